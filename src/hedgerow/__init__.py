@@ -1,0 +1,40 @@
+"""Prediction with expert advice: combine forecasters online and do nearly as well as the best."""
+
+import importlib
+from typing import Any
+
+__version__ = "0.1.0"
+
+# Public names load on first use, so that `hedgerow --help` imports neither Numba nor Polars.
+_NAMES = {
+    "Combiner": "combiner",
+    "InputError": "errors",
+    "Learner": "arrays.learner",
+    "Mixture": "arrays.mixture",
+    "Result": "result",
+    "Run": "arrays.run",
+    "backtest": "combiner",
+    "check_rule": "arrays.checks",
+    "combine": "arrays.replay",
+    "play": "arrays.replay",
+}
+_MODULES = {
+    "losses": "losses",
+    "rules": "rules",
+}
+__all__ = sorted(_NAMES | _MODULES)
+
+
+def __getattr__(name: str) -> Any:
+    if name in _MODULES:
+        value = importlib.import_module(f"hedgerow.{_MODULES[name]}")
+    elif name in _NAMES:
+        value = getattr(importlib.import_module(f"hedgerow.{_NAMES[name]}"), name)
+    else:
+        raise AttributeError(f"module 'hedgerow' has no attribute {name!r}")
+    globals()[name] = value
+    return value
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,1 @@
+"""Tables of forecasts: schema, timing, one run, files and stored state."""

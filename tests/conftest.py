@@ -1,0 +1,18 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def data_folder():
+    """The folder of real forecasts, which is not part of the project."""
+    beside_checkout = Path(__file__).parents[2] / "shared" / "data"
+    folder = Path(os.environ.get("HEDGEROW_DATA", beside_checkout))
+    if not folder.is_dir():
+        pytest.skip("set HEDGEROW_DATA to the folder of real forecasts")
+    return folder
