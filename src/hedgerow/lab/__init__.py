@@ -1,0 +1,1 @@
+"""The classic experiments of the field, ready to run."""

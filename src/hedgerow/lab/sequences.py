@@ -1,0 +1,115 @@
+"""The classic tables of losses. Each is a (rounds, experts) array in [0, 1] for `hr.play`."""
+
+from collections.abc import Sequence
+from numbers import Integral
+
+import numpy as np
+
+from hedgerow.errors import InputError
+
+
+def perfect_expert(rounds: int, experts: int = 4) -> np.ndarray:
+    """One more expert starts to err in each round; the last never does.
+
+    Follow the Leader's regret is 1/2 + ... + 1/experts, its worst with a perfect expert.
+    """
+    require_count("experts", experts, 2)
+    column = np.arange(1, experts + 1)
+    return ((column <= _times(rounds)[:, None]) & (column < experts)).astype(float)
+
+
+def bernoulli(
+    rounds: int, means: Sequence[float] = (0.1, 0.2, 0.3, 0.4), seed: int = 0
+) -> np.ndarray:
+    """Independent losses of 0 or 1: expert k errs with probability `means[k]`."""
+    require_count("rounds", rounds)
+    if len(means) == 0 or not all(0 <= mean <= 1 for mean in means):
+        raise InputError(f"means is {means!r}: give each expert a probability from 0 to 1")
+    return (np.random.default_rng(seed).random((rounds, len(means))) < means).astype(float)
+
+
+def alternating(rounds: int) -> np.ndarray:
+    """Two experts err in turn, so the leader is always wrong: Follow the Leader loses rounds/4."""
+    return _one_errs(_times(rounds) % 2 == 1)
+
+
+def switching(rounds: int, experts: int = 4, switches: int = 3, seed: int = 0) -> np.ndarray:
+    """The good expert changes at even intervals. It errs one time in ten, the rest one in two."""
+    require_count("experts", experts, 2)
+    require_count("switches", switches, 0)
+    good = (_times(rounds) - 1) * (switches + 1) // rounds % experts
+    means = np.where(good[:, None] == np.arange(experts), 0.1, 0.5)
+    return (np.random.default_rng(seed).random(means.shape) < means).astype(float)
+
+
+def halving_survivors(experts: int, seed: int = 0) -> np.ndarray:
+    """For floor(log2 experts) rounds, a fair coin picks which half of the survivors errs.
+
+    One expert stays perfect, yet with 2^n experts every rule expects to lose 1/2 a round.
+    """
+    require_count("experts", experts, 2)
+    rounds = int(experts).bit_length() - 1
+    votes = np.arange(experts) >> np.arange(rounds)[:, None] & 1
+    return (votes != _coins(rounds, seed)[:, None]).astype(float)
+
+
+def opposite_experts(rounds: int, seed: int = 0) -> np.ndarray:
+    """A fair coin picks which of two experts errs: any rule expects regret sqrt(rounds / 2 pi)."""
+    require_count("rounds", rounds)
+    return _one_errs(_coins(rounds, seed))
+
+
+def flipflop(number: int, rounds: int = 1000) -> np.ndarray:
+    """Experiment 1, 2, 3 or 4, after de Rooij, van Erven, Grünwald and Koolen (2014).
+
+    The first of two experts errs while it trails by less than 0, 3/2, t^0.4 or t^0.6, and the
+    second errs otherwise. In experiment 1 the first loss is 1/2, so that there is never a tie.
+    """
+    times = _times(rounds)
+    if number == 1:
+        losses = alternating(rounds)
+        losses[0, 0] = 0.5
+        return losses
+    targets = {2: np.full(rounds, 1.5), 3: times**0.4, 4: times**0.6}
+    if number not in targets:
+        raise InputError(f"there is no FlipFlop experiment {number!r}: choose 1, 2, 3 or 4")
+    # 32^0.4 is 4, but rounds to a little more.
+    lag = _hovering(np.ceil(targets[number] * (1 - 1e-14)), times)
+    return _one_errs(np.diff(lag, prepend=0) > 0)
+
+
+def middle_rate(rounds: int = 50_000) -> np.ndarray:
+    """Three experts on which Hedge does well at rates near 0.003 and near 1, and badly elsewhere.
+
+    Two near twins swap the lead in every round, which punishes high rates. The third hovers 1
+    behind for 100 rounds and 10 behind from then on, which punishes rates near 1/10.
+    """
+    times = _times(rounds)
+    lag = np.where(times <= 100, times % 2, np.minimum(times - 100, _hovering(10, times)))
+    twins_err, odd, wobble = np.diff(lag, prepend=0) < 0, times % 2, 1 / 32
+    large = np.column_stack([twins_err, twins_err, ~twins_err])
+    small = np.column_stack([odd, 1 - odd, np.full(rounds, 0.5)])
+    return (1 - wobble) * large + wobble * small
+
+
+def require_count(name: str, value: int, least: int = 1) -> None:
+    if not isinstance(value, Integral) or value < least:
+        raise InputError(f"{name} is {value!r}: give a whole number, at least {least}")
+
+
+def _times(rounds: int) -> np.ndarray:
+    require_count("rounds", rounds)
+    return np.arange(1, rounds + 1)
+
+
+def _coins(rounds: int, seed: int) -> np.ndarray:
+    return np.random.default_rng(seed).random(rounds) < 0.5
+
+
+def _one_errs(first: np.ndarray) -> np.ndarray:
+    return np.column_stack([first, ~first]).astype(float)
+
+
+def _hovering(target: np.ndarray | int, times: np.ndarray) -> np.ndarray:
+    """Where a walk is that steps up while below a slowly rising whole number, and else down."""
+    return target - (target - times) % 2
