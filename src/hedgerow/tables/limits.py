@@ -1,0 +1,22 @@
+"""The largest tables that one process accepts."""
+
+from hedgerow.errors import InputError
+
+LIMITS = {
+    "experts": 50_000,
+    "series": 50_000_000,
+    "rows": 2_000_000_000,
+    "cells": 20_000_000_000,
+}
+
+
+def check_size(**counts: int) -> None:
+    """Refuse a table before memory is spent on it. A cell is one row of one expert."""
+    for what, count in counts.items():
+        if count > LIMITS[what]:
+            remedy = (
+                "Name the useful ones with experts=."
+                if what == "experts"
+                else "Split the table by series, and combine each part separately."
+            )
+            raise InputError(f"{count:,} {what} are over the limit of {LIMITS[what]:,}. {remedy}")
