@@ -1,0 +1,213 @@
+"""The best convex and linear weights under square loss, for many series in one compiled pass.
+
+A call to SciPy per series would cost more than the whole backtest. Here each series is reduced
+to its Gram matrix and solved by the active-set method of Lawson and Hanson. The problems are
+posed as in `solvers`, and tested against it.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from hedgerow._engine import inline, kernel
+from hedgerow.evaluation.solvers import DEPENDENT
+
+_TILE = 128  # rows that are transposed at a time, so that their products vectorise
+_FLAT = 1e-11  # a scaled slope below this is rounding noise
+
+
+class _Work(NamedTuple):
+    members: np.ndarray  # the columns of the experts that take part in this series
+    tile: np.ndarray
+    moments: np.ndarray
+    gram: np.ndarray  # the problem: minimise u . gram u / 2 - target . u
+    target: np.ndarray
+    solution: np.ndarray
+    active: np.ndarray  # the variables that are free to differ from zero, in the factor's order
+    factor: np.ndarray  # Cholesky factor of their part of `gram`
+    trial: np.ndarray
+    tried: np.ndarray
+
+
+def least_squares_forecasts(
+    advice: np.ndarray, outcomes: np.ndarray, edges: np.ndarray, present: np.ndarray
+) -> np.ndarray:
+    """Two columns, the best convex and the best linear forecast, fitted per stretch of rows.
+
+    `present[i]` marks the experts of stretch `edges[i]:edges[i + 1]`; with none it gets NaN.
+    """
+    size = int(present.sum(axis=1).max()) + 1
+    work = _Work(
+        members=np.empty(size, np.int64),
+        tile=np.empty((size, _TILE)),
+        moments=np.empty((size, size)),
+        gram=np.empty((size, size)),
+        target=np.empty(size),
+        solution=np.empty(size),
+        active=np.empty(size, np.int64),
+        factor=np.empty((size, size)),
+        trial=np.empty(size),
+        tried=np.empty(size, np.bool_),
+    )
+    forecasts = np.full((len(outcomes), 2), np.nan)
+    _fit(advice, outcomes, edges, present, work, forecasts)
+    return forecasts
+
+
+@kernel
+def _fit(
+    advice: np.ndarray,
+    outcomes: np.ndarray,
+    edges: np.ndarray,
+    present: np.ndarray,
+    work: _Work,
+    forecasts: np.ndarray,
+) -> None:
+    for stretch in range(len(edges) - 1):
+        start, end = edges[stretch], edges[stretch + 1]
+        x, y = advice[start:end], outcomes[start:end]
+        count = _enlist(x, y, present[stretch], work)
+        if count == 0:
+            continue
+        _take_moments(x, y, count, work)
+        for column in range(2):
+            convex = column == 0
+            _pose(count, convex, work)
+            _minimise(count, convex, work)
+            total = 0.0
+            for j in range(count):
+                total += work.solution[j]
+            # A perfect anchor leaves nothing to fit, and every weight zero.
+            scale = 1 / total if convex and total > 0 else 1.0
+            for row in range(len(y)):
+                anchor = x[row, work.members[0]]
+                shift = 0.0 if convex else work.solution[0] * anchor
+                for j in range(1, count):
+                    shift += work.solution[j] * (x[row, work.members[j]] - anchor)
+                forecasts[start + row, column] = anchor + scale * shift
+
+
+@inline
+def _enlist(x: np.ndarray, y: np.ndarray, present: np.ndarray, work: _Work) -> int:
+    """List the experts, with the best first: it is the anchor that the others are measured from."""
+    count, least = 0, np.inf
+    for k in range(len(present)):
+        if present[k]:
+            total = 0.0
+            for row in range(len(y)):
+                total += (x[row, k] - y[row]) ** 2
+            work.members[count] = k
+            if total < least:
+                least = total
+                work.members[count] = work.members[0]
+                work.members[0] = k
+            count += 1
+    return count
+
+
+@inline
+def _take_moments(x: np.ndarray, y: np.ndarray, count: int, work: _Work) -> None:
+    """The Gram matrix of: the anchor, the others less the anchor, the outcome less the anchor."""
+    tile, moments = work.tile, work.moments
+    for i in range(count + 1):
+        for j in range(i + 1):
+            moments[i, j] = 0.0
+    for first in range(0, len(y), _TILE):
+        rows = min(_TILE, len(y) - first)
+        for row in range(rows):
+            anchor = x[first + row, work.members[0]]
+            tile[0, row] = anchor
+            for j in range(1, count):
+                tile[j, row] = x[first + row, work.members[j]] - anchor
+            tile[count, row] = y[first + row] - anchor
+        for i in range(count + 1):
+            for j in range(i + 1):
+                moments[i, j] += _dot(tile[i], tile[j], rows)
+
+
+@inline
+def _pose(count: int, convex: bool, work: _Work) -> None:
+    moments = work.moments
+    anchor_loss = moments[count, count]
+    for i in range(count):
+        work.target[i] = anchor_loss if convex else moments[count, i]
+        for j in range(i + 1):
+            entry = moments[i, j]
+            if convex:
+                # Products of the experts' errors, plus a penalty on the weights' sum.
+                entry = 2 * anchor_loss - (moments[count, i] if i else 0.0)
+                entry += moments[i, j] - moments[count, j] if j else 0.0
+            work.gram[i, j] = work.gram[j, i] = entry
+
+
+@inline
+def _minimise(count: int, non_negative: bool, work: _Work) -> None:
+    """Free the variable with the steepest slope and solve again, until no slope is left."""
+    for j in range(count):
+        work.solution[j], work.tried[j] = 0.0, False
+    size, flat = 0, _FLAT * np.sqrt(work.moments[count, count])
+    for _ in range(30 * count):  # rounding alone could make the method cycle
+        entering, steepest = -1, flat
+        for j in range(count):
+            if not work.tried[j] and work.gram[j, j] > 0:
+                slope = work.target[j] - _dot(work.gram[j], work.solution, count)
+                slope = (slope if non_negative else abs(slope)) / np.sqrt(work.gram[j, j])
+                if slope > steepest:
+                    entering, steepest = j, slope
+        if entering < 0:
+            return
+        work.tried[entering] = True
+        size = _advance(_extend(entering, size, work), count, non_negative, work)
+
+
+@inline
+def _extend(variable: int, size: int, work: _Work) -> int:
+    """Add a row to the Cholesky factor, unless the variable depends on those already in it."""
+    row = work.factor[size]
+    for i in range(size):
+        known = _dot(row, work.factor[i], i)
+        row[i] = (work.gram[variable, work.active[i]] - known) / work.factor[i, i]
+    left = work.gram[variable, variable] - _dot(row, row, size)
+    if left <= DEPENDENT**2 * work.gram[variable, variable]:
+        return size
+    row[size], work.active[size] = np.sqrt(left), variable
+    return size + 1
+
+
+@inline
+def _advance(size: int, count: int, non_negative: bool, work: _Work) -> int:
+    """Move to the optimum over the active variables, dropping each that reaches zero on the way."""
+    solution, active, trial, factor = work.solution, work.active, work.trial, work.factor
+    while True:
+        for i in range(size):
+            trial[i] = (work.target[active[i]] - _dot(factor[i], trial, i)) / factor[i, i]
+        for i in range(size - 1, -1, -1):
+            trial[i] /= factor[i, i]
+            for j in range(i):
+                trial[j] -= factor[i, j] * trial[i]
+        step, blocking = 1.0, -1
+        for i in range(size):
+            now = solution[active[i]]
+            if non_negative and trial[i] < 0 and now <= step * (now - trial[i]):
+                step, blocking = now / (now - trial[i]), i
+        for i in range(size):
+            solution[active[i]] += step * (trial[i] - solution[active[i]])
+        if blocking < 0:
+            return size
+        solution[active[blocking]] = 0.0
+        previous, size = size, blocking
+        for i in range(blocking + 1, previous):
+            size = _extend(active[i], size, work)
+        if step > 0:
+            for j in range(count):
+                work.tried[j] = False
+            for i in range(size):
+                work.tried[active[i]] = True
+
+
+@inline
+def _dot(a: np.ndarray, b: np.ndarray, length: int) -> float:
+    total = 0.0
+    for i in range(length):
+        total += a[i] * b[i]
+    return total

@@ -1,0 +1,148 @@
+"""The best that could have been done in hindsight: the benchmarks that regret is measured against.
+
+Each function takes `advice` (rounds, experts), with NaN for a sleeping expert, and `outcomes`
+(rounds,). Rounds with no outcome or nobody awake are not scored. Where an expert sleeps, the plain
+mean of those awake (for labels, their vote) stands in for it; a sequence must switch instead.
+
+>>> advice, outcomes = [[0.0, 4.0], [1.0, 5.0]], [1.0, 2.0]
+>>> best_expert(advice, outcomes).loss
+1.0
+>>> best_convex(advice, outcomes).weights.round(6).tolist()
+[0.75, 0.25]
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from hedgerow import losses
+from hedgerow.errors import InputError
+from hedgerow.evaluation import solvers
+from hedgerow.evaluation.baselines import baseline_forecasts
+from hedgerow.evaluation.panel import stand_in
+from hedgerow.evaluation.switching import cheapest_sequences
+from hedgerow.evaluation.tally import Tally, losses_of
+
+__all__ = ["Oracle", "best_convex", "best_expert", "best_linear", "best_sequence"]
+
+
+@dataclass(frozen=True, eq=False)
+class Oracle:
+    """A strategy chosen with all outcomes in hand."""
+
+    loss: float
+    """The mean over the scored rounds."""
+    predictions: np.ndarray
+    """One per round; NaN where the round was not scored."""
+    weights: np.ndarray
+    """One per expert. For a sequence, the share of the scored rounds spent on each."""
+    followed: np.ndarray | None = None
+    """The expert followed in each round, -1 where it was not scored; None for a combination."""
+
+
+def best_expert(advice: ArrayLike, outcomes: ArrayLike, loss: Any = "square") -> Oracle:
+    """The single expert with the least loss.
+
+    Experts that sleep are compared by their loss relative to the plain mean's on their own
+    rounds, and only if they were awake at least half as often as the most regular one.
+    """
+    history = _History(advice, outcomes, loss)
+    tally = Tally(1, history.advice.shape[1])
+    baseline_losses = history.losses(history.baseline[:, None])[:, 0]
+    rounds = len(history.outcomes)
+    tally.add(history.losses(history.advice), baseline_losses, np.zeros(rounds, np.int64))
+    return history.follow(np.full(rounds, tally.best()[0]))
+
+
+def best_convex(advice: ArrayLike, outcomes: ArrayLike, loss: Any = "square") -> Oracle:
+    """The best fixed weights that are non-negative and sum to one."""
+    history = _History(advice, outcomes, loss)
+    if not isinstance(history.loss, solvers.QUADRATIC + solvers.PIECEWISE_LINEAR):
+        raise _unsupported("best_convex", "square, Brier, absolute, percentage or pinball")
+    return history.blend(solvers.convex_weights)
+
+
+def best_linear(advice: ArrayLike, outcomes: ArrayLike, loss: Any = "square") -> Oracle:
+    """The best fixed weights of any sign and sum. With as many experts as rounds its loss is 0."""
+    history = _History(advice, outcomes, loss)
+    if not isinstance(history.loss, (losses.Square, *solvers.PIECEWISE_LINEAR)):
+        raise _unsupported("best_linear", "square, absolute, percentage or pinball")
+    return history.blend(solvers.linear_weights)
+
+
+def best_sequence(
+    advice: ArrayLike, outcomes: ArrayLike, loss: Any = "square", *, switches: int
+) -> Oracle:
+    """The best way to follow one awake expert at a time, changing at most `switches` times."""
+    if not isinstance(switches, Integral) or switches < 0:
+        raise InputError(f"switches is {switches!r}: give a whole number, at least 0")
+    history = _History(advice, outcomes, loss)
+    edges = np.array([0, len(history.outcomes)])
+    followed = cheapest_sequences(history.losses(history.advice), edges, switches)
+    if followed[0] < 0:
+        raise InputError(
+            f"every sequence with at most {switches} switches meets a sleeping expert or an "
+            "infinite loss: allow more switches"
+        )
+    return history.follow(followed)
+
+
+class _History:
+    """The rounds that can be scored."""
+
+    def __init__(self, advice: ArrayLike, outcomes: ArrayLike, loss: Any) -> None:
+        self.loss = losses.resolve(loss)
+        advice, outcomes = _checked(advice, outcomes)
+        self.scored = ~np.isnan(outcomes) & ~np.isnan(advice).all(axis=1)
+        if not self.scored.any():
+            raise InputError("no round has both an outcome and an awake expert: give at least one")
+        self.advice, self.outcomes = advice[self.scored], outcomes[self.scored]
+        self.baseline = baseline_forecasts(self.loss, self.advice)[:, 0].copy()
+
+    def losses(self, forecasts: np.ndarray) -> np.ndarray:
+        return losses_of(self.loss, forecasts, self.outcomes)
+
+    def follow(self, followed: np.ndarray) -> Oracle:
+        stand_in(self.advice, self.baseline)
+        shares = np.bincount(followed, minlength=self.advice.shape[1]) / len(followed)
+        forecasts = self.advice[np.arange(len(followed)), followed]
+        return self._oracle(forecasts, shares, self._spread(followed, -1))
+
+    def blend(self, solve: Callable[[Any, np.ndarray, np.ndarray], np.ndarray]) -> Oracle:
+        present = np.flatnonzero(~np.isnan(self.advice).all(axis=0))
+        stand_in(self.advice, self.baseline)
+        # Identical experts are solved for once and share the weight, whatever their order.
+        copies: dict[bytes, list[int]] = {}
+        for k in present:
+            copies.setdefault(self.advice[:, k].tobytes(), []).append(k)
+        distinct = self.advice[:, [same[0] for same in copies.values()]]
+        solution = solve(self.loss, distinct, self.outcomes)
+        weights = np.zeros(self.advice.shape[1])
+        for same, weight in zip(copies.values(), solution, strict=True):
+            weights[same] = weight / len(same)
+        return self._oracle(distinct @ solution, weights, None)
+
+    def _oracle(
+        self, forecasts: np.ndarray, weights: np.ndarray, followed: np.ndarray | None
+    ) -> Oracle:
+        loss = float(self.losses(forecasts[:, None]).mean())
+        return Oracle(loss, self._spread(forecasts, np.nan), weights, followed)
+
+    def _spread(self, values: np.ndarray, elsewhere: float) -> np.ndarray:
+        spread = np.full(len(self.scored), elsewhere)
+        spread[self.scored] = values
+        return spread
+
+
+def _unsupported(oracle: str, supported: str) -> InputError:
+    return InputError(
+        f"{oracle} needs {supported} loss; best_expert and best_sequence take any loss"
+    )
+
+
+def _checked(advice, outcomes):
+    return np.ascontiguousarray(advice, float), np.asarray(outcomes, float)

@@ -1,0 +1,62 @@
+"""The cheapest sequence of experts with a limited number of switches, by dynamic programming."""
+
+import numpy as np
+
+from hedgerow._engine import fmin, kernel
+
+
+def cheapest_sequences(losses: np.ndarray, edges: np.ndarray, switches: int) -> np.ndarray:
+    """The expert to follow in each row, for each stretch `edges[i]:edges[i + 1]` of `losses`.
+
+    An expert cannot be followed where its loss is NaN or infinite. A stretch that cannot be
+    crossed in `switches` switches gets -1. Time is rows x experts x switches.
+    """
+    longest = int(np.diff(edges).max())
+    budgets = min(switches, longest - 1) + 1
+    followed = np.full(len(losses), -1)
+    costs = np.empty((budgets, losses.shape[1]))
+    leaders = np.empty((longest, budgets), np.int64)
+    _search(losses, edges, costs, np.empty(costs.shape, np.int64), leaders, followed)
+    return followed
+
+
+@kernel
+def _search(
+    losses: np.ndarray,
+    edges: np.ndarray,
+    costs: np.ndarray,
+    segments: np.ndarray,
+    leaders: np.ndarray,
+    followed: np.ndarray,
+) -> None:
+    # costs[m, k] is the least loss of a sequence that ends on expert k after at most m switches.
+    # Its last segment is coded as first round * experts + k. A switch always leaves the leader,
+    # so remembering the leader's segment per round and m is enough to trace the way back.
+    budgets, experts = costs.shape
+    for stretch in range(len(edges) - 1):
+        start, rounds = edges[stretch], edges[stretch + 1] - edges[stretch]
+        for m in range(budgets):
+            for k in range(experts):
+                costs[m, k], segments[m, k] = 0.0, k
+        least = 0.0
+        for t in range(rounds):
+            with_fewer = np.inf
+            for m in range(budgets):
+                before, least, leader = np.inf, np.inf, 0
+                for k in range(experts):
+                    cost, loss = costs[m, k], losses[start + t, k]
+                    before = fmin(before, cost)
+                    if with_fewer < cost:
+                        cost, segments[m, k] = with_fewer, t * experts + k
+                    cost = np.inf if np.isnan(loss) else cost + loss
+                    costs[m, k] = cost
+                    if cost < least:
+                        least, leader = cost, k
+                leaders[t, m] = segments[m, leader]
+                with_fewer = before
+        end, m = rounds, budgets - 1
+        while end > 0 and least < np.inf:
+            first, expert = divmod(leaders[end - 1, m], experts)
+            for t in range(first, end):
+                followed[start + t] = expert
+            end, m = first, m - 1
