@@ -16,6 +16,13 @@ _NAMES = {
     "backtest": "combiner",
     "check_rule": "arrays.checks",
     "combine": "arrays.replay",
+    "demo_table": "tables.demo",
+    "from_long": "tables.long",
+    "read_hubverse": "tables.hubverse",
+    "read_table": "tables.files",
+    "to_long": "tables.long",
+    "write_hubverse": "tables.hubverse",
+    "write_table": "tables.files",
     "play": "arrays.replay",
 }
 _MODULES = {

@@ -1,0 +1,72 @@
+"""Where a table's header is, and what its columns are called."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import polars as pl
+
+from hedgerow.errors import InputError
+from hedgerow.tables.files.text import unguard
+
+SEARCHED_ROWS = 100
+UNNAMED = "Unnamed: "
+
+Row = Sequence[str | None]
+
+
+class Cells(NamedTuple):
+    """A file's table, named but not yet typed, and the number that a spreadsheet gives row 0."""
+
+    table: pl.DataFrame
+    first_row: int
+
+
+@dataclass(frozen=True)
+class Roles:
+    """The names that the caller expects. The first of `times` marks the header row."""
+
+    times: tuple[str, ...]
+    text: tuple[str, ...]
+    numbers: tuple[str, ...]
+
+    def may_hold_numbers(self, name: str) -> bool:
+        return name not in self.times and name not in self.text
+
+    def must_hold_numbers(self, name: str) -> bool:
+        return (
+            name in self.numbers or re.sub(r"-(median|(lo|hi)-[\d.]+)$", "", name) in self.numbers
+        )
+
+    def is_header(self, row: Row) -> bool:
+        return any(_folded(cell or "") == _folded(self.times[0]) for cell in row)
+
+    def find_header(self, rows: Sequence[Row]) -> int:
+        """The row that names the time column, or else the first that is more than half full."""
+        filled = [sum(bool(cell and cell.strip()) for cell in row) for row in rows]
+        if not any(filled):
+            raise InputError("it is empty.")
+        named = (i for i, row in enumerate(rows) if filled[i] > 1 and self.is_header(row))
+        full = (i for i, count in enumerate(filled) if 2 * count > max(filled))
+        return next(named, next(full))
+
+    def names(self, header: Row) -> list[str]:
+        """The header without padding, and with `Unique ID` spelled as the caller spells it."""
+        names = [
+            unguard(unicodedata.normalize("NFC", cell or "").strip()) or f"{UNNAMED}{position}"
+            for position, cell in enumerate(header)
+        ]
+        expected = (*self.times, *self.text, *self.numbers)
+        absent = {_folded(name): name for name in expected if name not in names}
+        names = [name if name in expected else absent.get(_folded(name), name) for name in names]
+        for name, count in Counter(names).items():
+            if count > 1:
+                raise InputError(f"{count} columns are named {name!r}. Rename or delete one.")
+        return names
+
+
+def _folded(name: str) -> str:
+    return re.sub(r"[\s_]+", "_", name.strip().casefold())

@@ -1,0 +1,47 @@
+"""Text cells: padding, the spellings of "no value", and text that looks like a formula."""
+
+import re
+from typing import NoReturn
+
+import polars as pl
+
+from hedgerow.errors import InputError
+
+MISSING = ["", "na", "n/a", "#n/a", "#na", "#nv", "<na>", "nan", "nat", "null", "none", "-"]
+
+# A spreadsheet runs a CSV cell that starts so, unless an apostrophe comes first. Text that already
+# has the apostrophe gets another, so that reading undoes writing exactly.
+_FORMULA = r"'*\s*[=+\-@]"
+_GUARDED = f"^'({_FORMULA})"
+
+
+def guard(cells: pl.Series) -> pl.Series:
+    """The cells as a CSV must hold them for a spreadsheet to show them as text."""
+    spellings = cells.unique()
+    is_formula = spellings.str.contains(f"^{_FORMULA}")
+    risky = spellings.filter(is_formula & ~spellings.str.contains(r"^-\d+(\.\d+)?$"))
+    return cells.replace(risky, "'" + risky) if len(risky) else cells
+
+
+def unguard(name: str) -> str:
+    return re.sub(_GUARDED, r"\1", name)
+
+
+def tidy(cells: pl.Series) -> pl.Series:
+    """The cells without padding or guard, and null where blank. `NA` may be a name, and stays."""
+    spellings = cells.unique().drop_nulls()
+    tidied = spellings.str.normalize("NFC").str.strip_chars().str.replace(_GUARDED, "${1}")
+    tidied = tidied.replace("", None)
+    return cells if tidied.equals(spellings) else cells.replace(spellings, tidied)
+
+
+def without_missing(cells: pl.Series) -> pl.Series:
+    """The cells without padding, and null where they spell "no value"."""
+    cells = cells.str.strip_chars()
+    return cells.set(cells.str.to_lowercase().is_in(MISSING).fill_null(False), None)
+
+
+def refuse(cells: pl.Series, faulty: pl.Series, first_row: int, reason: str) -> NoReturn:
+    """Raise for the first faulty cell."""
+    index = faulty.arg_true()[0]
+    raise InputError(f"column {cells.name!r}, row {first_row + index}: {cells[index]!r} {reason}")

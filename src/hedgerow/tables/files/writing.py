@@ -1,0 +1,120 @@
+"""From a table to a file, which is replaced whole or not at all."""
+
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+import polars as pl
+import polars.selectors as cs
+
+from hedgerow.errors import InputError
+from hedgerow.tables.files.text import guard
+
+_SEPARATORS = {".csv": ",", ".txt": ",", ".tsv": "\t", ".tab": "\t"}
+_COMPRESSIONS = (".gz", ".bz2", ".xz", ".zst")
+
+Destination = str | os.PathLike[str]
+
+
+def write_table(table: Any, destination: Destination) -> None:
+    """Write a pandas, Polars or Arrow table in the format that the file's name ends in.
+
+    The endings are .csv and .tsv (also with .gz, .bz2, .xz or .zst), .parquet and .xlsx. `"-"` is
+    CSV on standard output. After an error an existing file is as it was.
+    """
+    check_destination(destination)
+    table = as_polars(table).with_columns(cs.float().fill_nan(None))
+    if destination == "-":
+        sys.stdout.flush()
+        _write_text(table, sys.stdout.buffer, ",")
+        sys.stdout.buffer.flush()
+        return
+    kind, compression = _endings(Path(destination))
+    with staged(destination) as path:
+        if kind == ".parquet":
+            table.write_parquet(path)
+        elif kind == ".xlsx":
+            from hedgerow.tables.files.workbook import write_workbook
+
+            write_workbook(table, path)
+        elif compression:
+            from xopen import xopen
+
+            with xopen(path, "wb", threads=0, format=compression[1:]) as file:
+                _write_text(table, file, _SEPARATORS[kind])
+        else:
+            _write_text(table, path, _SEPARATORS[kind])
+
+
+def check_destination(destination: Destination) -> None:
+    """Refuse a name that `write_table` cannot write to, before any long work is done."""
+    if destination == "-":
+        return
+    path = Path(destination).expanduser()
+    kind, compression = _endings(path)
+    if path.is_dir():
+        raise InputError(f"{destination} is a folder. Name a file.")
+    if kind not in _SEPARATORS and (compression or kind not in (".parquet", ".xlsx")):
+        raise InputError(
+            f"{destination}: the name must end in .csv, .tsv, .parquet or .xlsx. "
+            f"CSV and TSV may add one of {', '.join(_COMPRESSIONS)}."
+        )
+    if not path.parent.is_dir():
+        raise InputError(f"{destination}: there is no folder {path.parent}. Create it first.")
+
+
+@contextmanager
+def staged(destination: Destination) -> Iterator[Path]:
+    """A path to write to, which takes the destination's place if the block ends without error."""
+    named = Path(destination).expanduser()
+    if named.exists() and not named.is_file():
+        yield named  # A pipe or a device must be written to, not replaced.
+        return
+    target = named.resolve()
+    try:
+        with tempfile.TemporaryDirectory(prefix=".hedgerow-", dir=target.parent) as folder:
+            path = Path(folder, named.name)
+            yield path
+            if target.exists():
+                shutil.copymode(target, path)
+            path.replace(target)
+    except OSError as error:
+        if error.filename is not None and ".hedgerow-" not in str(error.filename):
+            raise
+        raise OSError(error.errno, error.strerror or str(error), str(destination)) from error
+
+
+def _endings(path: Path) -> tuple[str, str]:
+    last = path.suffix.lower()
+    if last in _COMPRESSIONS:
+        return Path(path.stem).suffix.lower(), last
+    return (".csv" if path.is_char_device() or path.is_fifo() else last), ""
+
+
+def as_polars(table: Any) -> pl.DataFrame:
+    if isinstance(table, pl.DataFrame):
+        return table
+    import narwhals as nw
+
+    return nw.from_native(table, eager_only=True).to_polars()
+
+
+def _write_text(table: pl.DataFrame, file: Path | IO[bytes], separator: str) -> None:
+    texts = table.select(cs.string(include_categorical=True) | cs.enum())
+    table = table.with_columns(guard(column.cast(pl.String)) for column in texts)
+    table = table.with_columns(_spelled(c) for c in table.select(cs.datetime()))
+    table.columns = guard(pl.Series(table.columns)).to_list()
+    table.write_csv(file, separator=separator)
+
+
+def _spelled(times: pl.Series) -> pl.Series:
+    """Times as spreadsheets read them. Each is formatted once, however many series share it."""
+    zone = "%:z" if getattr(times.dtype, "time_zone", None) else ""
+    distinct = times.unique()
+    spelled = distinct.dt.to_string(f"%Y-%m-%d %H:%M:%S%.f{zone}")
+    return times.replace_strict(distinct, spelled, return_dtype=pl.String)

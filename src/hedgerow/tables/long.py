@@ -1,0 +1,121 @@
+"""The long layout: a row per model, with a model column and a value column."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+import polars as pl
+
+from hedgerow.errors import InputError
+from hedgerow.tables.files.writing import as_polars
+
+
+def from_long(
+    table: Any,
+    model_col: str = "model",
+    value_col: str = "value",
+    *,
+    id_col: str = "unique_id",
+    time_col: str = "ds",
+    cutoff_col: str = "cutoff",
+    target_col: str = "y",
+    known_col: str | None = None,
+    keep: Sequence[str] = (),
+) -> Any:
+    """A long table as the wide one that `backtest` takes, with a column per model.
+
+    Rows are matched on the series, time, cutoff, `quantile` and `class` columns, and on those in
+    `keep`. The outcome may stand on any or all of the matching rows. Other columns are left out,
+    so that none is taken for an expert. A model without a row sleeps there.
+    """
+    long = as_polars(table)
+    for option, name in ("model_col", model_col), ("value_col", value_col), ("time_col", time_col):
+        if name not in long.columns:
+            raise InputError(
+                f"There is no column {name!r}. The columns are "
+                f"{', '.join(map(repr, long.columns))}. Name the right one with {option}=."
+            )
+    wanted = {id_col, time_col, cutoff_col, "quantile", "class", *keep}
+    keys = [name for name in long.columns if name in wanted]
+    shared = [name for name in long.columns if name in (target_col, known_col)]
+    long = long.select(*keys, *shared, pl.col(model_col).cast(pl.String), value_col)
+    if "quantile" in keys and long.schema["quantile"].is_float():
+        # One model's 0.15000000000000002 is another's 0.15.
+        long = long.with_columns(pl.col("quantile").round(9))
+
+    groups = long.select(keys).with_row_index("__row").select(pl.col("__row").min().over(keys))
+    firsts = groups.to_series().to_numpy()
+    is_first = firsts == np.arange(long.height)
+    rows = (np.cumsum(is_first) - 1)[firsts]
+    wide = long.select(keys).filter(is_first)
+    wide = wide.with_columns(_shared(long[name], rows, wide.height) for name in shared)
+    wide = wide.hstack(_spread(long[model_col], long[value_col], rows, wide))
+    return _like(table, wide)
+
+
+def to_long(
+    table: Any, models: Sequence[str], model_col: str = "model", value_col: str = "value"
+) -> Any:
+    """The columns `models` stacked into one, beside all other columns. Empty cells get no row."""
+    wide = as_polars(table)
+    if absent := [name for name in models if name not in wide.columns]:
+        raise InputError(f"There is no column {absent[0]!r}. The columns are {wide.columns}.")
+    others = [name for name in wide.columns if name not in models]
+    long = wide.unpivot(list(models), index=others, variable_name=model_col, value_name=value_col)
+    return _like(table, long.filter(_without_nan(long[value_col]).is_not_null()))
+
+
+def _shared(column: pl.Series, rows: np.ndarray, height: int) -> pl.Series:
+    """The one value that each wide row's long rows agree on."""
+    column = _without_nan(column)
+    given = column.is_not_null().arg_true().to_numpy()
+    sources = np.full(height, len(column))
+    sources[rows[given]] = given
+    chosen = pl.concat([column, column.clear(1)]).gather(sources)
+    clashes = (chosen.gather(rows) != column).arg_true()
+    if len(clashes):
+        one, other = clashes[0], int(sources[rows[clashes[0]]])
+        raise InputError(
+            f"Column {column.name!r} is {column[one]} in data row {one + 1} but {column[other]} in "
+            f"data row {other + 1}, for the same series and time. Correct one, or name the column "
+            "that tells the series apart with id_col=."
+        )
+    return chosen
+
+
+def _spread(
+    models: pl.Series, values: pl.Series, rows: np.ndarray, wide: pl.DataFrame
+) -> list[pl.Series]:
+    if models.has_nulls():
+        row = models.is_null().arg_true()[0] + 1
+        raise InputError(f"Column {models.name!r} is empty in data row {row}. Name the model.")
+    names = models.unique().sort()
+    if taken := set(names) & set(wide.columns):
+        raise InputError(f"A model is named {min(taken)!r}, as a column is. Rename the model.")
+    cells = models.cast(pl.Enum(names)).to_physical().to_numpy().astype(int) * wide.height + rows
+    positions = np.arange(len(values))
+    sources = np.full(len(names) * wide.height, len(values))
+    sources[cells] = positions
+    repeated = np.flatnonzero(sources[cells] != positions)
+    if len(repeated):
+        one = int(repeated[0])
+        raise InputError(
+            f"Data rows {one + 1} and {sources[cells[one]] + 1} both hold the forecast of "
+            f"{models[one]!r} for the same {', '.join(wide.columns)}. Delete one, or name the "
+            "column that tells them apart with id_col= or cutoff_col=."
+        )
+    padded = pl.concat([values, values.clear(1)]).rechunk()
+    by_model = sources.reshape(len(names), wide.height)
+    return [padded.gather(own).alias(name) for name, own in zip(names, by_model, strict=True)]
+
+
+def _without_nan(column: pl.Series) -> pl.Series:
+    return column.fill_nan(None) if column.dtype.is_float() else column
+
+
+def _like(original: Any, table: pl.DataFrame) -> Any:
+    kind = nw.from_native(original, eager_only=True).implementation
+    if kind.is_pandas():
+        return table.to_pandas()
+    return table.to_arrow() if kind.is_pyarrow() else table
