@@ -45,10 +45,10 @@ def test_levels_that_differ_by_rounding_share_a_row():
 @pytest.mark.parametrize(
     ("table", "message"),
     [
-        (pl.concat([LONG, LONG[2]]), "rows 3 and 6 both hold the forecast of 'a'"),
-        (LONG.with_columns(y="job"), "'y' is 7 in data row 1 but 8 in data row 2"),
+        (pl.concat([LONG, LONG[2]]), "Rows 2 and 5 both hold the forecast of 'a'"),
+        (LONG.with_columns(y="job"), "'y' is 7 in row 0 but 8 in row 1"),
         (LONG.rename({"model": "team"}), "'team'.*model_col="),
-        (LONG.with_columns(pl.col("model").replace("a", None)), "empty in data row 2"),
+        (LONG.with_columns(pl.col("model").replace("a", None)), "empty in row 1"),
         (LONG.with_columns(pl.col("model").replace("a", "y")), "model is named 'y'"),
     ],
 )

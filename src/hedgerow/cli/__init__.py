@@ -4,16 +4,21 @@ Command files import the library inside their functions, so that `--help` stays 
 """
 
 import importlib
+import io
 import sys
 from typing import Annotated
 
 import typer
 
 from hedgerow import __version__
+from hedgerow.cli.console import notices, say
+from hedgerow.cli.options import as_flags
 from hedgerow.errors import InputError
 
 # `hedgerow NAME` runs `command` in cli/NAME.py, which is a function or a `typer.Typer` of them.
 COMMANDS: list[str] = [
+    "demo",
+    "backtest",
 ]
 
 
@@ -37,13 +42,21 @@ def build_app() -> typer.Typer:
 
 def main(arguments: list[str] | None = None) -> None:
     """Run one command and exit. Bad input and failing files give a message and status 1."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A terminal may lack a name's letters.
     try:
-        build_app()(arguments, prog_name="hedgerow")
+        with notices():
+            build_app()(arguments, prog_name="hedgerow")
     except InputError as error:
-        sys.exit(f"Error: {error}")
+        _fail(as_flags(str(error)))
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
-        sys.exit(f"Error: {place}{error.strerror or error}")
+        _fail(f"{place}{error.strerror or error}")
+
+
+def _fail(message: str) -> None:
+    say(f"Error: {message}", aside=True)
+    sys.exit(1)
 
 
 def _print_version(wanted: bool) -> None:

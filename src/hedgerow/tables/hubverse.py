@@ -7,7 +7,6 @@ on), `output_type`, `output_type_id` and `value`. Each model has a folder with a
 import os
 import re
 from collections.abc import Sequence
-from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -15,10 +14,10 @@ import polars as pl
 import polars.selectors as cs
 
 from hedgerow.errors import InputError
-from hedgerow.tables.files import read_table, staged, write_table
+from hedgerow.tables.files import read_table, write_tables
 from hedgerow.tables.files.numbers import to_numbers
 from hedgerow.tables.files.times import to_times
-from hedgerow.tables.files.writing import as_polars
+from hedgerow.tables.frames import to_polars
 from hedgerow.tables.long import from_long
 
 _ROUND_COLUMNS = ("reference_date", "origin_date", "forecast_date")
@@ -83,7 +82,7 @@ def write_hubverse(
     """
     if not re.fullmatch(r"[\w+]+-[\w+]+", model_id):
         raise InputError(f"A hub's model_id has the form team-model, unlike {model_id!r}.")
-    table = as_polars(forecasts)
+    table = to_polars(forecasts)
     round_col, date_col = _find(table, _ROUND_COLUMNS), _find(table, _DATE_COLUMNS)
     for name in ("output_type", column):
         _find(table, [name])
@@ -100,9 +99,7 @@ def write_hubverse(
     home.mkdir(parents=True, exist_ok=True)
     rounds = output.partition_by(round_col, as_dict=True)
     files = {home / f"{day}-{model_id}.csv": rows for (day,), rows in sorted(rounds.items())}
-    with ExitStack() as all_or_none:
-        for path, rows in files.items():
-            write_table(rows, all_or_none.enter_context(staged(path)))
+    write_tables(files)
     return list(files)
 
 
@@ -137,7 +134,7 @@ def _choose(table: pl.DataFrame, chosen: dict[str, Any]) -> pl.DataFrame:
 
 def _table(source: Any) -> pl.DataFrame:
     if not isinstance(source, str | os.PathLike):
-        return as_polars(source)
+        return to_polars(source)
     dates = (*_ROUND_COLUMNS, *_DATE_COLUMNS, "as_of")
     return read_table(source, text=(*_TEXT_COLUMNS, *dates), experts=["value"], decimal=".")
 

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from typing import Any
 
-import narwhals as nw
 import numpy as np
 import polars as pl
 
 from hedgerow.errors import InputError
-from hedgerow.tables.files.writing import as_polars
+from hedgerow.tables.frames import like, require, to_polars
+from hedgerow.tables.settings import as_names
 
 
 def from_long(
@@ -16,7 +16,7 @@ def from_long(
     model_col: str = "model",
     value_col: str = "value",
     *,
-    id_col: str = "unique_id",
+    id_col: str | Sequence[str] = "unique_id",
     time_col: str = "ds",
     cutoff_col: str = "cutoff",
     target_col: str = "y",
@@ -29,14 +29,11 @@ def from_long(
     `keep`. The outcome may stand on any or all of the matching rows. Other columns are left out,
     so that none is taken for an expert. A model without a row sleeps there.
     """
-    long = as_polars(table)
-    for option, name in ("model_col", model_col), ("value_col", value_col), ("time_col", time_col):
-        if name not in long.columns:
-            raise InputError(
-                f"There is no column {name!r}. The columns are "
-                f"{', '.join(map(repr, long.columns))}. Name the right one with {option}=."
-            )
-    wanted = {id_col, time_col, cutoff_col, "quantile", "class", *keep}
+    wanted = {*as_names(id_col), time_col, cutoff_col, "quantile", "class", *as_names(keep)}
+    long = to_polars(table, keys={*wanted, model_col})
+    require(long, model_col, "model_col")
+    require(long, value_col, "value_col")
+    require(long, time_col, "time_col")
     keys = [name for name in long.columns if name in wanted]
     shared = [name for name in long.columns if name in (target_col, known_col)]
     long = long.select(*keys, *shared, pl.col(model_col).cast(pl.String), value_col)
@@ -51,19 +48,19 @@ def from_long(
     wide = long.select(keys).filter(is_first)
     wide = wide.with_columns(_shared(long[name], rows, wide.height) for name in shared)
     wide = wide.hstack(_spread(long[model_col], long[value_col], rows, wide))
-    return _like(table, wide)
+    return like(table, wide)
 
 
 def to_long(
     table: Any, models: Sequence[str], model_col: str = "model", value_col: str = "value"
 ) -> Any:
     """The columns `models` stacked into one, beside all other columns. Empty cells get no row."""
-    wide = as_polars(table)
-    if absent := [name for name in models if name not in wide.columns]:
-        raise InputError(f"There is no column {absent[0]!r}. The columns are {wide.columns}.")
+    wide = to_polars(table)
+    for name in models:
+        require(wide, name, "models")
     others = [name for name in wide.columns if name not in models]
     long = wide.unpivot(list(models), index=others, variable_name=model_col, value_name=value_col)
-    return _like(table, long.filter(_without_nan(long[value_col]).is_not_null()))
+    return like(table, long.filter(_without_nan(long[value_col]).is_not_null()))
 
 
 def _shared(column: pl.Series, rows: np.ndarray, height: int) -> pl.Series:
@@ -77,8 +74,8 @@ def _shared(column: pl.Series, rows: np.ndarray, height: int) -> pl.Series:
     if len(clashes):
         one, other = clashes[0], int(sources[rows[clashes[0]]])
         raise InputError(
-            f"Column {column.name!r} is {column[one]} in data row {one + 1} but {column[other]} in "
-            f"data row {other + 1}, for the same series and time. Correct one, or name the column "
+            f"Column {column.name!r} is {column[one]} in row {one} but {column[other]} in "
+            f"row {other}, for the same series and time. Correct one, or name the column "
             "that tells the series apart with id_col=."
         )
     return chosen
@@ -88,8 +85,8 @@ def _spread(
     models: pl.Series, values: pl.Series, rows: np.ndarray, wide: pl.DataFrame
 ) -> list[pl.Series]:
     if models.has_nulls():
-        row = models.is_null().arg_true()[0] + 1
-        raise InputError(f"Column {models.name!r} is empty in data row {row}. Name the model.")
+        row = models.is_null().arg_true()[0]
+        raise InputError(f"Column {models.name!r} is empty in row {row}. Name the model.")
     names = models.unique().sort()
     if taken := set(names) & set(wide.columns):
         raise InputError(f"A model is named {min(taken)!r}, as a column is. Rename the model.")
@@ -101,7 +98,7 @@ def _spread(
     if len(repeated):
         one = int(repeated[0])
         raise InputError(
-            f"Data rows {one + 1} and {sources[cells[one]] + 1} both hold the forecast of "
+            f"Rows {one} and {sources[cells[one]]} both hold the forecast of "
             f"{models[one]!r} for the same {', '.join(wide.columns)}. Delete one, or name the "
             "column that tells them apart with id_col= or cutoff_col=."
         )
@@ -112,10 +109,3 @@ def _spread(
 
 def _without_nan(column: pl.Series) -> pl.Series:
     return column.fill_nan(None) if column.dtype.is_float() else column
-
-
-def _like(original: Any, table: pl.DataFrame) -> Any:
-    kind = nw.from_native(original, eager_only=True).implementation
-    if kind.is_pandas():
-        return table.to_pandas()
-    return table.to_arrow() if kind.is_pyarrow() else table

@@ -31,7 +31,7 @@ def read_clean(source: Path | bytes, separator: str, roles: Roles) -> Cells | No
             return None
         sample.columns = roles.names(header)
         cells = [without_missing(c) for c in sample[1:] if roles.may_hold_numbers(c.name)]
-        plain = {c.name: c for c in cells if is_plain(c)}
+        plain = {c.name: c for c in cells if _is_plain(c)}
         table = scan(
             has_header=False,
             skip_rows=1,
@@ -44,11 +44,13 @@ def read_clean(source: Path | bytes, separator: str, roles: Roles) -> Cells | No
     if any(column.str.contains(r"^\s*-?[\d.]+,[\d.,]+\s*$").any() for column in texts):
         return None  # The decimal mark is in doubt, and all columns have a say in it.
     whole = [name for name, column in plain.items() if numbers.spelled_whole(column)]
-    return Cells(table.with_columns(numbers.whole_if_possible(table[n]) for n in whole), 2)
+    return Cells(
+        table.with_columns(numbers.whole_if_possible(table[n]) for n in whole), 2, separator
+    )
 
 
-def read_untidy(data: bytes, encoding: str | None, roles: Roles) -> tuple[Cells, str]:
-    """Every cell as text, and the separator."""
+def read_untidy(data: bytes, encoding: str | None, roles: Roles) -> Cells:
+    """Every cell as text."""
     import clevercsv
 
     text = _decode(data, encoding)
@@ -83,7 +85,7 @@ def read_untidy(data: bytes, encoding: str | None, roles: Roles) -> tuple[Cells,
             f"row {first_row + too_long.arg_true()[0]} has more cells than the header, which has "
             f"{len(names)}. Put a cell that holds {separator!r} in quotes."
         )
-    return Cells(table.drop(overflow), first_row), separator
+    return Cells(table.drop(overflow), first_row, separator)
 
 
 def _decode(data: bytes, encoding: str | None) -> str:
@@ -101,9 +103,7 @@ def _decode(data: bytes, encoding: str | None) -> str:
     return text.removeprefix("\N{BYTE ORDER MARK}").replace("\0", "")
 
 
-def is_plain(cells: pl.Series) -> bool:
-    """Whether Polars can parse the cells as numbers."""
-    cells = without_missing(cells)
+def _is_plain(cells: pl.Series) -> bool:
     parsed = cells.cast(pl.Float64, strict=False)
     return parsed.count() == cells.count() and not numbers.is_code(cells)
 

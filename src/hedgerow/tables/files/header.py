@@ -23,6 +23,7 @@ class Cells(NamedTuple):
 
     table: pl.DataFrame
     first_row: int
+    separator: str | None = None
 
 
 @dataclass(frozen=True)

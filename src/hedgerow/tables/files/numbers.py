@@ -10,8 +10,9 @@ from hedgerow.tables.files.text import refuse, without_missing
 _MINUS = "\N{MINUS SIGN}"
 _GAPS = r"\s'\x{2019}"
 _OTHER_MARK = {".": ",", ",": "."}
-# "$1,200", "(3.5)", "12 %" and "7 MW" are refused: as text, their expert would be left out.
-_NUMBER_WITH_EXTRAS = (
+# "$1,200", "(3.5)", "12 %", "7 MW" and "#REF!" are refused, lest their expert pass for a note.
+_MEANT_AS_NUMBER = (
+    r"(?i)^-?inf(inity)?$|^#[A-Z/0]+[!?]$|"
     r"^[(+\-]*\p{Sc}?\s?-?\d+([\s.,']\d{3})*([.,]\d+)?(\s?[%\p{Sc}]|\s\p{L}{1,3})?[)\-]?$"
 )
 
@@ -53,7 +54,7 @@ def to_numbers(column: pl.Series, mark: str, first_row: int, required: bool) -> 
         plain = plain.str.replace_many([",", _MINUS], [".", "-"])
         numbers = plain.cast(pl.Float64)
         return whole_if_possible(numbers) if spelled_whole(plain) else numbers
-    if required or valid.any() or cells.str.contains(f"(?i){_NUMBER_WITH_EXTRAS}|^-?inf$").any():
+    if required or valid.any() or cells.str.contains(_MEANT_AS_NUMBER).any():
         remedy = "" if required else " If the column is no expert, name those that are in experts=."
         reason = f"is not a number like 1234{mark}5. Correct it, or leave the cell empty.{remedy}"
         refuse(cells, ~valid, first_row, reason)

@@ -13,7 +13,9 @@ from hedgerow.tables.files import delimited, numbers
 from hedgerow.tables.files.header import UNNAMED, Cells, Roles
 from hedgerow.tables.files.text import tidy
 from hedgerow.tables.files.times import to_times
+from hedgerow.tables.settings import as_names
 
+_NO_LABEL = ["", "NA", "#N/A"]  # "none" and "-" may well be labels.
 _PARQUET = b"PAR1"
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _COMPRESSED = (b"\x1f\x8b", b"BZh", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd")
@@ -22,7 +24,7 @@ _COMPRESSED = (b"\x1f\x8b", b"BZh", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd")
 def read_table(
     source: str | os.PathLike[str],
     *,
-    id_col: str = "unique_id",
+    id_col: str | Sequence[str] = "unique_id",
     time_col: str = "ds",
     cutoff_col: str = "cutoff",
     target_col: str = "y",
@@ -53,8 +55,8 @@ def read_table(
     numbers.check_mark(decimal)
     roles = Roles(
         times=(time_col, cutoff_col, *([known_col] if known_col else [])),
-        text=(id_col, "class", *text),
-        numbers=(target_col, "quantile", *(experts or ())),
+        text=(*as_names(id_col), "class", *as_names(text)),
+        numbers=(target_col, "quantile", *as_names(experts)),
     )
     try:
         content, start = _open(source)
@@ -64,16 +66,17 @@ def read_table(
         if start.startswith(_WORKBOOKS):
             from hedgerow.tables.files.workbook import read_workbook
 
-            cells, separator = read_workbook(content, sheet, roles), ","
+            cells = read_workbook(content, sheet, roles)
         else:
-            cells, separator = _read_text(content, start, roles, encoding, decimal)
+            may_be_clean = not (encoding or labels or decimal == ",")
+            cells = _read_text(content, start, roles, encoding, may_be_clean)
         cells = _with_times(cells, roles, date_order)
         if "class" in cells.table.columns or (labels and _has_words(cells.table, target_col)):
             wordy = cells.table.columns if labels else [target_col]
             cells = _as_labels(cells, [n for n in wordy if n not in roles.times])
             roles = Roles(roles.times, (*roles.text, *wordy), roles.numbers)
-        cells = _with_numbers(cells, roles, decimal, separator != ";", lenient=bool(experts))
-        return _without_blanks(cells, needed=[time_col, id_col])
+        cells = _with_numbers(cells, roles, decimal, lenient=bool(experts))
+        return _without_blanks(cells, needed=[time_col, *as_names(id_col)])
     except InputError as error:
         name = "Standard input" if source == "-" else source
         raise InputError(f"{name}: {error}") from error.__cause__
@@ -131,24 +134,27 @@ def _read_parquet(content: Path | bytes, roles: Roles) -> pl.DataFrame:
 
 
 def _read_text(
-    content: Path | bytes, start: bytes, roles: Roles, encoding: str | None, decimal: str | None
-) -> tuple[Cells, str]:
-    if encoding is None and decimal != ",":
+    content: Path | bytes, start: bytes, roles: Roles, encoding: str | None, may_be_clean: bool
+) -> Cells:
+    if may_be_clean:
         separator = "\t" if b"\t" in start.partition(b"\n")[0] else ","
         if cells := delimited.read_clean(content, separator, roles):
-            return cells, separator
+            return cells
     data = content if isinstance(content, bytes) else content.read_bytes()
     return delimited.read_untidy(data, encoding, roles)
 
 
 def _with_times(cells: Cells, roles: Roles, order: str | None) -> Cells:
-    table, first_row = cells
+    table, first_row, _ = cells
     columns = [table[n] for n in dict.fromkeys(roles.times) if table.schema.get(n) == pl.String]
-    return Cells(table.with_columns(to_times(columns, first_row, order)), first_row)
+    return cells._replace(table=table.with_columns(to_times(columns, first_row, order)))
 
 
 def _has_words(table: pl.DataFrame, name: str) -> bool:
-    return table.schema.get(name) == pl.String and not delimited.is_plain(table[name])
+    if name not in table.columns:
+        return False
+    cells = table[name].replace(_NO_LABEL, None)
+    return cells.str.strip_chars().cast(pl.Float64, strict=False).count() < cells.count()
 
 
 def _as_labels(cells: Cells, names: list[str]) -> Cells:
@@ -157,18 +163,16 @@ def _as_labels(cells: Cells, names: list[str]) -> Cells:
     spelled = [
         column.cast(pl.String).str.strip_suffix(".0")
         if column.dtype.is_numeric()
-        else column.replace(["NA", "#N/A"], None)
+        else column.replace(_NO_LABEL, None)
         for column in columns
     ]
-    return Cells(cells.table.with_columns(spelled), cells.first_row)
+    return cells._replace(table=cells.table.with_columns(spelled))
 
 
-def _with_numbers(
-    cells: Cells, roles: Roles, mark: str | None, point_is_usual: bool, lenient: bool
-) -> Cells:
-    table, first_row = cells
+def _with_numbers(cells: Cells, roles: Roles, mark: str | None, lenient: bool) -> Cells:
+    table, first_row, separator = cells
     spelled = [c for c in table if c.dtype == pl.String and roles.may_hold_numbers(c.name)]
-    mark = mark or numbers.find_decimal_mark(spelled, first_row, point_is_usual)
+    mark = mark or numbers.find_decimal_mark(spelled, first_row, point_is_usual=separator != ";")
 
     def typed(column: pl.Series) -> pl.Series:
         required = roles.must_hold_numbers(column.name)
@@ -182,14 +186,14 @@ def _with_numbers(
         except InputError:
             if required or not lenient:
                 raise
-        return tidy(column) if column.dtype == pl.String else column
+        return tidy(column, guarded=bool(separator)) if column.dtype == pl.String else column
 
-    return Cells(pl.DataFrame([typed(column) for column in table]), first_row)
+    return cells._replace(table=pl.DataFrame([typed(column) for column in table]))
 
 
 def _without_blanks(cells: Cells, needed: list[str]) -> pl.DataFrame:
     """The table without empty rows and nameless empty columns. Other rows need the `needed`."""
-    table, first_row = cells
+    table, first_row, _ = cells
     table = table.drop(c.name for c in table if c.name.startswith(UNNAMED) and not c.count())
     if not table.width:
         return table

@@ -27,10 +27,12 @@ def unguard(name: str) -> str:
     return re.sub(_GUARDED, r"\1", name)
 
 
-def tidy(cells: pl.Series) -> pl.Series:
+def tidy(cells: pl.Series, guarded: bool) -> pl.Series:
     """The cells without padding or guard, and null where blank. `NA` may be a name, and stays."""
     spellings = cells.unique().drop_nulls()
-    tidied = spellings.str.normalize("NFC").str.strip_chars().str.replace(_GUARDED, "${1}")
+    tidied = spellings.str.normalize("NFC").str.strip_chars()
+    if guarded:
+        tidied = tidied.str.replace(_GUARDED, "${1}")
     tidied = tidied.replace("", None)
     return cells if tidied.equals(spellings) else cells.replace(spellings, tidied)
 

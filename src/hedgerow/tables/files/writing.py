@@ -4,8 +4,8 @@ import os
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, Any
 
@@ -14,9 +14,11 @@ import polars.selectors as cs
 
 from hedgerow.errors import InputError
 from hedgerow.tables.files.text import guard
+from hedgerow.tables.frames import to_polars
 
 _SEPARATORS = {".csv": ",", ".txt": ",", ".tsv": "\t", ".tab": "\t"}
 _COMPRESSIONS = (".gz", ".bz2", ".xz", ".zst")
+_STREAMED_ROWS = 100_000
 
 Destination = str | os.PathLike[str]
 
@@ -28,7 +30,7 @@ def write_table(table: Any, destination: Destination) -> None:
     CSV on standard output. After an error an existing file is as it was.
     """
     check_destination(destination)
-    table = as_polars(table).with_columns(cs.float().fill_nan(None))
+    table = to_polars(table).with_columns(cs.float().fill_nan(None))
     if destination == "-":
         sys.stdout.flush()
         _write_text(table, sys.stdout.buffer, ",")
@@ -49,6 +51,15 @@ def write_table(table: Any, destination: Destination) -> None:
                 _write_text(table, file, _SEPARATORS[kind])
         else:
             _write_text(table, path, _SEPARATORS[kind])
+
+
+def write_tables(tables: Mapping[Any, Any]) -> None:
+    """Write a table to each destination. No file is replaced until all are written."""
+    with ExitStack() as pending:
+        for destination, table in tables.items():
+            check_destination(destination)
+            path = "-" if destination == "-" else pending.enter_context(staged(destination))
+            write_table(table, path)
 
 
 def check_destination(destination: Destination) -> None:
@@ -96,20 +107,18 @@ def _endings(path: Path) -> tuple[str, str]:
     return (".csv" if path.is_char_device() or path.is_fifo() else last), ""
 
 
-def as_polars(table: Any) -> pl.DataFrame:
-    if isinstance(table, pl.DataFrame):
-        return table
-    import narwhals as nw
-
-    return nw.from_native(table, eager_only=True).to_polars()
-
-
 def _write_text(table: pl.DataFrame, file: Path | IO[bytes], separator: str) -> None:
     texts = table.select(cs.string(include_categorical=True) | cs.enum())
     table = table.with_columns(guard(column.cast(pl.String)) for column in texts)
     table = table.with_columns(_spelled(c) for c in table.select(cs.datetime()))
     table.columns = guard(pl.Series(table.columns)).to_list()
-    table.write_csv(file, separator=separator)
+    if isinstance(file, Path):
+        table.write_csv(file, separator=separator)
+        return
+    # Given a stream, Polars writes to its descriptor, and so past any compression.
+    for start in range(0, max(table.height, 1), _STREAMED_ROWS):
+        rows = table.slice(start, _STREAMED_ROWS)
+        file.write(rows.write_csv(separator=separator, include_header=start == 0).encode())
 
 
 def _spelled(times: pl.Series) -> pl.Series:
