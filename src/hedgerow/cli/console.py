@@ -31,7 +31,9 @@ def aligned(rows: Sequence[Sequence[str]], right: Sequence[int] = ()) -> str:
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     pads = [str.rjust if number in right else str.ljust for number in range(len(widths))]
     return "\n".join(
-        "  ".join(pad(*cell) for pad, *cell in zip(pads, row, widths, strict=True)).rstrip()
+        "  ".join(
+            pad(cell, width) for pad, cell, width in zip(pads, row, widths, strict=True)
+        ).rstrip()
         for row in cells
     )
 

@@ -174,7 +174,8 @@ class FileOptions:
 
 def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
     """Show Typer the fields of each dataclass parameter, and hand the command the dataclass."""
-    groups, parameters = {}, []
+    groups = {}
+    parameters: list[inspect.Parameter] = []
     for name, parameter in inspect.signature(command).parameters.items():
         if isinstance(group := parameter.annotation, type) and dataclasses.is_dataclass(group):
             groups[name] = group
@@ -223,7 +224,9 @@ def parse_choice(kind: str, text: str) -> Any:
     named = rules.NAMED if kind == "rule" else losses.NAMED
     if name not in named:
         return name  # The library's message lists the names.
-    factory = getattr(rules, named[name].partition(".")[2]) if kind == "rule" else named[name]
+    factory = (
+        getattr(rules, named[name].partition(".")[2]) if kind == "rule" else losses.NAMED[name]
+    )
     try:
         return factory(*(v for key, v in values if not key), **{k: v for k, v in values if k})
     except TypeError as error:

@@ -92,7 +92,7 @@ class _Readings:
             self._refuse(clock.is_null(), "has no valid time of day. Write it like 18:30.")
         if not parts["clock"].count():
             return dates
-        times = dates.dt.combine(pl.lit(clock), "us")
+        times = dates.cast(pl.Datetime("us")) + clock.cast(pl.Duration("us"))
         if not parts["zone"].count():
             return times
         if parts["zone"].has_nulls():

@@ -1,0 +1,64 @@
+"""Whole commands, each against the least that any program doing the job must spend."""
+
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from benchmarks.timing import Figure, best_time
+
+EXPERTS, STEPS = 10, 100
+BYTES_PER_ROW = 240
+
+BARE_START = """
+import numba, polars
+
+@numba.njit(cache=True)
+def double(x):
+    return 2 * x
+
+double(1.0)
+"""
+BARE_COPY = "import polars, sys; polars.read_csv(sys.argv[1]).write_csv(sys.argv[2])"
+
+
+def warm_time(*arguments):
+    def run():
+        subprocess.run([sys.executable, *map(str, arguments)], check=True, capture_output=True)
+
+    run()  # Fills Numba's cache and the file system's.
+    return best_time(run)
+
+
+def write_panel(path, size):
+    """Daily series with one-day-ahead forecasts, until the file has `size` bytes."""
+    rng = np.random.default_rng(0)
+    series = min(5000, size // (STEPS * BYTES_PER_ROW) + 1)
+    step = np.tile(np.arange(STEPS), series)
+    days = np.datetime64("2024-01-01") + step
+    first = 0
+    with path.open("wb") as file:
+        while file.tell() < size:
+            outcomes = rng.normal(100, 10, len(step))
+            advice = {
+                f"model{k}": outcomes + rng.normal(0, k + 1, len(step)) for k in range(EXPERTS)
+            }
+            ids = "series" + pl.Series(np.repeat(np.arange(series) + first, STEPS)).cast(pl.String)
+            keys = {"unique_id": ids, "ds": days, "cutoff": days - 1, "y": outcomes}
+            pl.DataFrame(keys | advice).write_csv(file, include_header=first == 0)
+            first += series
+
+
+def measure(size=10**9):
+    with tempfile.TemporaryDirectory() as name:
+        bare, panel, output = (Path(name, file) for file in ("bare.py", "in.csv", "out.csv"))
+        bare.write_text(BARE_START)
+        ratio = warm_time("-m", "hedgerow", "demo") / warm_time(bare)
+        yield Figure("hedgerow demo / starting Numba and Polars", ratio, 1.5, False)
+
+        write_panel(panel, size)
+        backtest = warm_time("-m", "hedgerow", "backtest", panel, "--rule", "mlpoly", "-o", output)
+        ratio = backtest / warm_time("-c", BARE_COPY, panel, output)
+        yield Figure(f"backtest of a {size / 1e9:g} GB CSV / Polars copying it", ratio, 2, False)
