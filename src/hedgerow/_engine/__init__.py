@@ -1,0 +1,19 @@
+"""Numba glue, vector maths and the driver loop: the only code that imports Numba."""
+
+from hedgerow._engine.calls import inline
+from hedgerow._engine.compiler import kernel
+from hedgerow._engine.maths import exp, fma, fmax, fmin
+from hedgerow._engine.state import PerHorizon, PerSeries, scratch, shared
+
+__all__ = [
+    "PerHorizon",
+    "PerSeries",
+    "exp",
+    "fma",
+    "fmax",
+    "fmin",
+    "inline",
+    "kernel",
+    "scratch",
+    "shared",
+]

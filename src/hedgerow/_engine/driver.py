@@ -1,0 +1,211 @@
+"""The one loop. A panel is many lanes, a replay is one, and streaming is one event at a time."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hedgerow._engine.calls import inline, optional_method
+from hedgerow._engine.compiler import kernel
+from hedgerow._engine.experts import LARGEST, Experts
+from hedgerow._engine.maths import fmax
+from hedgerow._engine.state import at
+from hedgerow.errors import InputError
+
+NO_SLOTS = np.zeros(0, np.int64)
+NO_VALUES = np.zeros(0)
+
+
+class Model(NamedTuple):
+    """Everything that one learner carries from round to round."""
+
+    forecaster: Any
+    loss: Any
+    experts: Experts
+
+
+class Rounds(NamedTuple):
+    """The input, a row per forecast. An empty array means: all 0 (slots) or all 1 (confidence)."""
+
+    advice: np.ndarray
+    outcomes: np.ndarray
+    series: np.ndarray = NO_SLOTS
+    horizons: np.ndarray = NO_SLOTS
+    confidence: np.ndarray = np.zeros((0, 0))
+
+
+class Schedule(NamedTuple):
+    """Lane `lanes[i]` plays `events[edges[i]:edges[i + 1]]`: `row` issues, `~row` learns.
+
+    Without events, issuing and learning alternate, and each outcome is known `lag` rows later.
+    """
+
+    lanes: np.ndarray
+    edges: np.ndarray
+    events: np.ndarray = NO_SLOTS
+    lag: int = 1
+
+    def event(self, position: int) -> tuple[int, bool]:
+        """The row at this position, and whether its forecast is issued or its outcome learned."""
+        if len(self.events):
+            event = self.events[position]
+            return (event if event >= 0 else ~event), event >= 0
+        learns = position & 1
+        return (position >> 1) - learns * (self.lag - 1), learns == 0
+
+
+class Outputs(NamedTuple):
+    """What issuing writes. Learning reads `forecasts` and `memos` back; the rest may be empty."""
+
+    forecasts: np.ndarray
+    memos: np.ndarray
+    weights: np.ndarray
+    offsets: np.ndarray
+    memo_mask: int = -1  # row & mask: a ring, where few rows are pending at once
+
+
+class Audit(NamedTuple):
+    """One lane's running regret, and what to record after each outcome. Any may be empty."""
+
+    regrets: np.ndarray = NO_VALUES
+    regret: np.ndarray = NO_VALUES
+    bound: np.ndarray = NO_VALUES
+    rate: np.ndarray = NO_VALUES
+    charge: np.ndarray = NO_VALUES
+
+
+@optional_method
+def admit(self: Any, experts: Experts) -> None:
+    """Called when `experts.joined` have just appeared, before they are first weighed."""
+
+
+@optional_method
+def bound(self: Any, experts: Experts) -> float:
+    """The proven bound on the regret so far; NaN where there is none."""
+    return math.nan
+
+
+@optional_method
+def rate(self: Any, experts: Experts) -> float:
+    """The learning rate of the next round; NaN for a rule without a single one."""
+    return math.nan
+
+
+@optional_method
+def accept(self: Any, outcome: float) -> None:
+    """A loss raises InputError here for an outcome on which it is undefined."""
+
+
+@optional_method
+def charge(self: Any, loss: Any, forecast: float, memo: np.ndarray, outcome: float) -> float:
+    """The loss that counts towards regret, after `learn`. A randomised rule gives its mean."""
+    return loss.value(forecast, outcome)
+
+
+@inline
+def _width(matrix: np.ndarray) -> int:
+    """Cuts any row of a matrix that has none down to an empty vector."""
+    return matrix.shape[1] if len(matrix) else 0
+
+
+@inline
+def _issue(model: Model, advice: np.ndarray, anyone: bool, outputs: Outputs, row: int) -> None:
+    forecaster, loss, experts = model
+    weights = outputs.weights[row][: _width(outputs.weights)]
+    memo = outputs.memos[row & outputs.memo_mask]
+    forecast = math.nan
+    if anyone:
+        forecast = forecaster.predict(loss, experts, advice, weights, memo)
+    else:
+        for k in range(len(weights)):
+            weights[k] = math.nan
+        for k in range(len(memo)):
+            memo[k] = math.nan
+    outputs.forecasts[row] = forecast
+    if len(outputs.offsets):
+        blend, size = 0.0, 0.0
+        for k in range(len(weights)):
+            term = weights[k] * advice[k] if experts.awake[k] > 0 else 0.0
+            blend += term
+            size += abs(term)
+        is_rounding = abs(forecast - blend) <= size * 2.0**-44
+        outputs.offsets[row] = 0.0 if is_rounding else forecast - blend
+
+
+@inline
+def _tally(model: Model, advice: np.ndarray, outcome: float, own: float, audit: Audit) -> float:
+    """Add this round to the regret against each awake expert, and return the largest."""
+    largest = -math.inf
+    for k in range(len(advice)):
+        awake = model.experts.awake[k]
+        gain = awake * (own - model.loss.value(advice[k], outcome))
+        regret = audit.regrets[k] + (gain if awake > 0 else 0.0)
+        audit.regrets[k] = regret
+        largest = fmax(largest, regret)
+    return largest
+
+
+@inline
+def _welcome(model: Model, audit: Audit) -> None:
+    model.forecaster.admit(model.experts)
+    for k in range(len(audit.regrets)):
+        if model.experts.joined[k]:
+            audit.regrets[k] = 0.0  # from minus infinity, which kept it out of the maximum
+
+
+@inline
+def _claim(model: Model) -> float:
+    if model.experts.joined_late():
+        return math.nan
+    return model.forecaster.bound(model.experts) if model.experts.count() > 1 else 0.0
+
+
+@kernel
+def drive(
+    stack: Model,
+    rounds: Rounds,
+    schedule: Schedule,
+    outputs: Outputs,
+    audit: Audit,
+    cursor: np.ndarray,
+) -> None:
+    """Play the schedule. If a round is refused, `cursor[0]` is its row."""
+    for i in range(len(schedule.lanes)):
+        lane, woken, anyone = schedule.lanes[i], -1, False
+        for position in range(schedule.edges[i], schedule.edges[i + 1]):
+            row, issues = schedule.event(position)
+            if not 0 <= row < len(rounds.advice):
+                continue
+            cursor[0] = row
+            series = rounds.series[row] if len(rounds.series) else 0
+            horizon = rounds.horizons[row] if len(rounds.horizons) else 0
+            model = at(stack, lane, series, horizon)
+            forecaster, loss, experts = model
+            advice = rounds.advice[row]
+            if row != woken:
+                confidence = rounds.confidence[row][: _width(rounds.confidence)]
+                woken, anyone = row, experts.wake(advice, confidence)
+            if issues:
+                if experts.enrol():
+                    _welcome(model, audit)
+                if len(audit.rate):
+                    audit.rate[row] = forecaster.rate(experts)
+                _issue(model, advice, anyone, outputs, row)
+                continue
+            outcome = rounds.outcomes[row]
+            if abs(outcome) > LARGEST:
+                raise InputError("the outcome is infinite or beyond 1e60; make it empty (NaN)")
+            own = regret = math.nan
+            if anyone and outcome == outcome:
+                forecast, memo = outputs.forecasts[row], outputs.memos[row & outputs.memo_mask]
+                loss.accept(outcome)
+                forecaster.learn(loss, experts, advice, forecast, memo, outcome)
+                if len(audit.regrets):
+                    own = forecaster.charge(loss, forecast, memo, outcome)
+                    regret = _tally(model, advice, outcome, own, audit)
+            if len(audit.regret):
+                audit.regret[row] = regret
+            if len(audit.charge):
+                audit.charge[row] = own
+            if len(audit.bound):
+                audit.bound[row] = _claim(model)

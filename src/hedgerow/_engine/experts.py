@@ -1,0 +1,130 @@
+"""What one learner knows about its experts: who has appeared, and who is awake this round."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from hedgerow._engine.maths import fmax, fmin
+from hedgerow._engine.state import scratch, shared
+from hedgerow.errors import InputError
+
+LARGEST = 1e60  # second-order rules reach the fourth power of a forecast
+
+_COUNT, _LOG_COUNT, _SURPRISE, _JOINED_LATE = range(4)
+_LOWEST, _HIGHEST, _ALL_AWAKE = range(3)
+
+
+class Experts(NamedTuple):
+    """Rules read `awake`, `prior`, `seen`, `joined` and the methods that take no argument."""
+
+    awake: np.ndarray
+    """This round's confidence in each expert, from 0 (asleep) to 1."""
+    prior: np.ndarray
+    """Sums to 1 over the experts seen so far, so that a later column changes nothing."""
+    seen: np.ndarray
+    """Whether each expert has ever been awake."""
+    joined: np.ndarray
+    """During `admit`: 1 for the experts that have just appeared."""
+    given_prior: np.ndarray
+    totals: np.ndarray
+    extremes: np.ndarray
+
+    def count(self) -> float:
+        """How many experts have been seen."""
+        return self.totals[_COUNT]
+
+    def log_count(self) -> float:
+        """ln K, over the experts seen."""
+        return self.totals[_LOG_COUNT]
+
+    def surprise(self) -> float:
+        """The largest ln(1 / prior): what stands for ln K in a bound."""
+        return self.totals[_SURPRISE]
+
+    def joined_late(self) -> bool:
+        """Whether any expert first appeared after the first round."""
+        return self.totals[_JOINED_LATE] > 0
+
+    def all_awake(self) -> bool:
+        """Whether every column has confidence 1 this round."""
+        return self.extremes[_ALL_AWAKE] > 0
+
+    def lowest(self) -> float:
+        """The lowest advice of an awake expert this round."""
+        return self.extremes[_LOWEST]
+
+    def highest(self) -> float:
+        """The highest advice of an awake expert this round."""
+        return self.extremes[_HIGHEST]
+
+    def wake(self, advice: np.ndarray, confidence: np.ndarray) -> bool:
+        """Start a round, and say whether anyone is awake. An empty `confidence` means all 1."""
+        lowest, highest, total = math.inf, -math.inf, 0.0
+        for k in range(len(advice)):
+            x = advice[k]
+            given = confidence[k] if len(confidence) else 1.0
+            is_awake = (x == x) & (given > 0)
+            self.awake[k] = given if is_awake else 0.0
+            total += given if is_awake else 0.0
+            lowest = fmin(lowest, x if is_awake else math.inf)
+            highest = fmax(highest, x if is_awake else -math.inf)
+        if lowest < -LARGEST or highest > LARGEST:
+            raise InputError("an expert's value is infinite or beyond 1e60; make it empty (NaN)")
+        self.extremes[_LOWEST], self.extremes[_HIGHEST] = lowest, highest
+        self.extremes[_ALL_AWAKE] = total == len(advice)
+        return total > 0
+
+    def enrol(self) -> bool:
+        """Note the awake experts that are new, and say whether there are any."""
+        if self.count() == len(self.awake):
+            return False
+        newcomers = 0.0
+        for k in range(len(self.awake)):
+            is_new = (self.awake[k] > 0) & (self.seen[k] == 0)
+            self.joined[k] = 1.0 if is_new else 0.0
+            newcomers += 1.0 if is_new else 0.0
+        if newcomers == 0:
+            return False
+        mass, least = 0.0, math.inf
+        for k in range(len(self.awake)):
+            self.seen[k] += self.joined[k]
+            mass += self.seen[k] * self.given_prior[k]
+        count = self.count() + newcomers
+        for k in range(len(self.awake)):
+            share = self.given_prior[k] / mass if mass > 0 else 1 / count
+            self.prior[k] = self.seen[k] * share
+            least = fmin(least, share if self.seen[k] > 0 else math.inf)
+        self.totals[_JOINED_LATE] = self.count() > 0
+        self.totals[_COUNT], self.totals[_LOG_COUNT] = count, math.log(count)
+        self.totals[_SURPRISE] = -math.log(least)
+        return True
+
+
+def nobody_yet(prior: np.ndarray) -> Experts:
+    """Experts with this prior, none of whom has appeared."""
+    size = len(prior)
+    return Experts(
+        scratch(size),
+        np.zeros(size),
+        np.zeros(size),
+        scratch(size),
+        shared(prior),
+        np.zeros(4),
+        scratch(3),
+    )
+
+
+def everyone(prior: np.ndarray) -> Experts:
+    """Experts who are all seen and always awake: for a rule inside another rule or a problem."""
+    size, prior = len(prior), prior / prior.sum()
+    surprise = -math.log(prior.min()) if prior.min() > 0 else math.inf
+    return Experts(
+        shared(np.ones(size)),
+        shared(prior),
+        shared(np.ones(size)),
+        scratch(size),
+        shared(prior),
+        shared([size, math.log(size), surprise, 0.0]),
+        shared([-math.inf, math.inf, 1.0]),
+    )

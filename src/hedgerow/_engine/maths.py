@@ -1,0 +1,64 @@
+"""Scalar primitives that LLVM can vectorise, where `math.exp` and `max` stop it."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import float64
+from numba.extending import intrinsic
+
+from hedgerow._engine.calls import inline
+
+
+def _llvm_function(name: str, *flags: str) -> Callable[..., Any]:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        double = ir.DoubleType()
+        kind = ir.FunctionType(double, [double] * len(args))
+        function = builder.module.declare_intrinsic(name, [double], kind)
+        return builder.call(function, args, fastmath=flags)
+
+    return emit
+
+
+@intrinsic
+def fma(typing_context: Any, a: Any, b: Any, c: Any) -> Any:
+    """a * b + c, rounded once and never rearranged."""
+    return float64(float64, float64, float64), _llvm_function("llvm.fma")
+
+
+@intrinsic
+def fmax(typing_context: Any, a: Any, b: Any) -> Any:
+    """The larger of two numbers, neither of which may be NaN."""
+    return float64(float64, float64), _llvm_function("llvm.maxnum", "nnan", "nsz")
+
+
+@intrinsic
+def fmin(typing_context: Any, a: Any, b: Any) -> Any:
+    """The smaller of two numbers, neither of which may be NaN."""
+    return float64(float64, float64), _llvm_function("llvm.minnum", "nnan", "nsz")
+
+
+_LOG2_E = 1 / math.log(2)
+_LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10
+_ROUNDER = 1.5 * 2.0**52 + 1023  # adding it leaves a biased exponent in the low bits
+_C = tuple(1 / math.factorial(n) for n in range(14))
+
+
+@inline
+def exp(x: float) -> float:
+    """e ** x within 2 ulp; 0 below -708, and e ** 709 above 709. `x` may not be NaN."""
+    z = fmin(fmax(x, -708.0), 709.0)
+    shifted = fma(z, _LOG2_E, _ROUNDER)
+    n = fma(shifted, 1.0, -_ROUNDER)
+    r = fma(n, -_LN2_LOW, fma(n, -_LN2_HIGH, z))
+    # Estrin's scheme: with few experts a round waits on the depth of this polynomial.
+    r2 = r * r
+    r4 = r2 * r2
+    low = fma(fma(_C[5], r, _C[4]), r2, fma(_C[3], r, _C[2]))
+    middle = fma(fma(_C[9], r, _C[8]), r2, fma(_C[7], r, _C[6]))
+    high = fma(fma(_C[13], r, _C[12]), r2, fma(_C[11], r, _C[10]))
+    growth = fma(fma(fma(high, r4, middle), r4, low), r2, r)
+    power = np.int64(np.float64(shifted).view(np.int64) << 52).view(np.float64)
+    return 0.0 if x < -708.0 else fma(growth, power, power)  # type: ignore[return-value]

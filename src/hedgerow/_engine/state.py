@@ -1,0 +1,116 @@
+"""States are nested NamedTuples of arrays. Here they are stacked, so one state serves a panel."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba import types
+from numba.extending import intrinsic
+from numba.np.arrayobj import populate_array
+
+LANE, SERIES, HORIZON = range(3)
+
+
+class PerSeries(NamedTuple):
+    """A part of which each series has its own copy, even where the lane is a pool of series."""
+
+    part: Any
+
+
+class PerHorizon(NamedTuple):
+    """A part of which each lane has one copy per horizon."""
+
+    part: Any
+
+
+_SCOPES = {PerSeries: SERIES, PerHorizon: HORIZON}
+
+
+class Shared(np.ndarray):
+    """An array that is neither stacked nor stored: a constant, or working space."""
+
+
+class Broadcast(np.ndarray):
+    """A stack of one array that every index reaches."""
+
+
+def shared(values: Any) -> np.ndarray:
+    """Mark a constant array in a state, so that all series share one copy."""
+    return np.array(values, order="C").view(Shared)
+
+
+def scratch(shape: int | tuple[int, ...]) -> np.ndarray:
+    """Working space. What one round writes there is gone by the next call to the rule."""
+    return shared(np.zeros(shape))
+
+
+def map_arrays(
+    function: Callable[[np.ndarray, str, int], Any], state: Any, path: str = "", scope: int = LANE
+) -> Any:
+    """Rebuild `state` with `function(array, its dotted name, its scope)` for each array."""
+    if isinstance(state, np.ndarray):
+        return function(state, path.removeprefix("."), scope)
+    if not isinstance(state, tuple):
+        return state
+    scope = _SCOPES.get(type(state), scope)  # type: ignore[call-overload]
+    names = getattr(state, "_fields", range(len(state)))
+    fields = (
+        map_arrays(function, field, f"{path}.{name}", scope)
+        for name, field in zip(names, state, strict=True)
+    )
+    return tuple.__new__(type(state), fields)
+
+
+def learned_arrays(state: Any, path: str = "", scope: int = LANE) -> Iterator[tuple[str, Any, int]]:
+    """The name, value and scope of each array of `state` that is not shared."""
+    found: list[tuple[str, Any, int]] = []
+    map_arrays(lambda array, name, scope: found.append((name, array, scope)), state, path, scope)
+    return (entry for entry in found if not isinstance(entry[1], Shared))
+
+
+def stacked(template: Any, stacks: dict[str, np.ndarray]) -> Any:
+    """`template` with its arrays replaced by `stacks`, and working space of its own."""
+
+    def replace(array: np.ndarray, name: str, scope: int) -> np.ndarray:
+        return array[None].copy().view(Broadcast) if isinstance(array, Shared) else stacks[name]
+
+    return map_arrays(replace, template)
+
+
+def _unstacked(kind: Any) -> Any:
+    if isinstance(kind, types.BaseTuple):
+        fields = [_unstacked(field) for field in kind]
+        return types.BaseTuple.from_types(fields, getattr(kind, "instance_class", None))
+    if isinstance(kind, types.Array):
+        return kind.copy(ndim=kind.ndim - 1) if kind.ndim > 1 else kind.dtype
+    return kind
+
+
+@intrinsic
+def at(typing_context: Any, state: Any, lane: Any, series: Any, horizon: Any) -> Any:
+    """One learner's view of a stacked state: index each array by the slot of its scope."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        def index(kind: Any, value: Any, scope: int) -> Any:
+            if isinstance(kind, types.BaseTuple):
+                scope = _SCOPES.get(getattr(kind, "instance_class", tuple), scope)
+                parts = [
+                    index(f, builder.extract_value(value, n), scope) for n, f in enumerate(kind)
+                ]
+                return context.make_tuple(builder, _unstacked(kind), parts)
+            if not isinstance(kind, types.Array):
+                return value
+            stack = context.make_array(kind)(context, builder, value)
+            shape = [builder.extract_value(stack.shape, n) for n in range(kind.ndim)]
+            strides = [builder.extract_value(stack.strides, n) for n in range(kind.ndim)]
+            size = context.get_abi_sizeof(context.get_data_type(kind.dtype))
+            stride = builder.udiv(strides[0], strides[0].type(size))
+            data = builder.gep(stack.data, [builder.mul(args[1 + scope], stride)])
+            if kind.ndim == 1:
+                return context.unpack_value(builder, kind.dtype, data)
+            array = context.make_array(_unstacked(kind))(context, builder)
+            return populate_array(array, data, shape[1:], strides[1:], size, None)._getvalue()
+
+        return index(state, args[0], LANE)
+
+    return _unstacked(state)(state, types.int64, types.int64, types.int64), emit

@@ -1,0 +1,1 @@
+"""The array interfaces: replay with `combine` and `play`, stream with `Mixture` and `Learner`."""

@@ -1,0 +1,94 @@
+"""Combine forecasts as they arrive."""
+
+from collections import OrderedDict
+from typing import Any
+
+import numpy as np
+
+from hedgerow.arrays.inputs import prior_weights, whole_number
+from hedgerow.arrays.stream import Stream
+from hedgerow.errors import InputError
+from hedgerow.forecasters.bank import Bank
+from hedgerow.forecasters.recipe import Recipe
+from hedgerow.losses import Loss
+from hedgerow.rules.base import Rule
+
+
+class Mixture:
+    """`combine`, one round at a time and equal to it bit for bit. Not for use by several threads.
+
+    >>> mixture = Mixture(experts=2)
+    >>> mixture.predict([1, 3])
+    2.0
+    >>> mixture.update(1)
+    >>> mixture.predict([1, 3])
+    1.0
+    """
+
+    def __init__(
+        self,
+        experts: int,
+        rule: str | Rule = "mlpoly",
+        loss: str | Loss = "square",
+        gradient: bool = True,
+        *,
+        prior: Any = None,
+        seed: int = 0,
+    ) -> None:
+        weights = prior_weights(prior, whole_number(experts, "experts"))
+        self._stream = Stream.fresh(Bank(Recipe(rule, loss, gradient, seed=seed), weights))
+        self._pending: OrderedDict[int, int] = OrderedDict()  # round -> slot
+        self._free = [0]
+        self._latest = 0
+        self._in_step = True
+        self.rounds = 0
+        """How many predictions have been made; also the number of the next one."""
+
+    def predict(self, advice: Any, awake: Any = None) -> float:
+        """The combined forecast, which stays pending until `update`. NaN advice is asleep."""
+        if not self._free:
+            self._free = list(range(len(self._pending), 2 * len(self._pending)))
+            self._stream = self._stream.doubled()
+        forecast = self._stream.issue(self._free[-1], advice, awake)
+        if self._pending:
+            self._in_step = False
+        self._pending[self.rounds] = self._latest = self._free.pop()
+        self.rounds += 1
+        return forecast
+
+    def update(self, outcome: float, round: int | None = None) -> None:
+        """Learn the outcome of the oldest pending prediction, or of this `round`, counted from 0.
+
+        A NaN outcome closes the round and teaches nothing.
+        """
+        pending = self._pending
+        if round is None:
+            if not pending:
+                raise InputError("No prediction is pending; call predict before update.")
+            round = next(iter(pending))
+        elif round not in pending:
+            raise InputError(f"Round {round!r} is not pending: it was learned, or not yet made.")
+        self._stream.learn(pending[round], outcome)
+        self._free.append(pending.pop(round))
+
+    @property
+    def weights(self) -> np.ndarray:
+        """The weights of the latest prediction; before any, the prior."""
+        if not self.rounds:
+            return self._stream.bank.prior / self._stream.bank.prior.sum()
+        return self._stream.buffers["weights"][self._latest].copy()
+
+    @property
+    def pending(self) -> list[int]:
+        """The rounds that wait for their outcome, oldest first."""
+        return list(self._pending)
+
+    @property
+    def regret(self) -> float:
+        """The total loss so far beyond the best expert's."""
+        return self._stream.regret
+
+    @property
+    def bound(self) -> float | None:
+        """The proven bound on `regret`; None where the theory does not cover the run."""
+        return self._stream.bound() if self._in_step else None

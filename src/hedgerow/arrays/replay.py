@@ -1,0 +1,124 @@
+"""Replay whole arrays: `combine` blends forecasts, and `play` chooses among options."""
+
+from typing import Any
+
+import numpy as np
+
+from hedgerow._engine.driver import Audit, Outputs, Rounds, Schedule
+from hedgerow.arrays.inputs import confidences, numbers, prior_weights, whole_number
+from hedgerow.arrays.run import Run
+from hedgerow.errors import InputError
+from hedgerow.forecasters.bank import Bank
+from hedgerow.forecasters.recipe import Recipe, offers
+from hedgerow.losses import Linear, Loss
+from hedgerow.rules.base import Rule
+
+
+def combine(
+    advice: Any,
+    outcomes: Any,
+    rule: str | Rule = "mlpoly",
+    loss: str | Loss = "square",
+    gradient: bool = True,
+    keep_weights: bool = True,
+    *,
+    horizon: int = 1,
+    prior: Any = None,
+    awake: Any = None,
+    seed: int = 0,
+) -> Run:
+    """Combine `advice` (rounds, experts) online, learning from `outcomes` (rounds,).
+
+    NaN advice is a sleeping expert, and `awake` can give confidences from 0 to 1 in the same
+    shape. A NaN outcome teaches nothing. Row t uses the outcomes up to row t - `horizon`. With the
+    `gradient` trick a rule competes with the best fixed blend, not only the best expert.
+
+    >>> combine([[1, 3], [1, 3], [1, 3]], [1, 1, 1], horizon=2).predictions
+    array([2., 2., 1.])
+    """
+    recipe = Recipe(rule, loss, gradient, seed=seed)
+    advice = numbers(advice, "advice", "(rounds, experts)")
+    outcomes = numbers(outcomes, "outcomes", "(rounds,)")
+    if len(outcomes) != len(advice):
+        raise InputError(
+            f"There are {len(advice)} rows of advice but {len(outcomes)} outcomes; "
+            "give NaN for an outcome that is not known."
+        )
+    lag = whole_number(horizon, "horizon")
+    return _replay(recipe, advice, outcomes, keep_weights, lag, prior, awake)
+
+
+def play(
+    losses: Any,
+    rule: str | Rule = "adahedge",
+    keep_weights: bool = True,
+    *,
+    horizon: int = 1,
+    prior: Any = None,
+    awake: Any = None,
+) -> Run:
+    """Spread weight over options online, given their `losses` (rounds, experts).
+
+    A NaN loss is an option that is not available in that round. The rest is as in `combine`.
+
+    >>> play([[1, 0], [0, 1]], rule="ftl").weights
+    array([[0.5, 0.5],
+           [0. , 1. ]])
+    """
+    losses = numbers(losses, "losses", "(rounds, experts)")
+    lag = whole_number(horizon, "horizon")
+    recipe = Recipe(rule, Linear())
+    return _replay(recipe, losses, np.zeros(len(losses)), keep_weights, lag, prior, awake)
+
+
+def _replay(
+    recipe: Recipe,
+    advice: np.ndarray,
+    outcomes: np.ndarray,
+    keep_weights: bool,
+    lag: int,
+    prior: Any,
+    awake: Any,
+) -> Run:
+    length, experts = advice.shape
+    bank = Bank(recipe, prior_weights(prior, experts)).grown(1, 1, 1)
+    rounds = Rounds(advice, outcomes)
+    if awake is not None:
+        rounds = rounds._replace(confidence=confidences(awake, advice.shape))
+    has_bound = lag == 1 and offers(bank.forecaster, "bound")
+    has_rate = offers(bank.forecaster, "rate")
+    lag = min(lag, max(length, 1))
+    ring = 1 << (lag - 1).bit_length()
+    kept = length if keep_weights else 0
+    outputs = Outputs(
+        np.empty(length),
+        np.empty((ring, bank.memo_size)),
+        np.empty((kept, experts)),
+        np.zeros(kept),
+        ring - 1,
+    )
+    audit = Audit(
+        regrets=np.full(experts, -np.inf),
+        regret=np.empty(length),
+        bound=np.empty(length if has_bound else 0),
+        rate=np.empty(length if has_rate else 0),
+    )
+    schedule = Schedule(np.zeros(1, np.int64), np.array([0, 2 * (length + lag - 1)]), lag=lag)
+    bank.run(rounds, schedule, outputs, audit=audit)
+    return Run(
+        predictions=outputs.forecasts,
+        weights=outputs.weights if keep_weights else None,
+        offsets=outputs.offsets if keep_weights else None,
+        regret=_carried_forward(audit.regret),
+        bound=audit.bound if has_bound and np.isfinite(audit.bound).all() else None,
+        rate=audit.rate if has_rate else None,
+        state=bank.state(),
+    )
+
+
+def _carried_forward(regret: np.ndarray) -> np.ndarray:
+    """A round that taught nothing leaves the regret where it was."""
+    skipped = np.isnan(regret)
+    if not skipped.any():
+        return regret
+    return np.concatenate([[0.0], regret[~skipped]])[np.cumsum(~skipped)]

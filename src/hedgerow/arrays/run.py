@@ -1,0 +1,26 @@
+"""The record of a replay."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Run:
+    """What `combine` and `play` return. Each array has a row per round."""
+
+    predictions: np.ndarray
+    """The combined forecasts, NaN where no expert was awake. From `play`: the learner's losses."""
+    weights: np.ndarray | None
+    """The weights that each round used; None with `keep_weights=False`."""
+    offsets: np.ndarray | None
+    """What each forecast adds to its weighted advice: 0 for a convex rule."""
+    regret: np.ndarray
+    """The total loss so far beyond the best expert's, over the rounds in which it was awake."""
+    bound: np.ndarray | None
+    """The proven bound on `regret`; None where the theory does not cover the run."""
+    rate: np.ndarray | None
+    """The learning rate that each round played; None for a rule without a single one."""
+    state: Any = field(repr=False)
+    """The rule's state after the last round."""

@@ -1,0 +1,78 @@
+"""A rule with a loss: the forecast is the weighted mean of the awake experts."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hedgerow._engine import fmax, fmin, scratch
+from hedgerow.rules.base import Experts, Feedback, Setting
+
+
+class Blend(NamedTuple):
+    inner: Any
+    gradient: bool
+    weights: np.ndarray
+    losses: np.ndarray
+
+    def admit(self, experts: Experts) -> None:
+        self.inner.admit(experts)
+
+    def predict(
+        self, loss: Any, experts: Experts, advice: np.ndarray, weights: np.ndarray, memo: np.ndarray
+    ) -> float:
+        self.inner.weigh(experts, self.weights)
+        for attempt in range(3):
+            total = mix = 0.0
+            for k in range(len(advice)):
+                weight = self.weights[k] * experts.awake[k]
+                total += weight
+                mix += weight * (advice[k] if experts.awake[k] > 0 else 0.0)
+            if total > 1e-300:
+                break
+            for k in range(len(advice)):
+                self.weights[k] = 1.0 if attempt else experts.prior[k]
+        share = 1 / total
+        for k in range(len(weights)):
+            weights[k] = self.weights[k] * experts.awake[k] * share
+        # Rounding must not leave the advice: if all experts say 100, so does the blend.
+        return fmin(fmax(mix / total, experts.lowest()), experts.highest())
+
+    def learn(
+        self,
+        loss: Any,
+        experts: Experts,
+        advice: np.ndarray,
+        forecast: float,
+        memo: np.ndarray,
+        outcome: float,
+    ) -> None:
+        self.inner.update(experts, self.feedback(loss, experts, advice, forecast, outcome))
+
+    def feedback(
+        self, loss: Any, experts: Experts, advice: np.ndarray, forecast: float, outcome: float
+    ) -> Feedback:
+        """The experts' losses, where each is charged the learner's as far as it was asleep."""
+        slope, own = loss.slope(forecast, outcome), 0.0
+        if self.gradient:
+            for k in range(len(advice)):
+                awake = experts.awake[k]
+                self.losses[k] = slope * (awake * (advice[k] - forecast)) if awake > 0 else 0.0
+        else:
+            own = loss.value(forecast, outcome)
+            for k in range(len(advice)):
+                awake, value = experts.awake[k], loss.value(advice[k], outcome)
+                partial = own + awake * (value - own) if awake > 0 else own
+                self.losses[k] = value if awake == 1 else partial
+        size = fmax(-experts.lowest(), experts.highest())
+        return Feedback(self.losses, own, (abs(slope) * size + abs(own)) * 2.0**-49)
+
+    def bound(self, experts: Experts) -> float:
+        return self.inner.bound(experts)
+
+    def rate(self, experts: Experts) -> float:
+        return self.inner.rate(experts)
+
+
+def blend(rule_state: Any, setting: Setting) -> Blend:
+    """The forecaster that averages the advice by this rule's weights."""
+    return Blend(rule_state, setting.linearised, scratch(setting.experts), scratch(setting.experts))

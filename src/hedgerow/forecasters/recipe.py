@@ -1,0 +1,139 @@
+"""A rule, a loss and their options: all that is needed to start a learner, and to store that."""
+
+import dataclasses
+import importlib
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from hedgerow import losses, rules
+from hedgerow._engine.driver import Model
+from hedgerow._engine.experts import nobody_yet
+from hedgerow.errors import InputError
+from hedgerow.forecasters.blend import blend
+from hedgerow.rules.base import Rule, Setting
+
+# Rules that are built from forecasters, and so cannot be listed among the plain ones.
+_STACKS: dict[str, str] = {}
+
+
+def rule_names() -> list[str]:
+    """Every name that `rule=` takes."""
+    return [*_STACKS, *rules.NAMED]
+
+
+def _rule_class(name: str) -> type[Rule]:
+    package = "forecasters" if name in _STACKS else "rules"
+    module, _, cls = (_STACKS | rules.NAMED)[name].rpartition(".")
+    return getattr(importlib.import_module(f"hedgerow.{package}.{module}"), cls)
+
+
+def resolve_rule(rule: str | Rule) -> Rule:
+    """The rule that a name stands for; a rule object is checked and returned."""
+    if isinstance(rule, Rule):
+        return rule
+    if isinstance(rule, str) and rule in rule_names():
+        return _rule_class(rule)()
+    raise InputError(
+        f"{rule!r} is not a rule. Pass an instance of a subclass of hedgerow.rules.Rule, "
+        f"or one of: {', '.join(rule_names())}."
+    )
+
+
+@dataclasses.dataclass(frozen=True)
+class Recipe:
+    """`rule` and `loss` may be given by name; they are objects from then on."""
+
+    rule: Any
+    loss: Any
+    gradient: bool = True
+    pooled: bool = False
+    levels: tuple[float, ...] = ()
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "rule", resolve_rule(self.rule))
+        object.__setattr__(self, "loss", losses.resolve(self.loss))
+        object.__setattr__(self, "levels", tuple(self.levels))
+
+    def start(self, prior: np.ndarray) -> Model:
+        """One learner before its first round."""
+        bare = isinstance(self.loss, losses.Linear | losses.ZeroOne)
+        setting = Setting(
+            prior=prior / (prior.sum() or 1.0),
+            loss=self.loss,
+            linearised=bool(self.gradient) and not bare,
+            loss_range=(0.0, 1.0) if bare else None,
+            seed=self.seed,
+            pooled=self.pooled,
+        )
+        forecaster = self.rule.start(setting)
+        if not hasattr(forecaster, "predict"):
+            forecaster = blend(forecaster, setting)
+        elif isinstance(self.loss, losses.Linear):
+            raise InputError(
+                f"{type(self.rule).__name__} needs the experts' advice, not only their losses; "
+                "use it with combine, Mixture or backtest."
+            )
+        # Wrappers go here: first the one for pooling, then the one for intervals.
+        return Model(forecaster, self.loss, nobody_yet(prior))
+
+    def to_json(self) -> dict[str, Any]:
+        """Plain data that `from_json` turns back into this recipe."""
+        return {name: _plain(value) for name, value in vars(self).items()}
+
+    @classmethod
+    def from_json(cls, data: dict[str, Any], custom: Iterable[type] = ()) -> "Recipe":
+        """Only hedgerow's own classes and those in `custom` are built: data never names code."""
+        known = {kind.__name__: kind for kind in custom}
+        return cls(**{name: _revived(value, known) for name, value in data.items()})
+
+
+def _is_ours(kind: type) -> bool:
+    return kind.__module__.startswith("hedgerow.")
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Rule) or hasattr(value, "_asdict"):
+        fields = vars(value) if isinstance(value, Rule) else value._asdict()
+        return {
+            "type" if _is_ours(type(value)) else "custom": type(value).__name__,
+            "parameters": {name: _plain(field) for name, field in fields.items()},
+        }
+    if isinstance(value, tuple | list | np.ndarray):
+        return [_plain(item) for item in value]
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def _revived(value: Any, custom: dict[str, type]) -> Any:
+    if isinstance(value, list):
+        return tuple(_revived(item, custom) for item in value)
+    if not isinstance(value, dict):
+        return value
+    parameters = {name: _revived(field, custom) for name, field in value["parameters"].items()}
+    if "type" in value:
+        return _own_class(value["type"])(**parameters)
+    if value["custom"] not in custom:
+        raise InputError(
+            f"This was made with your own {value['custom']}; "
+            f"load it from Python with custom=[{value['custom']}]."
+        )
+    return custom[value["custom"]](**parameters)
+
+
+def _own_class(name: str) -> type:
+    if name in rules.CLASSES:
+        return getattr(rules, name)
+    for stack, place in _STACKS.items():
+        if place.endswith(f".{name}"):
+            return _rule_class(stack)
+    for kind in (*losses.NAMED.values(), losses.Linear):
+        if kind.__name__ == name:
+            return kind
+    raise InputError(f"This version of hedgerow has no rule or loss {name!r}; upgrade it.")
+
+
+def offers(state: Any, method: str) -> bool:
+    """Whether a state has an optional method, rather than only passing the call to its `inner`."""
+    return hasattr(state, method) and (not hasattr(state, "inner") or offers(state.inner, method))

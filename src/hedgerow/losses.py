@@ -1,0 +1,170 @@
+"""Losses. Each is a NamedTuple of numbers with `value` and `slope`, both compiled.
+
+`slope` is the derivative in the forecast, which the gradient trick needs. A loss that is undefined
+for some outcomes refuses them in `accept`.
+"""
+
+import math
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from hedgerow._engine import driver, fmax, kernel  # noqa: F401  # the driver defines `accept`
+from hedgerow.errors import InputError, RoundError
+
+
+class Loss(Protocol):
+    """What a loss of your own needs."""
+
+    def value(self, forecast: float, outcome: float) -> float: ...
+
+    def slope(self, forecast: float, outcome: float) -> float: ...
+
+
+class Square(NamedTuple):
+    """(forecast - outcome) ** 2."""
+
+    def value(self, forecast: float, outcome: float) -> float:
+        return (forecast - outcome) * (forecast - outcome)
+
+    def slope(self, forecast: float, outcome: float) -> float:
+        return 2 * (forecast - outcome)
+
+
+class Absolute(NamedTuple):
+    """|forecast - outcome|."""
+
+    def value(self, forecast: float, outcome: float) -> float:
+        return abs(forecast - outcome)
+
+    def slope(self, forecast: float, outcome: float) -> float:
+        return np.sign(forecast - outcome)
+
+
+class Percentage(NamedTuple):
+    """|forecast - outcome| / |outcome|, as a fraction. An outcome of 0 is an error."""
+
+    def value(self, forecast: float, outcome: float) -> float:
+        return abs(forecast - outcome) * (1 / abs(outcome))
+
+    def slope(self, forecast: float, outcome: float) -> float:
+        return np.sign(forecast - outcome) / abs(outcome)
+
+    def accept(self, outcome: float) -> None:
+        if outcome == 0:
+            raise InputError(
+                "percentage loss is undefined for an outcome of 0; "
+                "use absolute loss, or make that outcome empty"
+            )
+
+
+class Pinball(NamedTuple):
+    """The loss whose best forecast is the quantile at `level`, between 0 and 1."""
+
+    level: float = 0.5
+
+    def value(self, forecast: float, outcome: float) -> float:
+        return (forecast - outcome) * self.slope(forecast, outcome)
+
+    def slope(self, forecast: float, outcome: float) -> float:
+        return (outcome < forecast) - self.level
+
+
+class Linear(NamedTuple):
+    """The forecast is itself the loss: this turns choosing among options into blending."""
+
+    def value(self, forecast: float, outcome: float) -> float:
+        return forecast
+
+    def slope(self, forecast: float, outcome: float) -> float:
+        return 1.0
+
+
+class ZeroOne(NamedTuple):
+    """1 for a wrong label and 0 for the right one. Labels are never averaged."""
+
+    def value(self, forecast: float, outcome: float) -> float:
+        return 0.0 if forecast == outcome else 1.0
+
+    def slope(self, forecast: float, outcome: float) -> float:
+        return 0.0
+
+
+SMALLEST_PROBABILITY = 1e-15
+
+
+class Log(NamedTuple):
+    """-ln of the probability given to an outcome of 0 or 1, which counts as 1e-15 at least."""
+
+    def value(self, forecast: float, outcome: float) -> float:
+        chance = forecast if outcome > 0 else 1 - forecast
+        return -math.log(chance if chance > SMALLEST_PROBABILITY else SMALLEST_PROBABILITY)
+
+    def slope(self, forecast: float, outcome: float) -> float:
+        chance = forecast if outcome > 0 else 1 - forecast
+        return (1 - 2 * outcome) / fmax(chance, SMALLEST_PROBABILITY)
+
+    def accept(self, outcome: float) -> None:
+        if outcome != 0 and outcome != 1:
+            raise InputError("log and Brier loss need outcomes of 0 or 1, or a class column")
+
+
+class Brier(NamedTuple):
+    """(probability - outcome) ** 2 for an outcome of 0 or 1; several classes each add theirs."""
+
+    value = Square.value
+    slope = Square.slope
+    accept = Log.accept
+
+
+NAMED: dict[str, Any] = {
+    "square": Square,
+    "absolute": Absolute,
+    "percentage": Percentage,
+    "pinball": Pinball,
+    "log": Log,
+    "brier": Brier,
+    "zero_one": ZeroOne,
+}
+
+
+def resolve(loss: str | Loss) -> Any:
+    """The loss that a name stands for; a loss object is checked and returned."""
+    if isinstance(loss, str):
+        if loss not in NAMED:
+            raise InputError(f"There is no loss {loss!r}. Choose from: {', '.join(NAMED)}.")
+        return NAMED[loss]()
+    if not (isinstance(loss, tuple) and hasattr(loss, "value") and hasattr(loss, "slope")):
+        raise InputError(
+            f"{loss!r} is not a loss. Pass a name, or an instance of a NamedTuple with the "
+            "methods value(forecast, outcome) and slope(forecast, outcome)."
+        )
+    if isinstance(loss, Pinball) and not 0 < loss.level < 1:
+        raise InputError(f"The pinball level is {loss.level}; it must lie between 0 and 1.")
+    return loss
+
+
+def evaluate(loss: str | Loss, forecasts: Any, outcomes: Any) -> np.ndarray:
+    """The loss of each forecast; NaN where the forecast or the outcome is."""
+    forecasts, outcomes = (np.ascontiguousarray(a, np.float64) for a in (forecasts, outcomes))
+    if forecasts.ndim != 1 or forecasts.shape != outcomes.shape:
+        raise InputError("Forecasts and outcomes must be one-dimensional and equally long.")
+    loss, values, cursor = resolve(loss), np.empty(len(outcomes)), np.zeros(1, np.int64)
+    try:
+        _evaluate(loss, forecasts, outcomes, values, cursor)
+    except InputError as error:
+        raise RoundError(str(error), int(cursor[0])) from None
+    return values
+
+
+@kernel
+def _evaluate(
+    loss: Any, forecasts: np.ndarray, outcomes: np.ndarray, values: np.ndarray, cursor: np.ndarray
+) -> None:
+    for row in range(len(values)):
+        forecast, outcome = forecasts[row], outcomes[row]
+        values[row] = math.nan
+        if forecast == forecast and outcome == outcome:
+            cursor[0] = row
+            loss.accept(outcome)
+            values[row] = loss.value(forecast, outcome)

@@ -1,0 +1,49 @@
+"""Rules: a name such as "hedge" gives the defaults, and `Hedge(eta=1.0)` sets parameters."""
+
+import importlib
+from typing import Any
+
+from hedgerow._engine import exp, fmax, fmin, inline, scratch, shared
+from hedgerow.rules.base import Experts, Feedback, Rule, Setting
+from hedgerow.rules.ranges import bounded
+
+# The registry: name -> "module.Class". A rule's file is imported when it is first asked for.
+NAMED = {
+    "mean": "mean.Mean",
+    "median": "median.Median",
+    "ftl": "ftl.FollowTheLeader",
+    "hedge": "hedge.Hedge",
+    "adahedge": "adahedge.AdaHedge",
+    "mlpoly": "mlpoly.MLPoly",
+    "boa": "boa.BOA",
+}
+# Rules that have no defaults, and so no name.
+UNNAMED: list[str] = []
+
+CLASSES = {place.partition(".")[2]: place for place in (*NAMED.values(), *UNNAMED)}
+
+__all__ = [
+    "Experts",
+    "Feedback",
+    "Rule",
+    "Setting",
+    "bounded",
+    "exp",
+    "fmax",
+    "fmin",
+    "inline",
+    "scratch",
+    "shared",
+]
+__all__ += CLASSES
+
+
+def __getattr__(name: str) -> Any:
+    if name not in CLASSES:
+        raise AttributeError(f"module 'hedgerow.rules' has no attribute {name!r}")
+    module = CLASSES[name].partition(".")[0]
+    return getattr(importlib.import_module(f"{__name__}.{module}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

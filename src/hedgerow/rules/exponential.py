@@ -1,0 +1,112 @@
+"""Exponential weights at a rate that may change: the shared core of Hedge and its relatives."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from hedgerow._engine import exp, fmax, fmin, inline
+from hedgerow.rules.base import Experts, Feedback, Setting
+
+_RATE, _TOTAL, _LEAST, _OWN_BEHIND = range(4)
+
+
+@inline
+def _decay(rate: float, behind: float) -> float:
+    """exp(-rate * behind), where a leader gets 1 even at an infinite rate."""
+    return exp(-rate * behind if behind > 0 else 0.0)
+
+
+class ExponentialWeights(NamedTuple):
+    """w ~ prior * exp(-rate * (L - min L)). At an infinite rate the leaders share the weight.
+
+    Weights are always recomputed from the losses, never multiplied, so the rate may jump.
+    """
+
+    behind: np.ndarray  # L - min L, which stays small and exact over any number of rounds
+    weights: np.ndarray
+    cells: np.ndarray
+
+    def current_rate(self) -> float:
+        return self.cells[_RATE]
+
+    def least_loss(self) -> float:
+        """L*, the total loss of the best expert."""
+        return self.cells[_LEAST]
+
+    def total_weight(self) -> float:
+        return self.cells[_TOTAL]
+
+    def admit(self, experts: Experts) -> None:
+        """Newcomers start level with the learner."""
+        least = math.inf
+        for k in range(len(self.behind)):
+            if experts.joined[k]:
+                self.behind[k] = self.cells[_OWN_BEHIND]
+            least = fmin(least, self.behind[k] if experts.prior[k] > 0 else math.inf)
+        self._rebase(least)
+        self.reweigh(experts, self.current_rate())
+
+    def weigh(self, experts: Experts, out: np.ndarray) -> None:
+        if experts.all_awake():
+            for k in range(len(out)):
+                out[k] = self.weights[k]
+            return
+        # Rank the awake among themselves, so that none underflows behind a sleeping leader.
+        least, rate = math.inf, self.current_rate()
+        for k in range(len(out)):
+            counts = (experts.awake[k] > 0) & (experts.prior[k] > 0)
+            least = fmin(least, self.behind[k] if counts else math.inf)
+        for k in range(len(out)):
+            out[k] = experts.prior[k] * _decay(rate, self.behind[k] - least)
+
+    def add(self, experts: Experts, feedback: Feedback) -> float:
+        """Add a round's losses, and return the rise of L*. Follow it with `reweigh`."""
+        least = math.inf
+        for k in range(len(self.behind)):
+            behind = self.behind[k] + feedback.losses[k]
+            self.behind[k] = behind
+            least = fmin(least, behind if experts.prior[k] > 0 else math.inf)
+        self.cells[_OWN_BEHIND] += feedback.own
+        self._rebase(least)
+        return least
+
+    def reweigh(self, experts: Experts, rate: float) -> None:
+        total = 0.0
+        for k in range(len(self.behind)):
+            weight = experts.prior[k] * _decay(rate, self.behind[k])
+            self.weights[k] = weight
+            total += weight
+        self.cells[_RATE], self.cells[_TOTAL] = rate, total
+
+    def add_with_gap(self, experts: Experts, feedback: Feedback) -> float:
+        """Add a round's losses at the current rate, and return its mixability gap."""
+        rate, share, mean = self.current_rate(), 1 / self.total_weight(), 0.0
+        for k in range(len(self.behind)):
+            mean += self.weights[k] * feedback.losses[k]
+        mean *= share
+        gap = mean - self.add(experts, feedback)
+        self.reweigh(experts, rate)
+        if rate == 0:
+            return 0.0
+        if rate < math.inf:
+            gap += math.log(self.total_weight() * share) * (1 / rate)
+        # Rules test the gap for being positive, so rounding must not make it so.
+        return gap if gap > fmax(abs(mean) * 2.0**-46, feedback.noise) else 0.0
+
+    def retune(self, experts: Experts, rate: float) -> None:
+        """After `add_with_gap` or `admit`: play `rate` from now on."""
+        if rate != self.current_rate():
+            self.reweigh(experts, rate)
+
+    def _rebase(self, least: float) -> None:
+        for k in range(len(self.behind)):
+            self.behind[k] -= least
+        self.cells[_LEAST] += least
+        self.cells[_OWN_BEHIND] -= least
+
+
+def exponential_weights(setting: Setting, rate: float) -> ExponentialWeights:
+    """Exponential weights before the first round."""
+    cells = np.array([rate, 1.0, 0.0, 0.0])
+    return ExponentialWeights(np.zeros(setting.experts), setting.prior.copy(), cells)
