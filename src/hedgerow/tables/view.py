@@ -4,9 +4,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import polars as pl
 
-from hedgerow.tables.settings import Settings
+from hedgerow.errors import InputError
+from hedgerow.evaluation.scores import score
+from hedgerow.tables.keys import encode
+from hedgerow.tables.ordering import Order
+from hedgerow.tables.settings import QUANTILE, Settings, as_names
+from hedgerow.tables.times import BEFORE
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,3 +47,39 @@ class View:
     loss: Any
     settings: Settings
     labels: pl.DataFrame
+
+    def scores(self, by: Any = None, oracles: bool = True) -> pl.DataFrame:
+        """The columns `by`, and then those of `hedgerow.evaluation.scores.score`."""
+        if self.keys.is_empty():
+            raise InputError("This run made no forecasts, so it has no scores.")
+        names = as_names(by)
+        labels, groups = None, None
+        if names:
+            labels, groups = encode(None, pl.DataFrame([self._label(name) for name in names]))
+        series = np.zeros(len(self.keys), np.int64)
+        if "unique_id" in self.keys:
+            series = encode(None, self.keys[["unique_id"]])[1]
+        times = [self.keys[name].to_physical().fill_null(BEFORE) for name in ("ds", "cutoff")]
+        table = score(
+            self.loss,
+            self.outcome.to_numpy(),
+            self.combined.to_numpy(),
+            {expert.name: expert.to_numpy() for expert in self.advice},
+            series,
+            groups,
+            self.keys[QUANTILE].to_numpy() if QUANTILE in self.keys else None,
+            Order(series, *(each.to_numpy() for each in times)).rows if oracles else None,
+            oracles,
+        )
+        codes = table.drop_in_place("group")
+        if labels is None:
+            return table
+        clashes = {name: f"by_{name}" for name in names if name in table}
+        return labels[codes].rename(clashes).hstack(table)
+
+    def _label(self, name: str) -> pl.Series:
+        for frame in (self.labels, self.keys):
+            if name in frame:
+                return frame.get_column(name)
+        choices = ", ".join(map(repr, dict.fromkeys(self.labels.columns + self.keys.columns)))
+        raise InputError(f"Scores cannot be grouped by {name!r}. Choose from {choices}.")

@@ -1,0 +1,118 @@
+"""The front door for tables: `Combiner` and `backtest`."""
+
+from collections.abc import Mapping, Sequence
+from datetime import timedelta
+from typing import Any
+
+from hedgerow.errors import InputError
+from hedgerow.result import Result
+from hedgerow.tables.frames import like, pick, snapshot, to_polars
+from hedgerow.tables.learners import recipe_for
+from hedgerow.tables.run import Progress, run_table
+from hedgerow.tables.settings import DEFAULT_RULE, Settings
+from hedgerow.tables.state import State
+
+
+class Combiner:
+    """Combines the models in a table into one forecast, and goes on learning from run to run.
+
+    A forecast uses an outcome only if that outcome was known by the forecast's cutoff.
+
+    Args:
+        rule: How to combine: a name such as `"boa"`, or an object from `hedgerow.rules`.
+        loss: What to minimise: a name, or an object from `hedgerow.losses`. Quantiles and the
+            bounds of intervals always take the pinball loss of their level.
+        gradient: Compete with every fixed blend of the experts, not only with each expert.
+        horizon: For a table without cutoffs: each row was forecast this many of its series'
+            times earlier.
+        delay: How long after its time an outcome is known: a whole number for integer times,
+            else a timedelta or text such as `"2d"`.
+        expire: How long after its time a forecast waits for its outcome. By default, for ever.
+        by: Columns whose values get weights of their own within a series, or `"horizon"`.
+        pool: True to share learning across all series, or a column to share it within groups.
+        level: Percentages, such as `[80, 95]`, for intervals around the combined forecast.
+        experts: The models to use. By default, every numeric column that has no other job.
+        prior: Starting weights by name, relative to 1 for a model that is not named.
+        seed: For rules that draw at random.
+        id_col: The column, or columns, that name the series.
+        time_col: The time that a row is about.
+        cutoff_col: The last time that was known when the row was forecast.
+        target_col: The outcome.
+        known_col: A column that says when each outcome was known, in place of `delay`.
+
+    Attributes:
+        settings: The options above.
+        state: All that is carried between runs. Each run replaces it whole, or not at all.
+    """
+
+    def __init__(
+        self,
+        rule: Any = DEFAULT_RULE,
+        loss: Any = "square",
+        *,
+        gradient: bool = True,
+        horizon: int | None = None,
+        delay: int | str | timedelta | None = None,
+        expire: int | str | timedelta | None = None,
+        by: str | Sequence[str] | None = None,
+        pool: bool | str = False,
+        level: float | Sequence[float] | None = None,
+        experts: Sequence[str] | None = None,
+        prior: Mapping[str, float] | Sequence[float] | None = None,
+        seed: int = 0,
+        id_col: str | Sequence[str] = "unique_id",
+        time_col: str = "ds",
+        cutoff_col: str = "cutoff",
+        target_col: str = "y",
+        known_col: str | None = None,
+    ) -> None:
+        options = {name: value for name, value in locals().items() if name != "self"}
+        self.settings = Settings(**options)
+        self.state = State()
+        recipe_for(self.settings)  # A wrong rule or loss is refused now, before any data.
+
+    def run(
+        self,
+        forecasts: Any,
+        actuals: Any = None,
+        cutoff: Any = None,
+        progress: Progress | None = None,
+    ) -> Result:
+        """Learn from the outcomes that are known, and combine `forecasts`.
+
+        Args:
+            forecasts: A pandas, Polars or Arrow table with one cutoff or many, or None to hand
+                in `actuals` alone.
+            actuals: A table of outcomes by series and time: the new ones, or all so far.
+            cutoff: The cutoff of every row, for a table that has no column of cutoffs.
+            progress: Called as `progress(done, total)`, by one worker thread at a time.
+        """
+        keys = self.settings.key_columns
+        outcomes = None if actuals is None else to_polars(actuals, keys)
+        if forecasts is None:
+            if outcomes is None:
+                raise InputError("Pass a table of forecasts, a table of actuals, or both.")
+            names = [name for name in outcomes.columns if name in keys]
+            forecasts = like(actuals, pick(outcomes, names).clear())
+        table = snapshot(forecasts)
+        run = run_table(
+            self.state, self.settings, to_polars(table, keys), outcomes, cutoff, progress
+        )
+        result = Result(table, run)
+        self.state = run.state
+        return result
+
+
+def backtest(
+    table: Any, *, actuals: Any = None, progress: Progress | None = None, **options: Any
+) -> Result:
+    """Combine the models in `table` as a daily job would have, without look-ahead.
+
+    This is `Combiner(**options).run(table)`.
+
+    >>> import polars as pl
+    >>> table = pl.DataFrame({"ds": [1, 2], "y": [1.0, 1.0], "a": [1.0, 1.0], "b": [3.0, 3.0]})
+    >>> backtest(table, horizon=1, rule="ftl").forecasts["Combined"].to_list()
+    [2.0, 1.0]
+    """
+    return Combiner(**options).run(table, actuals, progress=progress)

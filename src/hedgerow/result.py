@@ -1,0 +1,89 @@
+"""What a backtest or a daily run returns."""
+
+from functools import cached_property
+from typing import Any
+
+import polars as pl
+
+from hedgerow.errors import InputError
+from hedgerow.tables.frames import beside, like
+from hedgerow.tables.layouts.base import QUANTILES, Played
+from hedgerow.tables.run import TableRun
+from hedgerow.tables.settings import QUANTILE, as_names
+from hedgerow.tables.summary import Summary
+from hedgerow.tables.view import View
+from hedgerow.tables.viewing import view_of, weight_columns
+
+
+class Result:
+    """The combined forecasts of one run. Its tables are of the kind that went in.
+
+    Attributes:
+        experts: The names of the models that the run found, sorted.
+        summary: What was learned, what is pending, and what is new or absent.
+    """
+
+    def __init__(self, table: Any, run: TableRun) -> None:
+        self._table, self._layout, self._played = table, run.layout, run.played
+        self._main = next(iter(run.played.values()))
+        self.summary: Summary = run.summary
+        self.experts: tuple[str, ...] = run.summary.experts
+
+    @cached_property
+    def forecasts(self) -> Any:
+        """The input's rows, in its order, with `Combined` and any `Combined-lo-80` and the like."""
+        return beside(self._table, self._added)
+
+    @cached_property
+    def weights(self) -> Any:
+        """Each row's keys, a weight per expert and an `offset`.
+
+        `Combined` is the offset plus the weighted sum of the experts that are awake.
+        """
+        return self._weights_of(self._main)
+
+    @cached_property
+    def quantile_weights(self) -> Any:
+        """The same for the quantiles, or for the bounds of the experts' intervals, by level."""
+        return self._weights_of(self._quantiles)
+
+    @cached_property
+    def view(self) -> View:
+        """The run as Polars columns under standard names, whatever the table was."""
+        return view_of(self._layout, self._main, self._added)
+
+    def scores(self, by: Any = None, oracles: bool = True) -> Any:
+        """The mean loss of the combination, the plain mean and median, each expert and oracles.
+
+        Args:
+            by: A column or several to score separately, or `"horizon"`. On a table with interval
+                columns, `"quantile"` scores their bounds.
+            oracles: Whether to add the best combinations in hindsight, which take the longest.
+        """
+        if QUANTILE in as_names(by) and self._quantiles is not self._main:
+            view = view_of(self._layout, self._quantiles, self._added)
+        else:
+            view = self.view
+        return like(self._table, view.scores(by, oracles))
+
+    def __repr__(self) -> str:
+        return repr(self.summary)
+
+    @cached_property
+    def _added(self) -> pl.DataFrame:
+        return pl.DataFrame(self._layout.columns(self._played))
+
+    @property
+    def _quantiles(self) -> Played:
+        if QUANTILES not in self._played:
+            raise InputError("The table has no `quantile` column and no interval columns.")
+        return self._played[QUANTILES]
+
+    def _weights_of(self, played: Played) -> Any:
+        settings, rows = self._layout.settings, played.part.rows
+        names = (*settings.id_col, settings.time_col, settings.cutoff_col, QUANTILE)
+        keys = [name for name in names if name in self._layout.frame]
+        columns = weight_columns(played)
+        if played.part.quantiles is not None and QUANTILE not in keys:
+            columns.insert(0, pl.Series(QUANTILE, played.part.quantiles))
+        return beside(self._table, pl.DataFrame(columns), keys, rows)

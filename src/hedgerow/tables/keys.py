@@ -1,0 +1,130 @@
+"""Integer slots for keys. A key keeps its slot for life, and new keys are appended in order."""
+
+import numpy as np
+import polars as pl
+
+from hedgerow.errors import InputError
+
+NO_PAIRS = np.empty((0, 2), np.int64)
+_SLOT = "\0slot"
+
+
+def encode(known: pl.DataFrame | None, keys: pl.DataFrame) -> tuple[pl.DataFrame, np.ndarray]:
+    """The slot of each row of `keys`, and the table of known keys with the new ones added."""
+    if known is not None and keys.is_empty():
+        return known, np.empty(0, np.int64)
+    heads, lengths = _runs(keys)
+    heads = _plain_keys(heads)
+    if known is None:
+        known = heads.unique().sort(pl.all())
+    else:
+        known, heads = _comparable(known, heads)
+        new = heads.unique().join(known, on=known.columns, how="anti", nulls_equal=True)
+        known = pl.concat([known, new.sort(pl.all())], rechunk=True) if len(new) else known
+    return known, _slots(known, heads, lengths)
+
+
+def look_up(known: pl.DataFrame, keys: pl.DataFrame) -> np.ndarray:
+    """The slot of each row of `keys`, or -1."""
+    if keys.is_empty():
+        return np.empty(0, np.int64)
+    heads, lengths = _runs(keys)
+    return _slots(*_comparable(known, _plain_keys(heads)), lengths)
+
+
+def ranks(known: pl.DataFrame) -> np.ndarray:
+    """Each slot's place among the sorted keys, which does not depend on when it arrived."""
+    return np.argsort(known.with_row_index(_SLOT).sort(known.columns)[_SLOT].to_numpy())
+
+
+def encode_pairs(
+    known: np.ndarray, first: np.ndarray, second: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """`encode` for pairs of small integers, with the known pairs in an (M, 2) array."""
+    height = max(first.max(initial=0), known[:, 0].max(initial=0)) + 1
+    width = max(second.max(initial=0), known[:, 1].max(initial=0)) + 1
+    old, codes = known[:, 0] * width + known[:, 1], first * width
+    codes += second
+    if height * width <= 2 * (len(codes) + len(old)):
+        possible = np.arange(height * width)
+    else:
+        possible, places = np.unique(np.concatenate([old, codes]), return_inverse=True)
+        old, codes = places[: len(old)], places[len(old) :]
+    is_new = np.zeros(len(possible), bool)
+    is_new[codes] = True
+    is_new[old] = False
+    new = np.flatnonzero(is_new)
+    slots = np.empty(len(possible), np.int64)
+    slots[np.concatenate([old, new])] = np.arange(len(old) + len(new))
+    return np.concatenate([known, np.column_stack(np.divmod(possible[new], width))]), slots[codes]
+
+
+def _runs(keys: pl.DataFrame) -> tuple[pl.DataFrame, np.ndarray | None]:
+    """One row per run of equal keys, and the runs' lengths: only those rows need hashing."""
+    changes = np.zeros(len(keys), bool)
+    changes[:1] = True
+    for column in keys:
+        changes[1:] |= column[1:].ne_missing(column[:-1]).to_numpy()
+    if np.count_nonzero(changes) > len(keys) // 2:
+        return keys, None
+    starts = np.flatnonzero(changes)
+    return keys[starts], np.diff(starts, append=len(keys))
+
+
+def _slots(known: pl.DataFrame, heads: pl.DataFrame, lengths: np.ndarray | None) -> np.ndarray:
+    joined = heads.join(
+        known.with_row_index(_SLOT),
+        on=known.columns,
+        how="left",
+        nulls_equal=True,
+        maintain_order="left",
+    )
+    slots = joined[_SLOT].cast(pl.Int64).fill_null(-1).to_numpy(writable=True)
+    return slots if lengths is None else np.repeat(slots, lengths)
+
+
+def _comparable(known: pl.DataFrame, keys: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    if set(keys.columns) != set(known.columns):
+        raise InputError(
+            f"The key columns are {keys.columns} in one table and {known.columns} in another. "
+            "Keep the same key columns in every table."
+        )
+    pairs = [_one_type(old, keys.get_column(old.name)) for old in known]
+    return pl.DataFrame([old for old, _ in pairs]), pl.DataFrame([new for _, new in pairs])
+
+
+def _one_type(old: pl.Series, new: pl.Series) -> tuple[pl.Series, pl.Series]:
+    """A CSV file may give as text the keys that a Parquet file gave as integers."""
+    if old.dtype == new.dtype:
+        return old, new
+    if old.null_count() == len(old):
+        return old.cast(new.dtype), new
+    types = {old.dtype, new.dtype}
+    if new.null_count() == len(new) or types <= {pl.Int64(), pl.Float64(), pl.String()}:
+        converted = new.cast(old.dtype, strict=False)
+        if converted.cast(new.dtype).equals(new) and types != {pl.Float64(), pl.String()}:
+            return old, converted
+        if types == {pl.Int64(), pl.String()}:
+            return old.cast(pl.String), new
+    raise InputError(
+        f"Column {new.name!r} holds {new.dtype} in one table and {old.dtype} in another. "
+        "Keep one type for it in every table."
+    )
+
+
+def _plain_keys(keys: pl.DataFrame) -> pl.DataFrame:
+    """`keys` in types that do not depend on the library that they came from."""
+    return pl.DataFrame([_plain(column) for column in keys])
+
+
+def _plain(column: pl.Series) -> pl.Series:
+    if column.dtype in (pl.Categorical, pl.Enum, pl.Null):
+        return column.cast(pl.String)
+    if column.dtype.is_float():
+        column = column.cast(pl.Float64).fill_nan(None)
+    elif column.dtype.is_integer():
+        whole = column.cast(pl.Int64, strict=False)
+        return whole if whole.null_count() == column.null_count() else column
+    elif isinstance(column.dtype, pl.Datetime):
+        return column.dt.cast_time_unit("us")
+    return column

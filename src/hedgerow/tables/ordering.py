@@ -1,0 +1,140 @@
+"""Put rows in order by integer keys, and pay nothing when they already are."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from hedgerow._engine import kernel
+
+
+class Order:
+    """A permutation that brings equal `groups` together and sorts each group by `keys`.
+
+    Ties keep their order, and the groups come in no particular one.
+    """
+
+    def __init__(self, groups: np.ndarray, *keys: np.ndarray) -> None:
+        # Two names for one array are one key.
+        keys = tuple({id(key): key for key in keys}.values())
+        self.size = len(groups)
+        self.starts = _run_starts(groups)
+        is_grouped = np.bincount(groups[self.starts]).max(initial=0) <= 1
+        self._rows = None
+        if not (is_grouped and _ascend_within(self.starts, keys, self.size)):
+            self._rows = _sort([groups, *keys])
+            counts = np.bincount(groups)
+            self.starts = (np.cumsum(counts) - counts)[counts > 0]
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether the rows were in order already."""
+        return self._rows is None
+
+    @property
+    def rows(self) -> np.ndarray:
+        return np.arange(self.size) if self._rows is None else self._rows
+
+    @property
+    def edges(self) -> np.ndarray:
+        """Group `i` lies between `edges[i]` and `edges[i + 1]`."""
+        return np.append(self.starts, self.size)
+
+    def row_at(self, places: np.ndarray) -> np.ndarray:
+        return places if self._rows is None else self._rows[places]
+
+    def apply(self, values: np.ndarray) -> np.ndarray:
+        return values if self._rows is None else values[self._rows]
+
+    def undo(self, values: np.ndarray) -> np.ndarray:
+        if self._rows is None:
+            return values
+        restored = np.empty_like(values)
+        restored[self._rows] = values
+        return restored
+
+    def rises(self, key: np.ndarray) -> bool:
+        """Whether `key` rises strictly within every group."""
+        ordered = self.apply(key)
+        rising = ordered[1:] > ordered[:-1]
+        rising[self.starts[1:] - 1] = True
+        return bool(rising.all())
+
+    def repeats(self, *keys: np.ndarray) -> np.ndarray:
+        """For each place, whether its group and `keys` equal those of the place before."""
+        same = np.ones(self.size, bool)
+        same[self.starts] = False
+        for key in keys:
+            if same.any():
+                ordered = self.apply(key)
+                same[1:] &= ordered[1:] == ordered[:-1]
+        return same
+
+
+def _run_starts(values: np.ndarray) -> np.ndarray:
+    changes = np.ones(len(values), bool)
+    np.not_equal(values[1:], values[:-1], out=changes[1:])
+    return np.flatnonzero(changes)
+
+
+def _ascend_within(starts: np.ndarray, keys: Sequence[np.ndarray], size: int) -> bool:
+    tied = np.ones(size, bool)
+    tied[starts] = False
+    tied = tied[1:]
+    for key in keys:
+        if not tied.any():
+            break
+        if (tied & (key[1:] < key[:-1])).any():
+            return False
+        tied &= key[1:] == key[:-1]
+    return True
+
+
+def _sort(keys: Sequence[np.ndarray]) -> np.ndarray:
+    """A stable sort by several keys, several times faster than `np.lexsort`.
+
+    The keys are packed above the row's place into 63-bit words, which NumPy sorts with vector
+    instructions. What does not fit takes another pass, as in a radix sort.
+    """
+    size = len(keys[0])
+    place_bits = size.bit_length()
+    rows: np.ndarray | None = None
+    words, used = np.arange(size), place_bits
+
+    def finish_pass() -> np.ndarray:
+        words.sort()
+        places = np.bitwise_and(words, (1 << place_bits) - 1, out=words)
+        return places if rows is None else rows[places]
+
+    for key in reversed(keys):
+        low = int(key.min())
+        step = _common_step(key, low)
+        width, done = ((int(key.max()) - low) // step).bit_length(), 0
+        while done < width:
+            if used == 63:
+                rows, words, used = finish_pass(), np.arange(size), place_bits
+            bits = min(width - done, 63 - used)
+            digits = (key if rows is None else key[rows]) - low
+            if step > 1:
+                digits //= step
+            if bits < width:
+                digits >>= done
+                digits &= (1 << bits) - 1
+            digits <<= used
+            words |= digits
+            done, used = done + bits, used + bits
+    return finish_pass()
+
+
+@kernel
+def _common_step(values: np.ndarray, low: int) -> int:
+    """The greatest common divisor of `values - low`: a day, for daily times in microseconds."""
+    step = 0
+    for i in range(len(values)):
+        rest = values[i] - low
+        while step != 0 and rest % step != 0:
+            rest, step = step, rest % step
+        if step == 0:
+            step = rest
+        if step == 1:
+            break
+    return max(step, 1)
