@@ -26,7 +26,9 @@ _NAMES = {
     "play": "arrays.replay",
 }
 _MODULES = {
+    "lab": "lab",
     "losses": "losses",
+    "oracles": "evaluation.oracles",
     "rules": "rules",
 }
 __all__ = sorted(_NAMES | _MODULES)

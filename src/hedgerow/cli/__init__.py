@@ -19,6 +19,7 @@ from hedgerow.errors import InputError
 COMMANDS: list[str] = [
     "demo",
     "backtest",
+    "lab",
 ]
 
 

@@ -20,6 +20,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hedgerow import losses
+from hedgerow._engine.experts import LARGEST
+from hedgerow.arrays.inputs import numbers
 from hedgerow.errors import InputError
 from hedgerow.evaluation import solvers
 from hedgerow.evaluation.baselines import baseline_forecasts
@@ -100,6 +102,7 @@ class _History:
         self.scored = ~np.isnan(outcomes) & ~np.isnan(advice).all(axis=1)
         if not self.scored.any():
             raise InputError("no round has both an outcome and an awake expert: give at least one")
+        losses.evaluate(self.loss, np.where(self.scored, 0.5, np.nan), outcomes)  # may refuse one
         self.advice, self.outcomes = advice[self.scored], outcomes[self.scored]
         self.baseline = baseline_forecasts(self.loss, self.advice)[:, 0].copy()
 
@@ -144,5 +147,17 @@ def _unsupported(oracle: str, supported: str) -> InputError:
     )
 
 
-def _checked(advice, outcomes):
-    return np.ascontiguousarray(advice, float), np.asarray(outcomes, float)
+def _checked(advice: ArrayLike, outcomes: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+    advice = numbers(advice, "advice", "(rounds, experts)")
+    outcomes = numbers(outcomes, "outcomes", "(rounds,)")
+    if len(outcomes) != len(advice):
+        raise InputError(
+            f"There are {len(advice)} rows of advice but {len(outcomes)} outcomes; "
+            "give NaN for an outcome that is not known."
+        )
+    for name, values in (("advice", advice), ("outcomes", outcomes)):
+        if len(places := np.argwhere(np.abs(values) > LARGEST)):
+            raise InputError(
+                f"{name}{places[0].tolist()} is infinite or beyond 1e60; make it empty (NaN)."
+            )
+    return advice, outcomes

@@ -1,1 +1,34 @@
-"""The classic experiments of the field, ready to run."""
+"""The classic experiments of the field. Sequences are arrays, and experiments Polars frames."""
+
+from hedgerow.lab.adversaries import adversary, lower_bounds
+from hedgerow.lab.rates import regret_by_rate, regret_over_time
+from hedgerow.lab.robustness import hedged_leader, price_of_robustness, safe_hedge, sequence
+from hedgerow.lab.sequences import (
+    alternating,
+    bernoulli,
+    flipflop,
+    halving_survivors,
+    middle_rate,
+    opposite_experts,
+    perfect_expert,
+    switching,
+)
+
+__all__ = [
+    "adversary",
+    "alternating",
+    "bernoulli",
+    "flipflop",
+    "halving_survivors",
+    "hedged_leader",
+    "lower_bounds",
+    "middle_rate",
+    "opposite_experts",
+    "perfect_expert",
+    "price_of_robustness",
+    "regret_by_rate",
+    "regret_over_time",
+    "safe_hedge",
+    "sequence",
+    "switching",
+]

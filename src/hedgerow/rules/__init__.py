@@ -16,9 +16,12 @@ NAMED = {
     "adahedge": "adahedge.AdaHedge",
     "mlpoly": "mlpoly.MLPoly",
     "boa": "boa.BOA",
+    "aggregating": "aggregating.Aggregating",
 }
 # Rules that have no defaults, and so no name.
-UNNAMED: list[str] = []
+UNNAMED: list[str] = [
+    "stacked.Stacked",
+]
 
 CLASSES = {place.partition(".")[2]: place for place in (*NAMED.values(), *UNNAMED)}
 
