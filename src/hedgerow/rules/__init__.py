@@ -16,6 +16,8 @@ NAMED = {
     "adahedge": "adahedge.AdaHedge",
     "mlpoly": "mlpoly.MLPoly",
     "boa": "boa.BOA",
+    "rm_plus": "rm_plus.RegretMatchingPlus",
+    "optimistic_hedge": "optimistic_hedge.OptimisticHedge",
     "aggregating": "aggregating.Aggregating",
 }
 # Rules that have no defaults, and so no name.
