@@ -55,6 +55,7 @@ def play(
 ) -> tuple[np.ndarray, Issued]:
     """Fill `answers`. Returns the carried rows, which include all that stay pending."""
     experts, events = len(answers.cells), schedule.events
+    assert len(answers.bounds) <= bank.memo_size, "the memo must begin with the intervals"
     size = min(max(_BLOCK_CELLS // (experts + bank.memo_size), _FEWEST_EVENTS), _MOST_EVENTS)
     # A job holds whole lanes, so that no two threads touch one learner.
     targets = np.arange(0, len(events), max(size, len(events) // _MOST_JOBS))

@@ -151,15 +151,17 @@ def _counts_rows(column: pl.Series, frame: pl.DataFrame, settings: Settings) -> 
     """Whether an integer column numbers the rows, or each series' times, from 0 or 1."""
     if column.null_count() or len(column) < _SHORTEST_COUNTER or column.min() not in (0, 1):
         return False
-    values = column.to_numpy()
-    first, count = int(values.min()), int(values.max()) - int(values.min()) + 1
+    first, last = map(int, (column.to_numpy().min(), column.to_numpy().max()))
+    count = last - first + 1
     if not _SHORTEST_COUNTER <= count <= len(column):
         return False
     if count == len(column):
         return column.n_unique() == count
     ids = [name for name in settings.id_col if name in frame]
-    # In a count of times, no number occurs in more series than the number before it.
-    if not ids or (np.diff(np.bincount(values.astype(np.int64) - first)) > 0).any():
+    if not ids:
         return False
+    rows = pick(frame, list(dict.fromkeys([*ids, settings.time_col, column.name])))
     step = pl.col(settings.time_col).rank("dense").over(ids) - 1 + first
-    return bool((pick(frame, [*ids, settings.time_col]).select(step).to_series() == column).all())
+    # One series is enough to clear nearly every model of counts, and spares a pass over all.
+    one_series = rows.filter(rows[ids[0]].eq_missing(rows[ids[0]].head(1)))
+    return all((part.select(step)[:, 0] == part[column.name]).all() for part in (one_series, rows))

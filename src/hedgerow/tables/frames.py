@@ -117,11 +117,14 @@ def _from_pandas(name: str, column: Any) -> pl.Series:
         return pl.Series(name, column.to_numpy())
     if column.dtype.kind == "f":
         return pl.Series(name, values.to_numpy(dtype=np.float64, na_value=np.nan))
-    codes, distinct = column.factorize()
-    if isinstance(distinct, pandas.DatetimeIndex):
-        labels = _from_datetimes(name, distinct.array)
-    else:
-        labels = _from_objects(name, distinct.tolist())
+    try:
+        codes, distinct = column.factorize()
+    except TypeError:  # lists or dicts in the cells
+        codes, distinct = column.map(str, na_action="ignore").factorize()
+    labels = _from_objects(name, distinct.tolist())
+    if isinstance(column.dtype, pandas.CategoricalDtype):
+        # Categories are labels, never a model, even if they look like numbers.
+        labels = labels.cast(pl.String).cast(pl.Categorical)
     return labels.extend_constant(None, 1).gather(np.where(codes < 0, len(labels), codes))
 
 

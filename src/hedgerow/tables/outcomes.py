@@ -17,6 +17,11 @@ from hedgerow.tables.sheet import Actuals, Sheet
 from hedgerow.tables.state import Keys, Timeline
 
 
+class Oddities(NamedTuple):
+    revised: int = 0  # outcomes that came again with another value
+    unmatched: int = 0  # current actuals of series that were never forecast
+
+
 class _Given(NamedTuple):
     series: np.ndarray
     time: np.ndarray
@@ -31,17 +36,18 @@ def attach_outcomes(
     actuals: Actuals | None,
     keys: Keys,
     settings: Settings,
-) -> tuple[Timeline, int]:
-    """`timeline` with every outcome on hand, and how many came again with another value.
+) -> tuple[Timeline, Oddities]:
+    """`timeline` with every outcome on hand.
 
     `timeline` and `series` hold the pending forecasts, and then the rows of `sheet`.
     """
     size, waiting = len(series), len(series) - len(sheet)
     given = _Given(series, timeline.time, timeline.known, timeline.outcome)
-    rows = np.empty(0, np.int64)
+    rows, unmatched = np.empty(0, np.int64), 0
     if actuals is not None and keys.series is not None and size:
         rows = np.flatnonzero((actuals.time >= timeline.time.min()) & ~np.isnan(actuals.outcome))
         slots = look_up(keys.series, actuals.ids[rows])
+        unmatched = int(np.count_nonzero(slots < 0))
         rows, slots = rows[slots >= 0], slots[slots >= 0]
         more = (slots, actuals.time[rows], actuals.known[rows], actuals.outcome[rows])
         given = _Given(*map(np.concatenate, zip(given, more, strict=True)))
@@ -52,7 +58,7 @@ def attach_outcomes(
         return f"row {rows[row - len(sheet)]} of the actuals"
 
     source = _sources(given)
-    outcome, known = given.outcome[source], given.known[source]
+    outcome = given.outcome[source]
     differs = (outcome != given.outcome) & ~np.isnan(given.outcome)
     revised = len(np.unique(source[differs]))
     if revised or settings.known_col:
@@ -72,10 +78,9 @@ def attach_outcomes(
                     f"{name(first[row])} and {name(row)}. Keep the right one. If they belong to "
                     "different series, name the key column with id_col=."
                 )
-    if settings.known_col is None:
-        # With nothing to say otherwise, `known` is a function of the time: keep that array.
-        known = timeline.known
-    return timeline._replace(known=known[:size], outcome=outcome[:size]), revised
+    # Without a column for it, `known` follows from the time, and every row has it already.
+    known = given.known[source[:size]] if settings.known_col else timeline.known
+    return timeline._replace(known=known, outcome=outcome[:size]), Oddities(revised, unmatched)
 
 
 def _sources(given: _Given) -> np.ndarray:

@@ -17,7 +17,7 @@ def refuse_repeats(sheet: Sheet, order: Order, repeats: np.ndarray, settings: Se
         raise InputError(
             f"Row {sheet.row_number(first)} and {sheet.describe(second)} have the same series, "
             f"{settings.time_col!r} and cutoff. Drop one of them. If they belong to different "
-            "series, name the key column with id_col=."
+            "series or cutoffs, name those columns with id_col= or cutoff_col=."
         )
 
 

@@ -37,13 +37,16 @@ def build_schedule(
     else:
         keys = (lane, timeline.cutoff, timeline.time, *ties)
         issuing = Order(*(key[waiting:] for key in keys))
-    learning = Order(lane, timeline.known, timeline.time, timeline.cutoff, *ties)
+    if not waiting and issuing.rises(timeline.known):
+        learning = issuing
+    else:
+        learning = Order(lane, timeline.known, timeline.time, timeline.cutoff, *ties)
 
     lanes = lane[learning.row_at(learning.starts)]
     queue_of_lane = np.full(lanes.max(initial=0) + 1, -1)
     queue_of_lane[lane[waiting + issuing.row_at(issuing.starts)]] = np.arange(len(issuing.starts))
     to_learn = learning.rows
-    to_issue = to_learn if issuing.is_plain and learning.is_plain and not waiting else issuing.rows
+    to_issue = to_learn if learning is issuing else issuing.rows
     schedule = Schedule(
         lanes,
         np.zeros(len(lanes) + 1, np.int64),

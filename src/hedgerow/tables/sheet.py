@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -49,10 +49,9 @@ class Sheet:
     def take(self, rows: np.ndarray | None) -> "Sheet":
         if rows is None:
             return self
-        arrays = {name: getattr(self, name) for name in self.__dataclass_fields__}
-        taken = {
+        taken: dict[str, Any] = {
             name: values[rows]
-            for name, values in arrays.items()
+            for name, values in vars(self).items()
             if isinstance(values, np.ndarray | pl.DataFrame) and len(values)
         }
         return replace(self, **taken, rows=rows)

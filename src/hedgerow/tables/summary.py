@@ -15,6 +15,7 @@ class Summary:
         pending: Forecasts that wait for an outcome, or for the time at which it is known.
         expired: Forecasts that stopped waiting.
         revised: Pending outcomes that came again with another value. The first value stands.
+        unmatched: Current actuals of series that were never forecast, perhaps misspelt.
         experts: The models in this run's table.
         new_experts: Models that gave their first forecast.
         absent_experts: Models that gave forecasts before, and none in this run.
@@ -29,6 +30,7 @@ class Summary:
     pending: int
     expired: int
     revised: int
+    unmatched: int
     experts: tuple[str, ...]
     new_experts: tuple[str, ...]
     absent_experts: tuple[str, ...]
@@ -41,13 +43,14 @@ class Summary:
 
     def __repr__(self) -> str:
         lines = [
-            f"Issued {self.issued:,} forecasts, learned from {self.learned:,}; "
-            f"{self.pending:,} are pending."
+            f"Forecasts: {self.issued:,} issued, {self.learned:,} learned from, "
+            f"{self.pending:,} pending"
         ]
         counts = {
             "Empty, as no expert was awake": self.unanswered,
             "Expired": self.expired,
             "Revised outcomes": self.revised,
+            "Actuals of unknown series": self.unmatched,
         }
         names = {
             "Experts": self.experts,

@@ -22,7 +22,7 @@ def cutoffs_from_horizon(
     edges = order.edges
     cutoffs, keep = np.empty(len(times), np.int64), np.zeros(len(times), bool)
     distinct = np.empty(np.diff(edges).max(initial=0), np.int64)
-    _look_back(edges, order.apply(times), horizon, distinct, cutoffs, keep)
+    _look_back(edges, order.apply(times), min(horizon, len(times)), distinct, cutoffs, keep)
     kept = order.row_at(np.flatnonzero(keep))
     return order.undo(cutoffs)[len(recent) :], np.column_stack([series[kept], times[kept]])
 

@@ -16,7 +16,7 @@ from hedgerow.tables.lanes import bank_size, lane_quantiles
 from hedgerow.tables.layouts.base import Part, Played
 from hedgerow.tables.learners import open_bank, positions
 from hedgerow.tables.ordering import Order
-from hedgerow.tables.outcomes import attach_outcomes
+from hedgerow.tables.outcomes import Oddities, attach_outcomes
 from hedgerow.tables.placing import place_rounds
 from hedgerow.tables.refusals import refuse_hindsight
 from hedgerow.tables.schedule import build_schedule
@@ -36,7 +36,7 @@ class Step(NamedTuple):
     present: np.ndarray  # the slots of the series that had forecasts
     learned: int
     expired: int
-    revised: int
+    oddities: Oddities
 
 
 def run_track(
@@ -60,9 +60,9 @@ def run_track(
     new = slice(len(pending.issued.forecast), None)
     slots = waiting.join(pending.slots, placed.slots)
     timeline = Timeline(sheet.time, placed.cutoff, sheet.known, sheet.deadline, sheet.outcome)
-    timeline, revised = waiting.join(pending.timeline, timeline), 0
+    timeline, oddities = waiting.join(pending.timeline, timeline), Oddities()
     if new.start or actuals is not None or not placed.order.rises(sheet.time):
-        timeline, revised = attach_outcomes(timeline, slots.series, sheet, actuals, keys, settings)
+        timeline, oddities = attach_outcomes(timeline, slots.series, sheet, actuals, keys, settings)
     refuse_hindsight(sheet, placed.cutoff, timeline.known[new], settings)
     timeline = waiting.date_arrivals(timeline, pending, clocks, settings.known_col is not None)
     due = waiting.is_due(timeline, slots.group, clocks)
@@ -95,8 +95,9 @@ def run_track(
     )
     sheet = replace(sheet, cutoff=placed.cutoff, outcome=timeline.outcome[new])
     learned = int(np.count_nonzero(due) - np.count_nonzero(due[new] & np.isnan(answers.forecasts)))
-    played = Played(part, sheet, experts, answers)
-    return Step(after, played, awake, placed.present, learned, expired, revised)
+    # Without its compiled function, a result can be pickled.
+    played = Played(part._replace(settle=None), sheet, experts, answers)
+    return Step(after, played, awake, placed.present, learned, expired, oddities)
 
 
 def _lay_out(

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from hedgerow.tables.blocks import Answers
-from hedgerow.tables.columns import as_array
+from hedgerow.tables.columns import as_array, as_numbers
 from hedgerow.tables.settings import Settings
 from hedgerow.tables.sheet import Sheet
 
@@ -56,6 +56,10 @@ class Layout(ABC):
     @abstractmethod
     def columns(self, played: Mapping[str, Played]) -> list[pl.Series]:
         """The columns to add to the table."""
+
+    def numbers(self, name: str) -> pl.Series:
+        """The advice in one column. The engine checks that it is finite."""
+        return as_numbers(self.frame.get_column(name))
 
     def decode(self, outcomes: pl.Series) -> np.ndarray:
         """A column of outcomes as the numbers that the loss takes, with NaN for none."""

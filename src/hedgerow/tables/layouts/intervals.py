@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from hedgerow.errors import InputError
-from hedgerow.tables.columns import as_array, as_numbers, role_of
+from hedgerow.tables.columns import as_array, role_of
 from hedgerow.tables.layouts.base import POINTS, QUANTILES, Layout, Part, Played, column
 from hedgerow.tables.layouts.points import bounds_by_suffix
 from hedgerow.tables.layouts.quantiles import uncross
@@ -46,10 +46,7 @@ class Intervals(Layout):
         )
         if not self._points:
             return {QUANTILES: quantiles}
-        points = Part(
-            tuple(sorted(self._points)),
-            lambda expert: as_numbers(self.frame.get_column(self._points[expert])),
-        )
+        points = Part(tuple(sorted(self._points)), self._point_advice)
         return {POINTS: points, QUANTILES: quantiles}
 
     def columns(self, played: Mapping[str, Played]) -> list[pl.Series]:
@@ -63,6 +60,9 @@ class Intervals(Layout):
             column(COMBINED + suffix, np.ascontiguousarray(bounds[suffix]))
             for suffix in sorted(bounds, key=_quantile)
         ]
+
+    def _point_advice(self, expert: str) -> pl.Series:
+        return self.numbers(self._points[expert])
 
     def _quantile_advice(self, expert: str) -> pl.Series:
         advice = np.full((len(self.frame), len(self._suffixes)), np.nan)

@@ -5,14 +5,14 @@ from collections.abc import Mapping
 import numpy as np
 import polars as pl
 
-from hedgerow.tables.columns import as_numbers, bound_suffix
+from hedgerow.tables.columns import bound_suffix
 from hedgerow.tables.layouts.base import POINTS, Layout, Part, Played, column
 from hedgerow.tables.settings import COMBINED, Settings
 
 
 class Points(Layout):
     def parts(self) -> dict[str, Part]:
-        return {POINTS: Part(self.advice, lambda name: as_numbers(self.frame.get_column(name)))}
+        return {POINTS: Part(self.advice, self.numbers)}
 
     def columns(self, played: Mapping[str, Played]) -> list[pl.Series]:
         bounds = bounds_by_suffix(played[POINTS], self.settings)

@@ -8,7 +8,7 @@ import polars as pl
 from hedgerow import losses
 from hedgerow._engine import kernel
 from hedgerow.errors import InputError
-from hedgerow.tables.columns import LEVEL_DECIMALS, as_array, as_numbers, role_of
+from hedgerow.tables.columns import LEVEL_DECIMALS, as_array, role_of
 from hedgerow.tables.frames import first_true
 from hedgerow.tables.layouts.base import QUANTILES, Layout, Part, Played, column
 from hedgerow.tables.settings import COMBINED, QUANTILE
@@ -24,13 +24,7 @@ class Quantiles(Layout):
                 f"Column {QUANTILE!r} has {self.frame[row, QUANTILE]} in row {row}. "
                 "Give each row a level between 0 and 1, such as 0.9."
             )
-        part = Part(
-            self.advice,
-            lambda name: as_numbers(self.frame.get_column(name)),
-            quantiles=levels,
-            settle=uncross,
-        )
-        return {QUANTILES: part}
+        return {QUANTILES: Part(self.advice, self.numbers, quantiles=levels, settle=uncross)}
 
     def columns(self, played: Mapping[str, Played]) -> list[pl.Series]:
         return [column(COMBINED, played[QUANTILES].answers.forecasts)]
