@@ -1,7 +1,7 @@
 """Losses. Each is a NamedTuple of numbers with `value` and `slope`, both compiled.
 
 `slope` is the derivative in the forecast, which the gradient trick needs. A loss that is undefined
-for some outcomes refuses them in `accept`.
+for some outcomes refuses them in `accept`, and advice in `accept_advice`.
 """
 
 import math
@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from hedgerow._engine import driver, fmax, kernel  # noqa: F401  # the driver defines `accept`
+from hedgerow._engine import fmax, kernel
 from hedgerow.errors import InputError, RoundError
 
 
@@ -108,13 +108,38 @@ class Log(NamedTuple):
         if outcome != 0 and outcome != 1:
             raise InputError("log and Brier loss need outcomes of 0 or 1, or a class column")
 
+    def accept_advice(self, lowest: float, highest: float) -> None:
+        if lowest < 0 or highest > 1:
+            raise InputError("log and Brier loss need each expert's probability, from 0 to 1")
+
 
 class Brier(NamedTuple):
-    """(probability - outcome) ** 2 for an outcome of 0 or 1; several classes each add theirs."""
+    """(probability - outcome) ** 2 for an outcome of 0 or 1."""
 
     value = Square.value
     slope = Square.slope
     accept = Log.accept
+    accept_advice = Log.accept_advice
+
+
+class ClassLog(NamedTuple):
+    """One class's part of the log loss: only the class that came true has one."""
+
+    def value(self, forecast: float, outcome: float) -> float:
+        return outcome * Log().value(forecast, 1.0)
+
+    def slope(self, forecast: float, outcome: float) -> float:
+        return outcome * Log().slope(forecast, 1.0)
+
+    accept_advice = Log.accept_advice
+
+
+class ClassBrier(NamedTuple):
+    """One class's part of the Brier loss, which is the sum over classes."""
+
+    value = Square.value
+    slope = Square.slope
+    accept_advice = Log.accept_advice
 
 
 NAMED: dict[str, Any] = {

@@ -1,5 +1,6 @@
 """Numba glue, vector maths and the driver loop: the only code that imports Numba."""
 
+from hedgerow._engine import defaults
 from hedgerow._engine.calls import inline
 from hedgerow._engine.compiler import kernel
 from hedgerow._engine.maths import exp, fma, fmax, fmin
@@ -8,6 +9,7 @@ from hedgerow._engine.state import PerHorizon, PerSeries, scratch, shared
 __all__ = [
     "PerHorizon",
     "PerSeries",
+    "defaults",
     "exp",
     "fma",
     "fmax",

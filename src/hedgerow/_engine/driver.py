@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hedgerow._engine.calls import inline, optional_method
+from hedgerow._engine.calls import inline
 from hedgerow._engine.compiler import kernel
 from hedgerow._engine.experts import LARGEST, Experts
 from hedgerow._engine.maths import fmax
@@ -72,34 +72,6 @@ class Audit(NamedTuple):
     bound: np.ndarray = NO_VALUES
     rate: np.ndarray = NO_VALUES
     charge: np.ndarray = NO_VALUES
-
-
-@optional_method
-def admit(self: Any, experts: Experts) -> None:
-    """Called when `experts.joined` have just appeared, before they are first weighed."""
-
-
-@optional_method
-def bound(self: Any, experts: Experts) -> float:
-    """The proven bound on the regret so far; NaN where there is none."""
-    return math.nan
-
-
-@optional_method
-def rate(self: Any, experts: Experts) -> float:
-    """The learning rate of the next round; NaN for a rule without a single one."""
-    return math.nan
-
-
-@optional_method
-def accept(self: Any, outcome: float) -> None:
-    """A loss raises InputError here for an outcome on which it is undefined."""
-
-
-@optional_method
-def charge(self: Any, loss: Any, forecast: float, memo: np.ndarray, outcome: float) -> float:
-    """The loss that counts towards regret, after `learn`. A randomised rule gives its mean."""
-    return loss.value(forecast, outcome)
 
 
 @inline
@@ -186,6 +158,7 @@ def drive(
                 confidence = rounds.confidence[row][: _width(rounds.confidence)]
                 woken, anyone = row, experts.wake(advice, confidence)
             if issues:
+                loss.accept_advice(experts.lowest(), experts.highest())
                 if experts.enrol():
                     _welcome(model, audit)
                 if len(audit.rate):

@@ -4,7 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hedgerow._engine import fmax, fmin, scratch
+from hedgerow._engine import fmax, scratch
+from hedgerow.rules.averaging import weighted_mean
 from hedgerow.rules.base import Experts, Feedback, Setting
 
 
@@ -20,22 +21,7 @@ class Blend(NamedTuple):
     def predict(
         self, loss: Any, experts: Experts, advice: np.ndarray, weights: np.ndarray, memo: np.ndarray
     ) -> float:
-        self.inner.weigh(experts, self.weights)
-        for attempt in range(3):
-            total = mix = 0.0
-            for k in range(len(advice)):
-                weight = self.weights[k] * experts.awake[k]
-                total += weight
-                mix += weight * (advice[k] if experts.awake[k] > 0 else 0.0)
-            if total > 1e-300:
-                break
-            for k in range(len(advice)):
-                self.weights[k] = 1.0 if attempt else experts.prior[k]
-        share = 1 / total
-        for k in range(len(weights)):
-            weights[k] = self.weights[k] * experts.awake[k] * share
-        # Rounding must not leave the advice: if all experts say 100, so does the blend.
-        return fmin(fmax(mix / total, experts.lowest()), experts.highest())
+        return weighted_mean(self.inner, experts, advice, self.weights, weights)
 
     def learn(
         self,

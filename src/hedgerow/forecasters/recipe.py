@@ -12,6 +12,8 @@ from hedgerow._engine.driver import Model
 from hedgerow._engine.experts import nobody_yet
 from hedgerow.errors import InputError
 from hedgerow.forecasters.blend import blend
+from hedgerow.forecasters.draw import draw
+from hedgerow.forecasters.intervals import with_intervals
 from hedgerow.rules.base import Rule, Setting
 
 # Rules that are built from forecasters, and so cannot be listed among the plain ones.
@@ -68,6 +70,8 @@ class Recipe:
             seed=self.seed,
             pooled=self.pooled,
         )
+        if isinstance(self.loss, losses.ZeroOne):
+            return Model(self._for_labels(setting), self.loss, nobody_yet(prior))
         forecaster = self.rule.start(setting)
         if not hasattr(forecaster, "predict"):
             forecaster = blend(forecaster, setting)
@@ -77,7 +81,25 @@ class Recipe:
                 "use it with combine, Mixture or backtest."
             )
         # Wrappers go here: first the one for pooling, then the one for intervals.
+        if self.levels:
+            forecaster = with_intervals(forecaster, self.levels)
         return Model(forecaster, self.loss, nobody_yet(prior))
+
+    def _for_labels(self, setting: Setting) -> Any:
+        """Labels are voted on or drawn. They are never averaged, nor scaled for pooling."""
+        if self.levels:
+            raise InputError("Labels have no intervals; under zero_one loss, leave out level=.")
+        is_stack = isinstance(self.rule, tuple(map(_rule_class, _STACKS)))
+        rule = resolve_rule("adahedge") if is_stack else self.rule
+        state = rule.start(setting)
+        if not hasattr(state, "predict"):
+            return draw(state, setting)
+        if not getattr(rule, "issues_labels", False):
+            raise InputError(
+                f"{type(rule).__name__} computes with the advice, and labels are never averaged. "
+                "Under zero_one loss, use rule='weighted_majority' or rule='adahedge'."
+            )
+        return state
 
     def to_json(self) -> dict[str, Any]:
         """Plain data that `from_json` turns back into this recipe."""

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from hedgerow._engine import driver  # noqa: F401  # defines the optional methods of a state
 from hedgerow._engine.experts import Experts
 
 Range = tuple[float, float]

@@ -1,0 +1,34 @@
+"""From a rule's weights to the weighted mean of the awake experts."""
+
+from typing import Any
+
+import numpy as np
+
+from hedgerow._engine import fmax, fmin, inline
+from hedgerow.rules.base import Experts
+
+
+@inline
+def weighted_mean(
+    rule: Any, experts: Experts, advice: np.ndarray, base: np.ndarray, weights: np.ndarray
+) -> float:
+    """Leaves the rule's weights in `base`, and those played in `weights` unless it is empty.
+
+    If the rule gives the awake no weight the prior is used, and failing that equal weights.
+    """
+    rule.weigh(experts, base)
+    for attempt in range(3):
+        total = mix = 0.0
+        for k in range(len(advice)):
+            weight = base[k] * experts.awake[k]
+            total += weight
+            mix += weight * (advice[k] if experts.awake[k] > 0 else 0.0)
+        if total > 1e-300:
+            break
+        for k in range(len(advice)):
+            base[k] = 1.0 if attempt else experts.prior[k]
+    share = 1 / total
+    for k in range(len(weights)):
+        weights[k] = base[k] * experts.awake[k] * share
+    # Rounding must not leave the advice: if all experts say 100, so does the blend.
+    return fmin(fmax(mix / total, experts.lowest()), experts.highest())

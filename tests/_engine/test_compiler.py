@@ -1,0 +1,104 @@
+import math
+import os
+import subprocess
+import sys
+from typing import NamedTuple
+
+import numba
+import numpy as np
+import pytest
+
+from hedgerow._engine import exp, fingerprint, kernel
+from hedgerow._engine.threads import in_threads
+from hedgerow.errors import InputError
+
+SCRIPT = """
+import logging
+from dataclasses import dataclass
+from typing import NamedTuple
+import hedgerow as hr
+import helper
+
+class State(NamedTuple):
+    def weigh(self, experts, out):
+        out[0], out[1] = 1.0, helper.second_weight()
+    def update(self, experts, feedback):
+        pass
+
+@dataclass(frozen=True)
+class Fixed(hr.rules.Rule):
+    def start(self, setting):
+        return State()
+
+logging.basicConfig(level=logging.INFO)
+print(hr.combine([[0, 4]], [0], Fixed()).predictions[0])
+"""
+HELPER = """
+import hedgerow as hr
+WEIGHT = {}
+@hr.rules.inline
+def second_weight():
+    return WEIGHT
+"""
+
+
+def test_an_edit_in_another_file_is_never_run_stale(tmp_path):
+    (tmp_path / "script.py").write_text(SCRIPT)
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+
+    def run(weight):
+        (tmp_path / "helper.py").write_text(HELPER.format(weight))
+        command = [sys.executable, "-B", tmp_path / "script.py"]
+        done = subprocess.run(command, env=environment, capture_output=True, text=True, check=True)
+        return float(done.stdout), "Compiling" in done.stderr
+
+    assert [run(1.0), run(3.0), run(1.0)] == [(2, True), (3, True), (2, False)]
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [("x + 1", "x - 1"), ("x + 1", "x + 1.0"), ("(2, 3)", "(2, 4)"), ("[5]", "[6]"), ("=7", "=8")],
+)
+def test_any_edit_changes_the_digest(old, new):
+    source = (
+        "PAIR, TABLE = (2, 3), np.array([5])\n"
+        "def helper(x, y=7): return x + 1 + PAIR[0] + TABLE[0]\n"
+        "class State(NamedTuple):\n"
+        "    def weigh(self, x): return helper(x)\n"
+    )
+
+    def digest(text):
+        scope = {"np": np, "NamedTuple": NamedTuple, "__name__": "users_file"}
+        exec(text, scope)
+        return fingerprint.digest(fingerprint.reachable(scope["State"]))
+
+    assert digest(source) == digest(source)
+    assert digest(source) != digest(source.replace(old, new))
+
+
+def test_works_where_no_cache_can_be_written(monkeypatch):
+    monkeypatch.setattr(numba.core.caching.CacheImpl, "_locator_classes", [])
+    assert kernel(lambda x: x + 1)(1) == 2
+
+
+def test_exp_is_within_two_ulp():
+    @kernel
+    def apply(x, out):
+        for i in range(len(x)):
+            out[i] = exp(x[i])
+
+    x = np.append(np.random.default_rng(0).uniform(-708, 709, 100_000), [0, -709, -math.inf])
+    out = np.empty_like(x)
+    apply(x, out)
+    np.testing.assert_array_max_ulp(out[:-3], np.exp(x[:-3]), 2)
+    assert out[-3:].tolist() == [1, 0, 0]
+    with pytest.raises(TypeError, match="contiguous"):
+        apply(x[::2], out)
+
+
+def test_threads_keep_order_and_check_their_setting(monkeypatch):
+    monkeypatch.setenv("HEDGEROW_THREADS", "3")
+    assert in_threads(lambda n: n * n, range(5)) == [0, 1, 4, 9, 16]
+    monkeypatch.setenv("HEDGEROW_THREADS", "many")
+    with pytest.raises(InputError, match="HEDGEROW_THREADS"):
+        in_threads(abs, [1])
