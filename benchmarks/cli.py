@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+
 from benchmarks.timing import Figure, best_time
 
 EXPERTS, STEPS = 10, 100
@@ -28,7 +29,6 @@ def warm_time(*arguments):
     def run():
         subprocess.run([sys.executable, *map(str, arguments)], check=True, capture_output=True)
 
-    run()  # Fills Numba's cache and the file system's.
     return best_time(run)
 
 

@@ -2,6 +2,7 @@ import logging
 import subprocess
 import sys
 import threading
+from pathlib import Path
 
 import pytest
 
@@ -32,7 +33,7 @@ def test_help_imports_nothing_heavy():
 
 
 def test_the_demo_and_a_clean_file_import_no_more_than_they_need(hedgerow):
-    assert hedgerow("demo", "--data", "demo.csv").status == 0
+    Path("demo.csv").write_text(hedgerow("demo", "--csv").out)
     modules = imported_by([["demo"], ["backtest", "demo.csv", "-o", "out.csv"]])
     assert "polars" in modules
     assert not modules & {"chardet", "clevercsv", "fastexcel", "xlsxwriter", "xopen", "pandas"}

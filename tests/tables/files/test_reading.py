@@ -90,6 +90,17 @@ def test_zip_archives_of_one_file(read):
         read(zipped(CLEAN, CLEAN), "table.zip")
 
 
+def test_ids_that_look_alike_are_one_series(read):
+    ids = [
+        "São Paulo",
+        "São\N{NO-BREAK SPACE}Paulo",
+        "Sa\N{COMBINING TILDE}o Paulo ",
+        "São Paulo\0",
+    ]
+    table = read("unique_id,ds\n" + "".join(f"{name},1\n" for name in ids))
+    assert table["unique_id"].to_list() == ["São Paulo"] * 4
+
+
 def test_other_encodings_by_name(read):
     table = read("unique_id,ds\nМосква,1\n".encode("cp1251"), encoding="cp1251")  # noqa: RUF001
     assert table["unique_id"].to_list() == ["Москва"]

@@ -9,6 +9,9 @@ from hedgerow.errors import InputError
 
 MISSING = ["", "na", "n/a", "#n/a", "#na", "#nv", "<na>", "nan", "nat", "null", "none", "-"]
 
+# Web pages and fixed-width exports leave these, and one series would become two that look alike.
+_INVISIBLE = {"\N{NO-BREAK SPACE}": " ", "\N{ZERO WIDTH SPACE}": "", "\0": ""}
+
 # A spreadsheet runs a CSV cell that starts so, unless an apostrophe comes first. Text that already
 # has the apostrophe gets another, so that reading undoes writing exactly.
 _FORMULA = r"'*\s*[=+\-@]"
@@ -30,7 +33,7 @@ def unguard(name: str) -> str:
 def tidy(cells: pl.Series, guarded: bool) -> pl.Series:
     """The cells without padding or guard, and null where blank. `NA` may be a name, and stays."""
     spellings = cells.unique().drop_nulls()
-    tidied = spellings.str.normalize("NFC").str.strip_chars()
+    tidied = spellings.str.replace_many(_INVISIBLE).str.normalize("NFC").str.strip_chars()
     if guarded:
         tidied = tidied.str.replace(_GUARDED, "${1}")
     tidied = tidied.replace("", None)

@@ -1,11 +1,8 @@
 """From a table to a file, which is replaced whole or not at all."""
 
-import os
-import shutil
 import sys
-import tempfile
-from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from collections.abc import Mapping
+from contextlib import ExitStack
 from pathlib import Path
 from typing import IO, Any
 
@@ -13,14 +10,13 @@ import polars as pl
 import polars.selectors as cs
 
 from hedgerow.errors import InputError
+from hedgerow.staging import Destination, staged
 from hedgerow.tables.files.text import guard
 from hedgerow.tables.frames import to_polars
 
 _SEPARATORS = {".csv": ",", ".txt": ",", ".tsv": "\t", ".tab": "\t"}
 _COMPRESSIONS = (".gz", ".bz2", ".xz", ".zst")
 _STREAMED_ROWS = 100_000
-
-Destination = str | os.PathLike[str]
 
 
 def write_table(table: Any, destination: Destination) -> None:
@@ -79,27 +75,6 @@ def check_destination(destination: Destination) -> None:
         raise InputError(f"{destination}: there is no folder {path.parent}. Create it first.")
 
 
-@contextmanager
-def staged(destination: Destination) -> Iterator[Path]:
-    """A path to write to, which takes the destination's place if the block ends without error."""
-    named = Path(destination).expanduser()
-    if named.exists() and not named.is_file():
-        yield named  # A pipe or a device must be written to, not replaced.
-        return
-    target = named.resolve()
-    try:
-        with tempfile.TemporaryDirectory(prefix=".hedgerow-", dir=target.parent) as folder:
-            path = Path(folder, named.name)
-            yield path
-            if target.exists():
-                shutil.copymode(target, path)
-            path.replace(target)
-    except OSError as error:
-        if error.filename is not None and ".hedgerow-" not in str(error.filename):
-            raise
-        raise OSError(error.errno, error.strerror or str(error), str(destination)) from error
-
-
 def _endings(path: Path) -> tuple[str, str]:
     last = path.suffix.lower()
     if last in _COMPRESSIONS:
@@ -110,7 +85,7 @@ def _endings(path: Path) -> tuple[str, str]:
 def _write_text(table: pl.DataFrame, file: Path | IO[bytes], separator: str) -> None:
     texts = table.select(cs.string(include_categorical=True) | cs.enum())
     table = table.with_columns(guard(column.cast(pl.String)) for column in texts)
-    table = table.with_columns(_spelled(c) for c in table.select(cs.datetime()))
+    table = table.with_columns(_spelled(c) for c in table.select(cs.date() | cs.datetime()))
     table.columns = guard(pl.Series(table.columns)).to_list()
     if isinstance(file, Path):
         table.write_csv(file, separator=separator)
@@ -124,6 +99,7 @@ def _write_text(table: pl.DataFrame, file: Path | IO[bytes], separator: str) -> 
 def _spelled(times: pl.Series) -> pl.Series:
     """Times as spreadsheets read them. Each is formatted once, however many series share it."""
     zone = "%:z" if getattr(times.dtype, "time_zone", None) else ""
+    clock = "" if times.dtype == pl.Date else f" %H:%M:%S%.f{zone}"
     distinct = times.unique()
-    spelled = distinct.dt.to_string(f"%Y-%m-%d %H:%M:%S%.f{zone}")
+    spelled = distinct.dt.to_string(f"%Y-%m-%d{clock}")
     return times.replace_strict(distinct, spelled, return_dtype=pl.String)
