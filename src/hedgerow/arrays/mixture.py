@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 
 from hedgerow.arrays.inputs import prior_weights, whole_number
+from hedgerow.arrays.labels import Labels
 from hedgerow.arrays.stream import Stream
 from hedgerow.errors import InputError
 from hedgerow.forecasters.bank import Bank
 from hedgerow.forecasters.recipe import Recipe
-from hedgerow.losses import Loss
+from hedgerow.losses import Loss, ZeroOne
 from hedgerow.rules.base import Rule
 
 
@@ -36,7 +37,9 @@ class Mixture:
         seed: int = 0,
     ) -> None:
         weights = prior_weights(prior, whole_number(experts, "experts"))
-        self._stream = Stream.fresh(Bank(Recipe(rule, loss, gradient, seed=seed), weights))
+        recipe = Recipe(rule, loss, gradient, seed=seed)
+        self._stream = Stream.fresh(Bank(recipe, weights))
+        self._labels = Labels() if isinstance(recipe.loss, ZeroOne) else None
         self._pending: OrderedDict[int, int] = OrderedDict()  # round -> slot
         self._free = [0]
         self._latest = 0
@@ -44,8 +47,11 @@ class Mixture:
         self.rounds = 0
         """How many predictions have been made; also the number of the next one."""
 
-    def predict(self, advice: Any, awake: Any = None) -> float:
-        """The combined forecast, which stays pending until `update`. NaN advice is asleep."""
+    def predict(self, advice: Any, awake: Any = None) -> Any:
+        """The combined forecast or label, pending until `update`. NaN advice is asleep."""
+        labels = self._labels
+        if labels is not None:
+            advice = labels.encode(advice, "A round")
         if not self._free:
             self._free = list(range(len(self._pending), 2 * len(self._pending)))
             self._stream = self._stream.doubled()
@@ -54,9 +60,9 @@ class Mixture:
             self._in_step = False
         self._pending[self.rounds] = self._latest = self._free.pop()
         self.rounds += 1
-        return forecast
+        return forecast if labels is None else labels.decode(np.array([forecast])).item()
 
-    def update(self, outcome: float, round: int | None = None) -> None:
+    def update(self, outcome: Any, round: int | None = None) -> None:
         """Learn the outcome of the oldest pending prediction, or of this `round`, counted from 0.
 
         A NaN outcome closes the round and teaches nothing.
@@ -68,6 +74,8 @@ class Mixture:
             round = next(iter(pending))
         elif round not in pending:
             raise InputError(f"Round {round!r} is not pending: it was learned, or not yet made.")
+        if self._labels is not None:
+            outcome = self._labels.encode_one(outcome, "the outcome")
         self._stream.learn(pending[round], outcome)
         self._free.append(pending.pop(round))
 

@@ -1,16 +1,18 @@
 """Replay whole arrays: `combine` blends forecasts, and `play` chooses among options."""
 
+import dataclasses
 from typing import Any
 
 import numpy as np
 
 from hedgerow._engine.driver import Audit, Outputs, Rounds, Schedule
 from hedgerow.arrays.inputs import confidences, numbers, prior_weights, whole_number
+from hedgerow.arrays.labels import Labels
 from hedgerow.arrays.run import Run
 from hedgerow.errors import InputError
 from hedgerow.forecasters.bank import Bank
 from hedgerow.forecasters.recipe import Recipe, offers
-from hedgerow.losses import Linear, Loss
+from hedgerow.losses import Linear, Loss, ZeroOne
 from hedgerow.rules.base import Rule
 
 
@@ -33,10 +35,16 @@ def combine(
     shape. A NaN outcome teaches nothing. Row t uses the outcomes up to row t - `horizon`. With the
     `gradient` trick a rule competes with the best fixed blend, not only the best expert.
 
+    Under `loss="zero_one"`, advice, outcomes and predictions are labels of any kind, with None for
+    a gap. A rule that does not vote issues the label of an expert drawn with `seed`.
+
     >>> combine([[1, 3], [1, 3], [1, 3]], [1, 1, 1], horizon=2).predictions
     array([2., 2., 1.])
     """
     recipe = Recipe(rule, loss, gradient, seed=seed)
+    labels = Labels() if isinstance(recipe.loss, ZeroOne) else None
+    if labels is not None:
+        advice, outcomes = labels.encode(advice, "advice"), labels.encode(outcomes, "outcomes")
     advice = numbers(advice, "advice", "(rounds, experts)")
     outcomes = numbers(outcomes, "outcomes", "(rounds,)")
     if len(outcomes) != len(advice):
@@ -45,7 +53,10 @@ def combine(
             "give NaN for an outcome that is not known."
         )
     lag = whole_number(horizon, "horizon")
-    return _replay(recipe, advice, outcomes, keep_weights, lag, prior, awake)
+    run = _replay(recipe, advice, outcomes, keep_weights, lag, prior, awake)
+    if labels is None:
+        return run
+    return dataclasses.replace(run, predictions=labels.decode(run.predictions), offsets=None)
 
 
 def play(
@@ -87,6 +98,7 @@ def _replay(
         rounds = rounds._replace(confidence=confidences(awake, advice.shape))
     has_bound = lag == 1 and offers(bank.forecaster, "bound")
     has_rate = offers(bank.forecaster, "rate")
+    has_labels = isinstance(recipe.loss, ZeroOne)
     lag = min(lag, max(length, 1))
     ring = 1 << (lag - 1).bit_length()
     kept = length if keep_weights else 0
@@ -102,6 +114,7 @@ def _replay(
         regret=np.empty(length),
         bound=np.empty(length if has_bound else 0),
         rate=np.empty(length if has_rate else 0),
+        charge=np.empty(length if has_labels else 0),
     )
     schedule = Schedule(np.zeros(1, np.int64), np.array([0, 2 * (length + lag - 1)]), lag=lag)
     bank.run(rounds, schedule, outputs, audit=audit)
@@ -113,6 +126,8 @@ def _replay(
         bound=audit.bound if has_bound and np.isfinite(audit.bound).all() else None,
         rate=audit.rate if has_rate else None,
         state=bank.state(),
+        mistakes=np.cumsum(abs(outputs.forecasts - outcomes) > 0) if has_labels else None,
+        expected_mistakes=np.nancumsum(audit.charge) if has_labels else None,
     )
 
 

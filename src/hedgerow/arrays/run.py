@@ -15,7 +15,7 @@ class Run:
     weights: np.ndarray | None
     """The weights that each round used; None with `keep_weights=False`."""
     offsets: np.ndarray | None
-    """What each forecast adds to its weighted advice: 0 for a convex rule."""
+    """What each forecast adds to its weighted advice: 0 for a convex rule; None for labels."""
     regret: np.ndarray
     """The total loss so far beyond the best expert's, over the rounds in which it was awake."""
     bound: np.ndarray | None
@@ -24,3 +24,7 @@ class Run:
     """The learning rate that each round played; None for a rule without a single one."""
     state: Any = field(repr=False)
     """The rule's state after the last round."""
+    mistakes: np.ndarray | None = None
+    """Under zero_one loss: how many of the labels issued so far were wrong."""
+    expected_mistakes: np.ndarray | None = None
+    """Their mean over the draws, to which `regret` and `bound` refer. A vote draws nothing."""

@@ -1,0 +1,122 @@
+"""A rule with labels: issue the label of an expert who is drawn by the rule's weights."""
+
+import math
+from numbers import Integral
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hedgerow._engine import fmin, scratch
+from hedgerow.errors import InputError
+from hedgerow.forecasters.blend import Blend, blend
+from hedgerow.rules.base import Experts, Feedback, Setting
+from hedgerow.rules.voting import label_losses, scramble
+
+KEPT_LABELS = 16
+"""A pending round remembers the chances of this many labels, and the sum of the rest."""
+
+# A memo: the chance of a mistake once it is known, then the chances that the draw had.
+_MISS, _COUNT, _REST, _LABELS = range(4)
+_CHANCES = _LABELS + KEPT_LABELS
+
+
+class Draw(NamedTuple):
+    """The rule learns from the chance of a mistake, so the seed never changes its weights."""
+
+    inner: Blend
+    chances: np.ndarray
+    draws: np.ndarray
+    key: int
+
+    @property
+    def memo_size(self) -> int:
+        return _CHANCES + KEPT_LABELS
+
+    def admit(self, experts: Experts) -> None:
+        self.inner.admit(experts)
+
+    def predict(
+        self, loss: Any, experts: Experts, advice: np.ndarray, weights: np.ndarray, memo: np.ndarray
+    ) -> float:
+        self.inner.predict(loss, experts, advice, self.chances, memo)
+        for k in range(len(weights)):
+            weights[k] = self.chances[k]
+        self.remember(experts, advice, memo)
+        left, label = self.uniform(), math.nan
+        for k in range(len(advice)):
+            if self.chances[k] > 0:
+                left, label = left - self.chances[k], advice[k]
+                if left < 0:
+                    break
+        return label
+
+    def uniform(self) -> float:
+        """The next number in [0, 1): a function of the seed and of the count of draws alone."""
+        self.draws[0] += 1
+        position = np.uint64(self.key) + np.uint64(self.draws[0]) * np.uint64(0x9E3779B97F4A7C15)
+        return np.int64(scramble(position) >> np.uint64(11)) * 2.0**-53
+
+    def remember(self, experts: Experts, advice: np.ndarray, memo: np.ndarray) -> None:
+        """Note the chance of each label, from the lowest up."""
+        memo[:] = 0.0
+        label, count = experts.lowest(), 0
+        while label < math.inf and count < KEPT_LABELS:
+            chance, rest, following = 0.0, 0.0, math.inf
+            for k in range(len(advice)):
+                weight, is_later = self.chances[k], advice[k] > label
+                chance += weight if advice[k] == label else 0.0
+                rest += weight if is_later else 0.0
+                following = fmin(following, advice[k] if is_later & (weight > 0) else math.inf)
+            memo[_LABELS + count], memo[_CHANCES + count], memo[_REST] = label, chance, rest
+            label, count = following, count + 1
+        memo[_COUNT] = count
+
+    def learn(
+        self,
+        loss: Any,
+        experts: Experts,
+        advice: np.ndarray,
+        forecast: float,
+        memo: np.ndarray,
+        outcome: float,
+    ) -> None:
+        right, wrong = 0.0, memo[_REST]
+        if memo[_REST] > 0 and outcome > memo[_CHANCES - 1]:
+            right = memo[_REST] * self.part_of_the_rest(loss, experts, advice, memo, outcome)
+            wrong -= right
+        for i in range(int(memo[_COUNT])):
+            is_right = memo[_LABELS + i] == outcome
+            right += memo[_CHANCES + i] if is_right else 0.0
+            wrong += 0.0 if is_right else memo[_CHANCES + i]
+        memo[_MISS] = own = wrong / (right + wrong)
+        label_losses(experts, advice, outcome, own, self.inner.losses)
+        self.inner.inner.update(experts, Feedback(self.inner.losses, own, 2.0**-48))
+
+    def part_of_the_rest(
+        self, loss: Any, experts: Experts, advice: np.ndarray, memo: np.ndarray, outcome: float
+    ) -> float:
+        """The outcome's part among labels that were not kept: exact unless the outcome is late."""
+        self.inner.predict(loss, experts, advice, self.chances, memo)
+        right = wrong = 0.0
+        for k in range(len(advice)):
+            weight = self.chances[k] if advice[k] > memo[_CHANCES - 1] else 0.0
+            right += weight if advice[k] == outcome else 0.0
+            wrong += 0.0 if advice[k] == outcome else weight
+        return right / (right + wrong) if right > 0 else 0.0
+
+    def charge(self, loss: Any, forecast: float, memo: np.ndarray, outcome: float) -> float:
+        return memo[_MISS]
+
+    def bound(self, experts: Experts) -> float:
+        return self.inner.bound(experts)
+
+    def rate(self, experts: Experts) -> float:
+        return self.inner.rate(experts)
+
+
+def draw(rule_state: Any, setting: Setting) -> Draw:
+    """The forecaster that draws an expert by this rule's weights."""
+    if not (isinstance(setting.seed, Integral) and setting.seed >= 0):
+        raise InputError(f"seed is {setting.seed!r}; it must be a whole number, 0 or more.")
+    key = int(np.random.SeedSequence(setting.seed).generate_state(1, np.uint64)[0]) >> 1
+    return Draw(blend(rule_state, setting), scratch(setting.experts), np.zeros(1, np.int64), key)
