@@ -26,7 +26,9 @@ _NAMES = {
     "play": "arrays.replay",
 }
 _MODULES = {
+    "compression": "problems.compression",
     "lab": "lab",
+    "games": "problems.games",
     "losses": "losses",
     "oracles": "evaluation.oracles",
     "rules": "rules",

@@ -20,6 +20,8 @@ COMMANDS: list[str] = [
     "demo",
     "backtest",
     "lab",
+    "compress",
+    "decompress",
 ]
 
 

@@ -1,0 +1,1 @@
+"""The field's other problems, each in a module of its own."""
