@@ -7,9 +7,9 @@ import polars as pl
 
 from hedgerow.errors import InputError
 from hedgerow.tables.frames import beside, like
-from hedgerow.tables.layouts.base import QUANTILES, Played
+from hedgerow.tables.layouts.base import Played
 from hedgerow.tables.run import TableRun
-from hedgerow.tables.settings import QUANTILE, as_names
+from hedgerow.tables.settings import CLASS, QUANTILE, QUANTILES, as_names
 from hedgerow.tables.summary import Summary
 from hedgerow.tables.view import View
 from hedgerow.tables.viewing import view_of, weight_columns
@@ -81,8 +81,8 @@ class Result:
 
     def _weights_of(self, played: Played) -> Any:
         settings, rows = self._layout.settings, played.part.rows
-        names = (*settings.id_col, settings.time_col, settings.cutoff_col, QUANTILE)
-        keys = [name for name in names if name in self._layout.frame]
+        names = (*settings.id_col, settings.time_col, settings.cutoff_col, QUANTILE, CLASS)
+        keys = [name for name in dict.fromkeys(names) if name in self._layout.frame]
         columns = weight_columns(played)
         if played.part.quantiles is not None and QUANTILE not in keys:
             columns.insert(0, pl.Series(QUANTILE, played.part.quantiles))

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from hedgerow import losses
 from hedgerow._engine.experts import LARGEST
 from hedgerow.errors import InputError
 from hedgerow.tables.frames import first_true, pick
@@ -18,6 +19,7 @@ LEVEL_DECIMALS = 6
 
 _BOUND = re.compile(r"(?P<expert>.+)-(?:(?P<side>lo|hi)-(?P<level>\d+(?:\.\d+)?)|median)", re.S)
 _SAVED_INDEX = re.compile(r"\s*|Unnamed: \d+(\.\d+)?|_duplicated_\d+|__index_level_\d+__")
+_LABEL_TYPES = (pl.String, pl.Categorical, pl.Enum, pl.Boolean)
 _COUNTER_NAMES = {"index", "level_0", "row_nr", "fold", HORIZON}
 _NUMBER_LIKE = r"^\s*[-+]?[$€£]?[.,]?\d[\d.,\s]*(?:[eE][-+]?\d+)?%?\s*$"
 # A shorter run of 1, 2, 3 may well be somebody's forecasts.
@@ -128,6 +130,8 @@ def as_array(column: pl.Series) -> np.ndarray:
 def _gives_advice(column: pl.Series, frame: pl.DataFrame, settings: Settings) -> bool:
     if _SAVED_INDEX.fullmatch(column.name):
         return False
+    if column.dtype in _LABEL_TYPES and isinstance(losses.resolve(settings.loss), losses.ZeroOne):
+        return True
     if column.dtype.is_integer():
         return column.name not in _COUNTER_NAMES and not _counts_rows(column, frame, settings)
     if column.dtype == pl.String:

@@ -7,6 +7,7 @@ import numpy as np
 
 from hedgerow.tables.keys import encode
 from hedgerow.tables.lanes import assign_slots, group_count
+from hedgerow.tables.layouts.base import Part
 from hedgerow.tables.limits import check_size
 from hedgerow.tables.ordering import Order
 from hedgerow.tables.refusals import refuse_passed, refuse_repeats
@@ -41,7 +42,7 @@ class Placed(NamedTuple):
 def place_rounds(
     track: Track,
     sheet: Sheet,
-    quantiles: np.ndarray | None,
+    part: Part,
     settings: Settings,
     now: int | None,
     uses_horizons: bool,
@@ -54,13 +55,14 @@ def place_rounds(
         cutoff, recent = cutoffs_from_horizon(series, sheet.time, settings.horizon, recent)
 
     # Positive floats sort as their bits do.
-    within_series = (cutoff, sheet.time, *([] if quantiles is None else [quantiles.view(np.int64)]))
+    extra = [key.view(np.int64) for key in (part.quantiles, part.classes) if key is not None]
+    within_series = (cutoff, sheet.time, *extra)
     order = Order(series, *within_series)
     refuse_repeats(sheet, order, order.repeats(*within_series), settings)
     needs_ranks = uses_horizons or HORIZON in settings.by
     ranks = horizon_ranks(order, cutoff, sheet.time) if needs_ranks else None
     keys = replace(track.keys, series=series_keys)
-    keys, slots = assign_slots(keys, settings, sheet, series, ranks, quantiles, uses_horizons)
+    keys, slots = assign_slots(keys, settings, sheet, series, ranks, part.quantiles, uses_horizons)
 
     last_cutoff = _padded(track.last_cutoff, len(series_keys))
     clock = _padded(track.clock, group_count(keys))

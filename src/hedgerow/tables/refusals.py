@@ -5,8 +5,9 @@ import numpy as np
 from hedgerow.errors import InputError
 from hedgerow.tables.frames import first_true
 from hedgerow.tables.ordering import Order
-from hedgerow.tables.settings import Settings
+from hedgerow.tables.settings import CLASS, Settings
 from hedgerow.tables.sheet import Sheet
+from hedgerow.tables.state import Timeline
 
 
 def refuse_repeats(sheet: Sheet, order: Order, repeats: np.ndarray, settings: Settings) -> None:
@@ -43,4 +44,17 @@ def refuse_hindsight(
             f"than the row's own cutoff, {sheet.show(cutoffs[row])}, so the row is no forecast. "
             f"Correct {settings.cutoff_col!r} or {settings.known_col or settings.time_col!r}, "
             "drop the row, or pass delay= if outcomes are published late."
+        )
+
+
+def refuse_unlisted(sheet: Sheet, timeline: Timeline) -> None:
+    """An outcome that is none of the classes would pass for a round without any log loss."""
+    if not len(timeline.claim):
+        return
+    unlisted = ~np.isnan(timeline.outcome) & ~np.isin(timeline.outcome, timeline.claim)
+    if unlisted.any():
+        time = sheet.show(timeline.time[first_true(unlisted)])
+        raise InputError(
+            f"An outcome for time {time} is none of the values in column {CLASS!r}. "
+            "Give the true class as the outcome, spelled as it is there."
         )

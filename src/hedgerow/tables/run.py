@@ -13,8 +13,8 @@ from hedgerow.tables.blocks import Answers
 from hedgerow.tables.columns import find_advice
 from hedgerow.tables.frames import require
 from hedgerow.tables.layouts import choose_layout
-from hedgerow.tables.layouts.base import QUANTILES, Layout, Part, Played
-from hedgerow.tables.settings import Settings
+from hedgerow.tables.layouts.base import Layout, Part, Played
+from hedgerow.tables.settings import QUANTILES, Settings
 from hedgerow.tables.sheet import NO_KEY, Sheet, read_actuals, read_sheet
 from hedgerow.tables.state import State, Track
 from hedgerow.tables.summary import Summary
@@ -42,7 +42,7 @@ def run_table(
         raise InputError("The table of forecasts has no rows.")
     require(frame, settings.time_col, "time_col")
     advice, ignored = find_advice(frame, settings, state.experts, state.ignored)
-    layout = choose_layout(frame, advice, settings)
+    layout = choose_layout(frame, advice, settings, state.tracks)
     given = None if cutoff is None else times.scalar(cutoff, "cutoff")
     sheet = read_sheet(frame, settings, given, state.time_kind, layout.decode)
     now = None if given is None else int(times.ticks(given, sheet.kind)[0])
@@ -70,6 +70,7 @@ def run_table(
         name: steps[name].played if total else _unplayed(part, sheet, settings)
         for name, part in parts.items()
     }
+    layout.reconcile(played)
     return TableRun(after, layout, played, _summarise(state, parts, steps, ignored))
 
 

@@ -13,6 +13,9 @@ from hedgerow.errors import InputError
 
 DEFAULT_RULE = "mlpoly"
 COMBINED, OFFSET, QUANTILE, HORIZON = "Combined", "offset", "quantile", "horizon"
+CLASS = "class"
+# The kinds of forecast, each of which has learners of its own.
+POINTS, QUANTILES, CLASSES = "points", "quantiles", "classes"
 
 Duration = int | str
 
@@ -69,10 +72,15 @@ class Settings:
         return (self.pool,) if isinstance(self.pool, str) else ()
 
     @property
+    def reads_classes(self) -> bool:
+        """Whether a column named "class" holds possible outcomes, having no other job."""
+        return CLASS not in (*self.id_col, *self.by, self.pool, self.target_col)
+
+    @property
     def key_columns(self) -> set[str]:
         """The columns that have another job than giving advice."""
         names = {self.time_col, self.cutoff_col, self.target_col, self.known_col or QUANTILE}
-        return {*names, QUANTILE, *self.id_col, *self.by, *self.pool_columns}
+        return {*names, QUANTILE, CLASS, *self.id_col, *self.by, *self.pool_columns}
 
 
 def as_names(names: Any) -> tuple[str, ...]:

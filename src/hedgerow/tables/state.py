@@ -32,6 +32,15 @@ class Timeline(NamedTuple):
     known: np.ndarray  # when the outcome is known
     deadline: np.ndarray  # when the forecast stops waiting for it; empty without `expire`
     outcome: np.ndarray  # NaN until it is given
+    claim: np.ndarray = np.empty(0)  # the class that a probability is for; else empty
+
+    def scored(self) -> np.ndarray:
+        """What the loss takes: the outcome, or for a class whether it came true."""
+        return came_true(self.claim, self.outcome) if len(self.claim) else self.outcome
+
+
+def came_true(classes: np.ndarray, outcomes: np.ndarray) -> np.ndarray:
+    return np.where(np.isnan(outcomes), np.nan, classes == outcomes)
 
 
 class Issued(NamedTuple):

@@ -18,7 +18,7 @@ from hedgerow.tables.learners import open_bank, positions
 from hedgerow.tables.ordering import Order
 from hedgerow.tables.outcomes import Oddities, attach_outcomes
 from hedgerow.tables.placing import place_rounds
-from hedgerow.tables.refusals import refuse_hindsight
+from hedgerow.tables.refusals import refuse_hindsight, refuse_unlisted
 from hedgerow.tables.schedule import build_schedule
 from hedgerow.tables.settings import Settings
 from hedgerow.tables.sheet import Actuals, Sheet
@@ -51,8 +51,8 @@ def run_track(
     """Play `part`. `now` is the cutoff that the caller gave, if any. `track` is not changed."""
     sheet, has_levels = sheet.take(part.rows), part.quantiles is not None
     experts = tuple(sorted({*track.experts, *part.experts}))
-    bank = open_bank(track, experts, settings, has_levels)
-    placed = place_rounds(track, sheet, part.quantiles, settings, now, bank.uses_horizons)
+    bank = open_bank(track, experts, settings, part.kind)
+    placed = place_rounds(track, sheet, part, settings, now, bank.uses_horizons)
     keys, clocks = placed.keys, placed.clocks
 
     # From here on, arrays hold the pending forecasts and then the new ones.
@@ -60,9 +60,12 @@ def run_track(
     new = slice(len(pending.issued.forecast), None)
     slots = waiting.join(pending.slots, placed.slots)
     timeline = Timeline(sheet.time, placed.cutoff, sheet.known, sheet.deadline, sheet.outcome)
+    if part.classes is not None:
+        timeline = timeline._replace(claim=part.classes)
     timeline, oddities = waiting.join(pending.timeline, timeline), Oddities()
     if new.start or actuals is not None or not placed.order.rises(sheet.time):
         timeline, oddities = attach_outcomes(timeline, slots.series, sheet, actuals, keys, settings)
+    refuse_unlisted(sheet, timeline)
     refuse_hindsight(sheet, placed.cutoff, timeline.known[new], settings)
     timeline = waiting.date_arrivals(timeline, pending, clocks, settings.known_col is not None)
     due = waiting.is_due(timeline, slots.group, clocks)
@@ -74,14 +77,17 @@ def run_track(
     quantiles = lane_quantiles(keys) if has_levels else None
     try:
         carried, store = blocks.play(
-            bank, schedule, slots, timeline.outcome, pending.issued, answers, quantiles, advance
+            bank, schedule, slots, timeline.scored(), pending.issued, answers, quantiles, advance
         )
         rows, pending, expired = waiting.still_waiting(carried, store, due, slots, timeline, clocks)
         _check_outcomes(bank.recipe.loss, rows, pending)
     except RoundError as error:
         raise _refusal(error, part, sheet, keys, slots.series, timeline) from None
-    if part.settle is not None:
-        _settle(part.settle, answers, placed.order, placed.order.repeats(placed.cutoff, sheet.time))
+    if part.settle is not None and len(sheet):
+        continues = placed.order.repeats(placed.cutoff, sheet.time)
+        _settle(part, experts, answers, placed.order, continues)
+    if not part.has_offset:
+        answers.offsets[:] = 0.0
 
     after = Track(
         experts=experts,
@@ -121,14 +127,22 @@ def _lay_out(
 
 
 def _settle(
-    settle: Callable[[np.ndarray, np.ndarray], None],
+    part: Part,
+    experts: tuple[str, ...],
     answers: blocks.Answers,
     order: Order,
     continues: np.ndarray,
 ) -> None:
     """What settling changes goes to the offset, so that the weights still explain the forecast."""
+
+    def explain() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        advice = np.array([part.advice(name).to_numpy() for name in part.experts], np.float64)
+        weights = answers.cells[positions(part.experts, experts)]
+        return advice[:, order.rows], weights[:, order.rows], order.rows
+
+    assert part.settle is not None
     ordered = order.apply(answers.forecasts).copy()
-    settle(ordered, continues)
+    part.settle(ordered, continues, explain)
     settled = order.undo(ordered)
     answers.offsets[:] += settled - answers.forecasts
     answers.forecasts[:] = settled

@@ -9,6 +9,7 @@ import polars as pl
 
 from hedgerow.errors import InputError
 from hedgerow.evaluation.scores import score
+from hedgerow.losses import ClassBrier, ClassLog
 from hedgerow.tables.keys import encode
 from hedgerow.tables.ordering import Order
 from hedgerow.tables.settings import QUANTILE, Settings, as_names
@@ -26,7 +27,8 @@ class View:
             (from 1) and, for quantile forecasts, `quantile`. The names are these whatever the
             table called them. Times are integers or datetimes. Under `horizon=N`, the first
             cutoffs of each series are null.
-        outcome: What happened, as far as the run was told.
+        outcome: What happened, as far as the run was told. For a row of a class, 1 or 0.
+            Under zero_one loss this, `combined` and `advice` hold the codes of labels.
         combined: The combined forecast.
         advice: A column per expert, sorted by name.
         weights: A column per expert, like `advice`.
@@ -71,6 +73,8 @@ class View:
             Order(series, *(each.to_numpy() for each in times)).rows if oracles else None,
             oracles,
         )
+        if isinstance(self.loss, ClassLog | ClassBrier):  # a forecast's loss sums over its classes
+            table = table.with_columns(pl.col("loss") * len(self.keys) / self.keys.n_unique())
         codes = table.drop_in_place("group")
         if labels is None:
             return table

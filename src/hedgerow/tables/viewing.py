@@ -3,16 +3,16 @@
 import numpy as np
 import polars as pl
 
-from hedgerow import losses
 from hedgerow.tables import times
 from hedgerow.tables.columns import role_of
 from hedgerow.tables.frames import pick
 from hedgerow.tables.keys import encode
 from hedgerow.tables.layouts.base import Layout, Played, column
-from hedgerow.tables.learners import positions
+from hedgerow.tables.learners import loss_for, positions
 from hedgerow.tables.ordering import Order
-from hedgerow.tables.settings import COMBINED, HORIZON, OFFSET, QUANTILE
+from hedgerow.tables.settings import COMBINED, HORIZON, OFFSET, POINTS, QUANTILE
 from hedgerow.tables.sheet import NO_KEY
+from hedgerow.tables.state import came_true
 from hedgerow.tables.timing import horizon_ranks
 from hedgerow.tables.view import View
 
@@ -34,16 +34,18 @@ def view_of(layout: Layout, played: Played, added: pl.DataFrame) -> View:
     advice = [
         part.advice(name).cast(pl.Float64).fill_nan(None).alias(name) for name in part.experts
     ]
-    is_point = part.quantiles is None
+    outcome = played.sheet.outcome
+    if part.classes is not None:
+        outcome = came_true(part.classes, outcome)
     return View(
         keys=_keys(played, settings.horizon if settings.cutoff_col not in labels else None),
-        outcome=column("y", played.sheet.outcome),
+        outcome=column("y", outcome),
         combined=column(COMBINED, played.answers.forecasts),
         advice=pl.DataFrame(advice),
         weights=pl.DataFrame(weights),
         offset=offset,
-        intervals=_intervals(added) if is_point else {},
-        loss=losses.resolve(settings.loss) if is_point else losses.Pinball(0.5),
+        intervals=_intervals(added) if part.kind == POINTS else {},
+        loss=loss_for(settings, part.kind),
         settings=settings,
         labels=labels if part.rows is None else labels[part.rows],
     )

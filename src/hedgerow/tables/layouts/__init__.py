@@ -1,18 +1,28 @@
 """The ways in which a table can hold forecasts, one to a file."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import polars as pl
 
+from hedgerow import losses
 from hedgerow.tables.columns import role_of
 from hedgerow.tables.layouts.base import Layout
+from hedgerow.tables.layouts.classes import Classes
 from hedgerow.tables.layouts.intervals import Intervals
+from hedgerow.tables.layouts.labels import Votes
 from hedgerow.tables.layouts.points import Points
 from hedgerow.tables.layouts.quantiles import Quantiles
-from hedgerow.tables.settings import QUANTILE, Settings
+from hedgerow.tables.settings import CLASS, CLASSES, QUANTILE, Settings
 
 
-def choose_layout(frame: pl.DataFrame, advice: Sequence[str], settings: Settings) -> Layout:
+def choose_layout(
+    frame: pl.DataFrame, advice: Sequence[str], settings: Settings, tracks: Collection[str] = ()
+) -> Layout:
+    """`tracks` are the kinds of forecast that earlier runs had."""
+    if isinstance(losses.resolve(settings.loss), losses.ZeroOne):
+        return Votes(frame, advice, settings)
+    if CLASSES in tracks or (CLASS in frame and settings.reads_classes):
+        return Classes(frame, advice, settings)
     if QUANTILE in frame:
         return Quantiles(frame, advice, settings)
     if any(role_of(name).suffix for name in advice):

@@ -9,10 +9,11 @@ import polars as pl
 
 from hedgerow.tables.blocks import Answers
 from hedgerow.tables.columns import as_array, as_numbers
-from hedgerow.tables.settings import Settings
+from hedgerow.tables.settings import CLASSES, POINTS, QUANTILES, Settings
 from hedgerow.tables.sheet import Sheet
 
-POINTS, QUANTILES = "points", "quantiles"
+# The advice and the weights, each (experts, rounds), and each round's row, in the order settled.
+Explain = Callable[[], tuple[np.ndarray, np.ndarray, np.ndarray]]
 
 
 class Part(NamedTuple):
@@ -25,13 +26,23 @@ class Part(NamedTuple):
         quantiles: Each round's pinball level, or None for point forecasts.
         settle: Reconciles, in place, the forecasts that share a series, cutoff and time. They
             come together, by rising level, with a mask that is False for the first of them.
+        classes: The code of the class that each round gives the probability of, or None.
+        has_offset: False for labels, which are chosen rather than summed.
     """
 
     experts: tuple[str, ...]
     advice: Callable[[str], pl.Series]
     rows: np.ndarray | None = None
     quantiles: np.ndarray | None = None
-    settle: Callable[[np.ndarray, np.ndarray], None] | None = None
+    settle: Callable[[np.ndarray, np.ndarray, Explain], None] | None = None
+    classes: np.ndarray | None = None
+    has_offset: bool = True
+
+    @property
+    def kind(self) -> str:
+        if self.classes is not None:
+            return CLASSES
+        return POINTS if self.quantiles is None else QUANTILES
 
 
 class Played(NamedTuple):
@@ -56,6 +67,9 @@ class Layout(ABC):
     @abstractmethod
     def columns(self, played: Mapping[str, Played]) -> list[pl.Series]:
         """The columns to add to the table."""
+
+    def reconcile(self, played: Mapping[str, Played]) -> None:  # noqa: B027  # optional
+        """Make the answers of several parts agree, in place."""
 
     def numbers(self, name: str) -> pl.Series:
         """The advice in one column. The engine checks that it is finite."""

@@ -7,10 +7,10 @@ import polars as pl
 
 from hedgerow.errors import InputError
 from hedgerow.tables.columns import as_array, role_of
-from hedgerow.tables.layouts.base import POINTS, QUANTILES, Layout, Part, Played, column
+from hedgerow.tables.layouts.base import Layout, Part, Played, column
 from hedgerow.tables.layouts.points import bounds_by_suffix
 from hedgerow.tables.layouts.quantiles import uncross
-from hedgerow.tables.settings import COMBINED, Settings
+from hedgerow.tables.settings import COMBINED, POINTS, QUANTILES, Settings
 
 
 class Intervals(Layout):
@@ -48,6 +48,18 @@ class Intervals(Layout):
             return {QUANTILES: quantiles}
         points = Part(tuple(sorted(self._points)), self._point_advice)
         return {POINTS: points, QUANTILES: quantiles}
+
+    def reconcile(self, played: Mapping[str, Played]) -> None:
+        """Widen any interval that misses the point forecast, which learned on its own."""
+        if POINTS not in played:
+            return
+        answers, point = played[QUANTILES].answers, played[POINTS].answers.forecasts[:, None]
+        levels = np.array(list(self._suffixes))
+        bounds = answers.forecasts.reshape(-1, len(levels))
+        crosses = ((levels < 0.5) & (bounds > point)) | ((levels > 0.5) & (bounds < point))
+        widened = np.where(crosses, point, bounds).ravel()
+        answers.offsets[:] += widened - answers.forecasts
+        answers.forecasts[:] = widened
 
     def columns(self, played: Mapping[str, Played]) -> list[pl.Series]:
         by_level = played[QUANTILES].answers.forecasts.reshape(-1, len(self._suffixes)).T

@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 
 from hedgerow.tables.columns import bound_suffix
-from hedgerow.tables.layouts.base import POINTS, Layout, Part, Played, column
-from hedgerow.tables.settings import COMBINED, Settings
+from hedgerow.tables.layouts.base import Layout, Part, Played, column
+from hedgerow.tables.settings import COMBINED, POINTS, Settings
 
 
 class Points(Layout):

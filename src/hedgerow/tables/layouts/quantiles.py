@@ -10,8 +10,8 @@ from hedgerow._engine import kernel
 from hedgerow.errors import InputError
 from hedgerow.tables.columns import LEVEL_DECIMALS, as_array, role_of
 from hedgerow.tables.frames import first_true
-from hedgerow.tables.layouts.base import QUANTILES, Layout, Part, Played, column
-from hedgerow.tables.settings import COMBINED, QUANTILE
+from hedgerow.tables.layouts.base import Explain, Layout, Part, Played, column
+from hedgerow.tables.settings import COMBINED, QUANTILE, QUANTILES
 
 
 class Quantiles(Layout):
@@ -41,9 +41,13 @@ class Quantiles(Layout):
                 raise InputError(f"{because}, and so does the name {name!r}. Drop one of the two.")
 
 
-@kernel
-def uncross(forecasts: np.ndarray, continues: np.ndarray) -> None:
+def uncross(forecasts: np.ndarray, continues: np.ndarray, explain: Explain) -> None:
     """Sort each set of quantiles, leaving empty ones in place. This never adds pinball loss."""
+    _sort_sets(forecasts, continues)
+
+
+@kernel
+def _sort_sets(forecasts: np.ndarray, continues: np.ndarray) -> None:
     start = 0
     for i in range(len(forecasts)):
         if not continues[i]:
