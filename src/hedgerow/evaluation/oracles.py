@@ -121,7 +121,7 @@ class _History:
         # Identical experts are solved for once and share the weight, whatever their order.
         copies: dict[bytes, list[int]] = {}
         for k in present:
-            copies.setdefault(self.advice[:, k].tobytes(), []).append(k)
+            copies.setdefault(self.advice[:, k].tobytes(), []).append(int(k))
         distinct = self.advice[:, [same[0] for same in copies.values()]]
         solution = solve(self.loss, distinct, self.outcomes)
         weights = np.zeros(self.advice.shape[1])

@@ -9,10 +9,14 @@ def cheapest_sequences(losses: np.ndarray, edges: np.ndarray, switches: int) -> 
     """The expert to follow in each row, for each stretch `edges[i]:edges[i + 1]` of `losses`.
 
     An expert cannot be followed where its loss is NaN or infinite. A stretch that cannot be
-    crossed in `switches` switches gets -1. Time is rows x experts x switches.
+    crossed in `switches` switches gets -1. Time is rows x experts x switches, memory rows x switches.
     """
     longest = int(np.diff(edges).max())
-    budgets = min(switches, longest - 1) + 1
+    if switches >= longest - 1:  # no limit at all, so each row is on its own
+        usable = np.where(np.isnan(losses), np.inf, losses)
+        blocked = np.logical_or.reduceat(usable.min(axis=1) == np.inf, edges[:-1])
+        return np.where(np.repeat(blocked, np.diff(edges)), -1, usable.argmin(axis=1))
+    budgets = switches + 1
     followed = np.full(len(losses), -1)
     costs = np.empty((budgets, losses.shape[1]))
     leaders = np.empty((longest, budgets), np.int64)

@@ -1,0 +1,43 @@
+"""Scores and oracles: their cost beside combining the same cells, and how it grows."""
+
+import numpy as np
+
+import hedgerow as hr
+from benchmarks.timing import Figure, best_time, forecasts
+from hedgerow.evaluation.scores import score
+
+
+def scoring(advice, outcomes, series, oracles):
+    columns = {f"e{k}": column.copy() for k, column in enumerate(advice.T)}
+    codes = np.arange(len(outcomes)) * series // len(outcomes)
+    return best_time(
+        lambda: score("square", outcomes, columns["e0"], columns, codes, oracles=oracles)
+    )
+
+
+def beside_combining(rows, series, experts):
+    advice, outcomes = forecasts(rows, experts)
+    combining = best_time(lambda: hr.combine(advice, outcomes, "mlpoly", keep_weights=False))
+    shape = f"{series:,} series x {rows // series:,} x {experts:,}"
+    for label, oracles in (("scores", False), ("scores with oracles", True)):
+        ratio = scoring(advice, outcomes, series, oracles) / combining
+        yield Figure(f"{label} / combine, {shape}", ratio, None, False)
+
+
+def growth(name, seconds, rows):
+    ratio = seconds(*forecasts(10 * rows, 10)) / seconds(*forecasts(rows, 10))
+    return Figure(f"{name}: {10 * rows:,} rows / {rows:,}", ratio, 15, False)
+
+
+def measure(rows=10_000_000):
+    yield from beside_combining(rows, rows // 100, 10)
+    yield from beside_combining(rows // 10, 1, 10)
+    yield from beside_combining(rows // 1000, 1, 5000)
+    yield growth(
+        "scores with oracles", lambda x, y: scoring(x, y, len(y) // 100, True), rows // 100
+    )
+    yield growth(
+        "best convex, absolute loss",
+        lambda x, y: best_time(lambda: hr.oracles.best_convex(x, y, "absolute")),
+        rows // 1000,
+    )
