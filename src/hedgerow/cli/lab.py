@@ -91,7 +91,7 @@ def gap(
     seed: Seed = 0,
     output: Output = None,
 ) -> None:
-    """Hedge's regret over time, beside the cumulative mixability gap."""
+    """Regret over time, beside the mixability gap."""
     from hedgerow import lab
 
     table = _run(lambda: lab.regret_over_time(lab.sequence(data, rounds, seed), rate))
@@ -108,7 +108,7 @@ def bounds(
     seed: Seed = 0,
     output: Output = None,
 ) -> None:
-    """The two lower bounds: the regret that a fair coin forces on any rule."""
+    """The two lower bounds, which a fair coin forces."""
     from hedgerow import lab
 
     table = _run(lambda: lab.lower_bounds(_rules(rule), rounds, repeats=repeats, seed=seed))

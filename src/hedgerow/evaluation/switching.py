@@ -9,7 +9,8 @@ def cheapest_sequences(losses: np.ndarray, edges: np.ndarray, switches: int) -> 
     """The expert to follow in each row, for each stretch `edges[i]:edges[i + 1]` of `losses`.
 
     An expert cannot be followed where its loss is NaN or infinite. A stretch that cannot be
-    crossed in `switches` switches gets -1. Time is rows x experts x switches, memory rows x switches.
+    crossed in `switches` switches gets -1. Time is rows x experts x switches, and memory is
+    rows x switches.
     """
     longest = int(np.diff(edges).max())
     if switches >= longest - 1:  # no limit at all, so each row is on its own

@@ -79,7 +79,7 @@ def flipflop(number: int, rounds: int = 1000) -> np.ndarray:
 
 
 def middle_rate(rounds: int = 50_000) -> np.ndarray:
-    """Three experts on which Hedge does well at rates near 0.003 and near 1, and badly elsewhere.
+    """Three experts on which Hedge does well at tiny rates and near 1, and badly elsewhere.
 
     Two near twins swap the lead in every round, which punishes high rates. The third hovers 1
     behind for 100 rounds and 10 behind from then on, which punishes rates near 1/10.

@@ -26,8 +26,9 @@ class Stacked(Rule):
     constant. A late outcome charges each member for its current weights, not for those of the time.
 
     >>> import hedgerow as hr
-    >>> hr.play([[1, 0], [1, 0]], rule=hr.rules.Stacked(["ftl", "mean"], top="mean")).weights[1]
-    array([0.25, 0.75])
+    >>> stack = hr.rules.Stacked(["ftl", "hedge"], top="hedge")
+    >>> hr.play([[1, 0], [1, 0]], rule=stack).weights[1].round(3)
+    array([0.118, 0.882])
     """
 
     members: Sequence[Any]
