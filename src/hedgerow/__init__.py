@@ -28,9 +28,11 @@ _NAMES = {
 _MODULES = {
     "compression": "problems.compression",
     "lab": "lab",
+    "bandits": "problems.bandits",
     "games": "problems.games",
     "losses": "losses",
     "oracles": "evaluation.oracles",
+    "routes": "problems.routes",
     "rules": "rules",
 }
 __all__ = sorted(_NAMES | _MODULES)
