@@ -108,7 +108,8 @@ def _code(label: Any) -> float:
             return math.nan
     except TypeError:  # pandas.NA has no truth value
         return math.nan
-    if isinstance(label, Real | np.bool_):
+    is_number = isinstance(label, Real | np.bool_)
+    if is_number:
         if abs(label) < _EXACT or abs(label) == math.inf:
             return float(label)
         label = int(label)

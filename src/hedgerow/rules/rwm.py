@@ -48,9 +48,7 @@ class RandomizedWeightedMajority(Rule):
         require_best_loss(self.best_loss)
 
     def start(self, setting: Setting) -> Weigher:
-        known = float(self.rounds or math.nan)
-        if self.best_loss is not None:
-            known = in_widths(self.best_loss, self.loss_range, setting)
+        known = float(self.rounds or in_widths(self.best_loss, self.loss_range, setting))
         state = State(
             Products(exponential_weights(setting, 1.0), np.ones(setting.experts), np.ones(2)),
             np.zeros(setting.experts),

@@ -36,10 +36,8 @@ class SmallLoss(Rule):
         require_best_loss(self.best_loss)
 
     def start(self, setting: Setting) -> Weigher:
-        core = exponential_weights(setting, 0.0)
-        if self.best_loss is None:
-            return bounded(Anytime(core), self.loss_range, setting)
-        state = KnownBound(core, in_widths(self.best_loss, self.loss_range, setting))
+        known = in_widths(self.best_loss, self.loss_range, setting)
+        state = State(exponential_weights(setting, 0.0), known)
         return bounded(state, self.loss_range, setting)
 
 
@@ -48,8 +46,10 @@ def require_best_loss(best_loss: float | None) -> None:
         raise InputError(f"best_loss is {best_loss}; it must be a finite number, 0 or more.")
 
 
-def in_widths(loss: float, stated: Range | None, setting: Setting) -> float:
+def in_widths(loss: float | None, stated: Range | None, setting: Setting) -> float:
     """A loss as a multiple of the range's width. Without a range it is taken to be one already."""
+    if loss is None:
+        return math.nan
     return float(loss / np.nan_to_num(limits(stated, setting).width(), nan=1.0))
 
 
@@ -59,8 +59,9 @@ def if_uniform(experts: Experts, bound: float) -> float:
     return bound if experts.surprise() <= experts.log_count() + 1e-12 else math.nan
 
 
-class Anytime(NamedTuple):
+class State(NamedTuple):
     core: ExponentialWeights
+    best_loss: float  # NaN if unknown
 
     def admit(self, experts: Experts) -> None:
         self.core.admit(experts)
@@ -74,34 +75,19 @@ class Anytime(NamedTuple):
         self.core.reweigh(experts, self.tuned_rate(experts))
 
     def tuned_rate(self, experts: Experts) -> float:
-        least = self.core.least_loss()
-        epsilon = math.sqrt(2 * experts.log_count() / least) if least > 0 else math.inf
-        return -math.log1p(-fmin(epsilon, 0.25))
+        k, least = experts.log_count(), self.core.least_loss()
+        if math.isnan(self.best_loss):
+            epsilon = fmin(0.25, math.sqrt(2 * k / least)) if least > 0 else 0.25
+            return -math.log1p(-epsilon)
+        return math.log1p(math.sqrt(2 * k / self.best_loss)) if self.best_loss > 0 else math.inf
 
     def rate(self, experts: Experts) -> float:
         return self.core.current_rate()
 
     def bound(self, experts: Experts) -> float:
-        k, least = experts.log_count(), self.core.least_loss()
-        claim = 2 * math.sqrt(2 * least * k) + 4 * k * math.log1p(least) + 10 * k + 0.3
-        return if_uniform(experts, claim)
-
-
-class KnownBound(NamedTuple):
-    core: ExponentialWeights
-    best_loss: float
-
-    admit = Anytime.admit
-    weigh = Anytime.weigh
-    update = Anytime.update
-    rate = Anytime.rate
-
-    def tuned_rate(self, experts: Experts) -> float:
-        if self.best_loss == 0:
-            return math.inf
-        return math.log1p(math.sqrt(2 * experts.log_count() / self.best_loss))
-
-    def bound(self, experts: Experts) -> float:
-        eta, least = self.core.current_rate(), self.core.least_loss()
+        k, eta, least = experts.log_count(), self.rate(experts), self.core.least_loss()
+        if math.isnan(self.best_loss):
+            claim = 2 * math.sqrt(2 * least * k) + 4 * k * math.log1p(least) + 10 * k + 0.3
+            return if_uniform(experts, claim)
         penalty = eta * least if least > 0 else 0.0
         return (penalty + experts.surprise()) / -math.expm1(-eta) - least

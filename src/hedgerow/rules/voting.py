@@ -56,8 +56,8 @@ class Tally(NamedTuple):
     labels: np.ndarray
     votes: np.ndarray
 
-    def count(self, advice: np.ndarray, weights: np.ndarray) -> float:
-        """Fill the table, and return the most that a label got."""
+    def fill(self, advice: np.ndarray, weights: np.ndarray) -> float:
+        """Add up the votes, and return the most that a label got."""
         self.votes[:] = 0.0
         mask, most = len(self.votes) - 1, 0.0
         for k in range(len(advice)):
@@ -106,7 +106,7 @@ class Vote(NamedTuple):
             others += 0.0 if is_low | is_high else weight
         enough = fmax(low, high) * nearly
         if others >= enough:
-            enough = self.tally.count(advice, self.weights) * nearly
+            enough = self.tally.fill(advice, self.weights) * nearly
             return self.tally.winner(enough, self.tie_direction)
         if self.tie_direction > 0:
             return highest if high >= enough else lowest

@@ -1,0 +1,244 @@
+"""Small-loss and variance tuning, Randomized Weighted Majority, FlipFlop, LLR and Fixed Share."""
+
+import math
+from functools import partial
+
+import numpy as np
+import pytest
+
+import hedgerow as hr
+from hedgerow.lab import sequences
+from hedgerow.rules import LLR, FixedShare, FlipFlop, Hedge, SmallLoss, Variance
+from hedgerow.rules import RandomizedWeightedMajority as RWM
+from hedgerow.rules.llr import GRID_SIZE
+from tests.reference import classic
+
+TWINS = {
+    SmallLoss(): classic.small_loss,
+    SmallLoss(best_loss=90): partial(classic.small_loss, best_loss=90),
+    Variance(): classic.variance,
+    RWM(): classic.rwm_doubling,
+    RWM(epsilon=0.9): partial(classic.rwm, epsilon=0.9),
+    RWM(best_loss=90): partial(classic.rwm, epsilon=math.sqrt(math.log(5) / 90)),
+    RWM(rounds=3): partial(classic.rwm, epsilon=0.5),
+    FlipFlop(): classic.flipflop,
+    FlipFlop(phi=1.5, alpha=2): partial(classic.flipflop, phi=1.5, alpha=2),
+    LLR(): classic.llr,
+    LLR(pi_ah=1, pi_inf=0.1): partial(classic.llr, pi_ah=1, pi_inf=0.1),
+    FixedShare(): classic.fixed_share,
+    FixedShare(eta=2.0): partial(classic.fixed_share, eta=2.0),
+    FixedShare(alpha=0.05): partial(classic.fixed_share, alpha=0.05),
+    FixedShare(eta=1.0, switches=4, rounds=401): partial(classic.fixed_share, eta=1.0, alpha=0.01),
+}
+NAMES = ["small_loss", "variance", "rwm", "flipflop", "llr", "fixed_share"]
+PRIOR = [8, 1, 4, 2, 1]
+each_rule = pytest.mark.parametrize("rule", TWINS, ids=repr)
+
+
+def dyadic(rounds=400, experts=5, seed=0):
+    return np.random.default_rng(seed).integers(0, 17, (rounds, experts)) / 16
+
+
+def hard_and_easy(rule, rounds=400):
+    for experts in (2, 3, 8, 40):
+        yield hr.lab.adversary(rule, rounds, experts)
+        yield dyadic(rounds, experts)
+        yield sequences.perfect_expert(rounds, experts)
+        yield sequences.switching(rounds, experts)
+    yield from (sequences.alternating(rounds), sequences.bernoulli(rounds))
+    yield from (sequences.flipflop(number, rounds) for number in (1, 2, 3, 4))
+
+
+def at_most(values, limit):
+    return bool(np.all(values <= limit + 1e-9))
+
+
+@each_rule
+def test_equals_its_twin(rule):
+    losses = dyadic()
+    awake = np.random.default_rng(1).choice([0.25, 0.5, 1], losses.shape)
+    for options in ({}, {"prior": PRIOR}, {"prior": PRIOR, "awake": awake}):
+        expected = classic.play(TWINS[rule], losses, **options)
+        np.testing.assert_allclose(hr.play(losses, rule, **options).weights, expected, atol=1e-9)
+
+
+@each_rule
+def test_the_bound_holds(rule):
+    rng = np.random.default_rng(0)
+    for losses in hard_and_easy(rule):
+        awake = rng.choice([0, 0.5, 1], losses.shape)
+        awake[0] = 1
+        for run in (hr.play(losses, rule), hr.play(losses, rule, awake=awake)):
+            assert at_most(run.regret, run.bound)
+        run = hr.play(losses, rule, prior=0.5 ** rng.permutation(losses.shape[1]))
+        if rule in (SmallLoss(), Variance()):
+            assert run.bound is None
+        else:
+            assert at_most(run.regret, run.bound)
+
+
+def test_running_bounds_are_within_the_closed_forms():
+    for losses in hard_and_easy("llr"):
+        k, best = math.log(losses.shape[1]), losses.cumsum(axis=0).min(axis=1)
+        t, known = np.arange(1, len(losses) + 1), best[-1]
+        ftl = hr.play(losses, "ftl").regret
+        factor, constant = 2 + (1 + 5**0.5) ** 2, 1 + (1 + math.log2(losses.shape[1])) / 8
+        closed_forms = [
+            (SmallLoss(best_loss=known), math.sqrt(2 * known * k) + k),
+            (RWM(epsilon=0.25), best / 4 + 4 * k),
+            (RWM(best_loss=known), 2 * math.sqrt(known * k) + 2 * k),
+            (RWM(), 6.83 * np.sqrt((best + 4 * k) * k) + 1.71),
+            (FlipFlop(), 5.64 * ftl + 4.64),
+            (FlipFlop(), 5.64 * (np.sqrt(t * k) / 2 + 1 + 2 * k / 3) + 1),
+            (LLR(), factor * (1 + 0.4 * ftl) + constant),
+            (LLR(), factor * (np.sqrt(t * k) / 2 + 1 + 2 * k / 3) + constant),
+            (FixedShare(eta=0.5, alpha=0.01), (k - (t - 1) * math.log(0.99)) * 2 + t / 16),
+        ]
+        for rule, limit in closed_forms:
+            assert at_most(hr.play(losses, rule).bound, limit), rule
+
+
+def best_with_switches(losses, switches):
+    """After each round, the least loss of a sequence of experts with so many switches at most."""
+    totals, best = np.zeros((switches + 1, losses.shape[1])), []
+    for row in losses:
+        totals[1:] = np.minimum(totals[1:], totals[:-1].min(axis=1, keepdims=True))
+        totals += row
+        best.append(totals.min())
+    return np.array(best)
+
+
+@pytest.mark.parametrize("switches", [1, 3, 20])
+@pytest.mark.parametrize(
+    "options", [{}, {"eta": 1.0}, {"alpha": 0.1}, {"eta": 4.0, "alpha": 0.7}, {"rounds": 400}]
+)
+def test_fixed_share_keeps_its_bound_against_switches(options, switches):
+    rule = FixedShare(switches=switches, **options)
+    clean = 1 - np.eye(4)[np.arange(400) * (switches + 1) // 400 % 4]
+    for losses in (clean, sequences.switching(400, 4, switches), hr.lab.adversary(rule, 400)):
+        run = hr.play(losses, rule)
+        assert at_most(run.predictions.cumsum() - best_with_switches(losses, switches), run.bound)
+
+
+def test_fixed_share_follows_a_change_that_adahedge_misses():
+    losses = sequences.switching(4000)
+    excess = {
+        rule: hr.play(losses, rule).predictions.sum() - best_with_switches(losses, 3)[-1]
+        for rule in ("fixed_share", "adahedge")
+    }
+    assert excess["fixed_share"] < excess["adahedge"] / 10
+
+
+def test_the_edges_of_the_parameters():
+    losses = dyadic()
+    for rule, same in [
+        (FixedShare(eta=1.0, alpha=0), Hedge(eta=1.0)),
+        (FixedShare(alpha=1), "mean"),
+        (FixedShare(eta=0), "mean"),
+        (SmallLoss(best_loss=0), "ftl"),
+        (RWM(best_loss=0), RWM(epsilon=0.5)),
+    ]:
+        np.testing.assert_allclose(hr.play(losses, rule).weights, hr.play(losses, same).weights)
+
+
+@pytest.mark.parametrize("kind", [SmallLoss, RWM])
+def test_a_stated_range_only_changes_the_unit(kind):
+    unit = hr.play(dyadic(), kind(best_loss=100))
+    wide = hr.play(dyadic() * 8 - 2, kind(best_loss=800, loss_range=(-2, 6)))
+    np.testing.assert_allclose(wide.weights, unit.weights)
+    np.testing.assert_allclose(wide.bound, unit.bound * 8)
+
+
+@pytest.mark.parametrize("name", ["small_loss", "variance", "rwm", "llr"])
+def test_a_loss_out_of_range_is_refused(name):
+    with pytest.raises(hr.InputError, match=r"row 1.*loss_range"):
+        hr.play([[0, 1], [0, 2]], name)
+
+
+@pytest.mark.parametrize("name", ["flipflop", "fixed_share"])
+def test_some_rules_take_any_losses(name):
+    losses = dyadic()
+    moved = hr.play(losses * 1024 - 64 * np.arange(400)[:, None], name)
+    np.testing.assert_allclose(moved.weights, hr.play(losses, name).weights, atol=1e-7)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_good_newcomer_takes_over(name):
+    losses = np.tile([0.5, 0.75, 0.0], (1200, 1))
+    losses[:900, 2], losses[:300, 1] = np.nan, np.nan
+    run = hr.play(losses, name)
+    assert run.weights[900:, 2].max() > 0.99
+    assert run.bound is None
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_ten_million_rounds(name):
+    losses = np.tile(np.eye(2), (5_000_000, 1))
+    losses[0, 0] = 0.5
+    run = hr.play(losses, name, keep_weights=False)
+    assert 0 < run.regret[-1] < 3 * math.sqrt(len(losses))
+    assert at_most(run.regret, run.bound)
+
+
+def test_rwm_forgives_an_expert_whose_weight_would_have_underflowed():
+    losses = np.repeat(np.eye(2), [3000, 3001], axis=0)
+    np.testing.assert_allclose(hr.play(losses, RWM(epsilon=0.5)).weights[-1], [0.5, 0.5])
+
+
+def test_the_grid_of_llr_cannot_run_out():
+    for k in np.log([2, 10, 1e3, 1e6, 1e9]):
+        lowest_rate = k / (math.sqrt(1e15 * k) / 2 + 1)
+        assert 2 + math.log(lowest_rate) / -math.log1p(math.log(2) / k) < GRID_SIZE
+
+
+def test_the_printed_constant_of_rwm_is_too_small():
+    """At epsilon = 1/4, mistakes <= 1.15 OPT + 4 ln n fails; the true factor is 1.15073."""
+    learner, mistakes = hr.Learner(1000, RWM(epsilon=0.25)), 0.0
+    for row in np.eye(1000):
+        mistakes += learner.weights @ row
+        learner.update(row)
+    # Every expert has erred once and the weights are level again, so each further turn costs this.
+    np.testing.assert_allclose(learner.weights, 1e-3)
+    assert 49197 * mistakes <= 1.15 * 49197 + 4 * math.log(1000)
+    assert 49198 * mistakes > 1.15 * 49198 + 4 * math.log(1000)
+    assert mistakes < -4 * math.log(0.75)
+
+
+def test_rwm_makes_mistakes_even_beside_a_perfect_expert():
+    """So OPT + 2 sqrt(OPT ln n) is no bound."""
+    run = hr.play(sequences.perfect_expert(20, 8), RWM(best_loss=0))
+    assert 1 < run.regret[-1] <= run.bound[-1] == pytest.approx(2 * math.log(8))
+
+
+def test_a_large_epsilon_costs_more_than_the_simple_bound():
+    """(1 + epsilon) OPT + ln(n) / epsilon needs epsilon <= 0.6838."""
+    run = hr.play(np.tile(np.eye(50), (40, 1)), RWM(epsilon=0.9))
+    assert 0.9 * 40 + math.log(50) / 0.9 < run.regret[-1] <= run.bound[-1]
+
+
+@pytest.mark.parametrize(("rounds", "regret"), [(100, 25), (101, 25.5)])
+def test_the_alternating_table_is_not_the_worst_for_ftl(rounds, regret):
+    assert hr.play(sequences.alternating(rounds), "ftl").regret[-1] == regret
+    assert hr.play(sequences.flipflop(1, rounds), "ftl").regret[-1] > 1.9 * regret
+
+
+@pytest.mark.parametrize(
+    ("kind", "options"),
+    [
+        (SmallLoss, {"best_loss": -1}),
+        (RWM, {"epsilon": 1}),
+        (RWM, {"rounds": 0}),
+        (RWM, {"epsilon": 0.1, "rounds": 9}),
+        (FlipFlop, {"phi": 1}),
+        (LLR, {"pi_inf": 1}),
+        (FixedShare, {"eta": math.nan}),
+        (FixedShare, {"alpha": 2}),
+        (FixedShare, {"switches": 1.5}),
+        (FixedShare, {"switches": 9, "rounds": 9}),
+        (FixedShare, {"alpha": 0, "switches": 1}),
+        (FixedShare, {"alpha": 0.1, "rounds": 9}),
+    ],
+)
+def test_bad_parameters_are_named(kind, options):
+    with pytest.raises(hr.InputError, match=next(iter(options))):
+        kind(**options)
