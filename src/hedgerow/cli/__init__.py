@@ -22,6 +22,8 @@ COMMANDS: list[str] = [
     "lab",
     "compress",
     "decompress",
+    "game",
+    "route",
 ]
 
 
@@ -31,7 +33,11 @@ def build_app() -> typer.Typer:
         no_args_is_help=True,
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
-        context_settings={"help_option_names": ["-h", "--help"]},
+        context_settings={
+            "help_option_names": ["-h", "--help"],
+            # Typer imports Pydantic to check any value but True and False, which slows the demo.
+            "default_map": {"help": False, "demo": {"help": False}},
+        },
     )
     app.callback()(_root)
     for name in COMMANDS:
