@@ -1,0 +1,165 @@
+"""`hedgerow game`: the equilibrium of a game in a file."""
+
+import re
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any, NamedTuple
+
+import typer
+
+from hedgerow.cli.backtest import check_paths
+from hedgerow.cli.console import aligned, say, working
+from hedgerow.cli.options import option
+from hedgerow.errors import InputError
+
+_SHOWN = 20
+_LAYOUT = (
+    "Name the column player's actions in the first row, and the row player's in the first column "
+    "with the corner empty; or pass --bare for numbers alone."
+)
+
+
+class _Game(NamedTuple):
+    rows: list[str]
+    columns: list[str]
+    payoffs: Any
+
+
+def command(
+    file: Annotated[
+        str, typer.Argument(metavar="FILE", help="What the row player wins; - for standard input.")
+    ],
+    opponent: Annotated[
+        str | None, option("FILE", "What the column player wins, if the game is not zero-sum.")
+    ] = None,
+    coarse: Annotated[
+        bool, typer.Option("--coarse", help="With --opponent: a coarse correlated equilibrium.")
+    ] = False,
+    bare: Annotated[
+        bool, typer.Option("--bare", help="The files are text with numbers alone, and no names.")
+    ] = False,
+    tol: Annotated[float | None, option("GAP", "The largest gap, in the payoffs' unit.")] = None,
+    max_rounds: Annotated[int | None, option("N", "Give up after so many rounds.")] = None,
+    decimal: Annotated[str | None, option("MARK", "The decimal mark: . or ,")] = None,
+    encoding: Annotated[str | None, option("NAME", "The encoding of text files.")] = None,
+    sheet: Annotated[str | None, option("NAME", "The workbook's sheet.")] = None,
+    output: Annotated[
+        str | None, typer.Option("--output", "-o", metavar="FILE", help="Write the probabilities.")
+    ] = None,
+) -> None:
+    """Solve a zero-sum game, or find a correlated equilibrium of any game for two."""
+    import polars as pl
+
+    from hedgerow.tables.files import write_table
+
+    check_paths(inputs=[file, opponent], outputs=[output])
+    if coarse and opponent is None:
+        raise InputError("--coarse needs --opponent; a zero-sum game is solved outright.")
+    if bare and (decimal or encoding or sheet):
+        raise InputError("--bare reads UTF-8 text with decimal points; drop the other options.")
+
+    def read(source: str) -> _Game:
+        if bare:
+            return _read_bare(source)
+        return _read_named(source, decimal=decimal, encoding=encoding, sheet=sheet)
+
+    game, limits = read(file), {"tol": tol, "max_rounds": max_rounds}
+    with working("Solving"):
+        if opponent is None:
+            headline, table = _zero_sum(game, limits)
+        else:
+            headline, table = _general(game, _matched(read(opponent), game), coarse, limits)
+    if output:
+        write_table(table, output)
+    likely = table.filter(pl.col("probability") >= 5e-5)
+    shown = likely.filter(pl.col("probability").rank("ordinal", descending=True) <= _SHOWN)
+    lines = [table.columns, *([*names, f"{chance:.4f}"] for *names, chance in shown.rows())]
+    more = f"\n... and {len(likely) - _SHOWN} less likely" if len(likely) > _SHOWN else ""
+    size = f"{len(game.rows)} x {len(game.columns)}"
+    say(f"A {size} {headline}\n\n{aligned(lines, right=[2])}{more}", output == "-")
+
+
+def _zero_sum(game: _Game, limits: dict[str, Any]) -> tuple[str, Any]:
+    import polars as pl
+
+    from hedgerow.problems.games import solve
+
+    found = solve(game.payoffs, **limits)
+    table = {
+        "player": ["row"] * len(game.rows) + ["column"] * len(game.columns),
+        "action": game.rows + game.columns,
+        "probability": [*found.row, *found.column],
+    }
+    headline = f"zero-sum game, worth {found.value:.6g} to the row player (gap {found.gap:.2g})"
+    return headline, pl.DataFrame(table)
+
+
+def _general(game: _Game, theirs: Any, coarse: bool, limits: dict[str, Any]) -> tuple[str, Any]:
+    import polars as pl
+
+    from hedgerow.problems.games import coarse_correlated, correlated
+
+    find: Callable[..., Any] = coarse_correlated if coarse else correlated
+    found = find([game.payoffs, theirs], **limits)
+    rows, columns = pl.DataFrame({"row": game.rows}), pl.DataFrame({"column": game.columns})
+    profiles = rows.join(columns, how="cross", maintain_order="left_right")
+    headline = (
+        f"game, with a {'coarse ' * coarse}correlated equilibrium worth {found.values[0]:.6g} to "
+        f"the row player and {found.values[1]:.6g} to the column player (gap {found.gap:.2g})"
+    )
+    return headline, profiles.with_columns(probability=found.distribution.ravel())
+
+
+def _matched(other: _Game, game: _Game) -> Any:
+    """The other file's payoffs, in the first one's order of actions."""
+    if (set(other.rows), set(other.columns)) != (set(game.rows), set(game.columns)):
+        raise InputError("The two files must have the same actions in their rows and columns.")
+    rows, columns = ({name: i for i, name in enumerate(names)} for names in other[:2])
+    return other.payoffs[[rows[n] for n in game.rows]][:, [columns[n] for n in game.columns]]
+
+
+def _read_named(source: str, **spelling: Any) -> _Game:
+    import polars as pl
+
+    from hedgerow.tables.files import read_table
+    from hedgerow.tables.files.header import UNNAMED
+
+    try:
+        table = read_table(source, **spelling)
+    except InputError as error:
+        if "columns are named" not in str(error):
+            raise
+        raise InputError(f"{error} {_LAYOUT}") from error
+    if table.width < 2 or table.is_empty():
+        raise InputError(f"{source} holds no payoffs. {_LAYOUT}")
+    names, payoffs = table.to_series(), table[:, 1:]
+    # Guessing would silently take a row or a column of payoffs for names.
+    if names.dtype.is_numeric() and not names.name.startswith(UNNAMED):
+        raise InputError(f"{source}: the first column holds numbers. {_LAYOUT}")
+    rows = names.cast(pl.String)
+    if rows.has_nulls() or rows.is_duplicated().any():
+        raise InputError(f"{source}: each row needs a name of its own in the first column.")
+    for column in payoffs:
+        if (gaps := column.cast(pl.Float64, strict=False).is_null()).any():
+            raise InputError(
+                f"{source}: row {rows.filter(gaps)[0]!r}, column {column.name!r} holds no number. "
+                "Give a payoff for every pair of actions."
+            )
+    return _Game(rows.to_list(), payoffs.columns, payoffs.cast(pl.Float64).to_numpy())
+
+
+def _read_bare(source: str) -> _Game:
+    from hedgerow.problems.games.inputs import payoff_matrix
+
+    data = sys.stdin.buffer.read() if source == "-" else Path(source).expanduser().read_bytes()
+    text = data.decode("utf-8-sig", errors="replace")
+    # One separator for the whole file, so that 1,5;2,5 is refused and not read as four numbers.
+    separator = next((mark for mark in ";\t," if mark in text), r"\s+")
+    lines = [re.split(separator, line.strip(" ")) for line in text.splitlines() if line.strip()]
+    try:
+        payoffs = payoff_matrix(lines or [[]]).values
+    except InputError as error:
+        raise InputError(f"{source}: {error}") from error
+    rows, columns = ([str(number) for number in range(size)] for size in payoffs.shape)
+    return _Game(rows, columns, payoffs)
