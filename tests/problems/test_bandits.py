@@ -64,6 +64,14 @@ def test_replay_equals_streaming_and_a_look_changes_nothing(kind):
     assert pulls.regret[-1] == pytest.approx(np.sum(rivals, axis=0).max() - pulls.rewards.sum())
 
 
+def test_advice_by_arm_equals_advice_by_probabilities():
+    rng = np.random.default_rng(4)
+    rewards, advice = rng.random((700, 40)), rng.integers(0, 40, (700, 25))
+    named = Exp4(40, 25).replay(rewards, advice)
+    spelled = Exp4(40, 25).replay(rewards, np.eye(40)[advice])
+    np.testing.assert_array_equal([named.arms, named.regret], [spelled.arms, spelled.regret])
+
+
 def test_draws_follow_the_probabilities_and_the_seed():
     advice = np.tile([0.5, 0, 0.125, 0.375], (40_000, 1, 1))
     one, same, other, fresh = (

@@ -3,6 +3,7 @@
 import abc
 import math
 from collections import OrderedDict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any, Self
@@ -148,11 +149,18 @@ class Bandit(abc.ABC):
             raise self._out_of_range(f"rewards[{t}, {arm}]", float(table[t, arm]))
         return table
 
-    def _replay(self, rewards: np.ndarray, advice: np.ndarray, rivals: np.ndarray) -> Pulls:
+    def _replay(
+        self, rewards: np.ndarray, advice: Iterable[np.ndarray], rivals: np.ndarray
+    ) -> Pulls:
+        """`advice` comes in blocks of rounds; `rivals` are the rewards that regret looks to."""
         if self._is_open:
             self._earlier[self.rounds - 1], self._is_open = self._ticket.copy(), False
         arms, chances = np.empty(len(rewards), np.int64), np.empty(len(rewards))
-        steps.play(self._desk, advice, rewards, arms, chances)
+        start = 0
+        for block in advice:
+            rows = slice(start, start + len(block))
+            steps.play(self._desk, block, rewards[rows], arms[rows], chances[rows])
+            start = rows.stop
         earned = rewards[np.arange(len(arms)), arms]
         return Pulls(arms, chances, earned, rivals.cumsum(axis=0).max(axis=1) - earned.cumsum())
 
@@ -204,7 +212,7 @@ class PlainBandit(Bandit):
     def replay(self, rewards: Any) -> Pulls:
         """Choose and update for each row of `rewards` (rounds, arms), seeing only the arm drawn."""
         table = self._rewards(rewards)
-        return self._replay(table, np.zeros((len(table), 0, self.arms)), table)
+        return self._replay(table, [np.zeros((len(table), 0, self.arms))], table)
 
 
 def _checked_range(stated: Any) -> Range:
@@ -217,7 +225,8 @@ def _checked_range(stated: Any) -> Range:
 
 
 def _family(kind: type) -> list[type]:
-    return [kind, *(member for child in kind.__subclasses__() for member in _family(child))]
+    children: list[type] = kind.__subclasses__()
+    return [kind, *(member for child in children for member in _family(child))]
 
 
 def _revived(kind: type, header: dict[str, Any], arrays: dict[str, np.ndarray]) -> Any:

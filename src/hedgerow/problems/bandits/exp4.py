@@ -4,13 +4,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hedgerow._engine import fmin, kernel
-from hedgerow.arrays.inputs import numbers, whole_number
+from hedgerow.arrays.inputs import whole_number
 from hedgerow.errors import InputError
 from hedgerow.problems.bandits.bandit import Bandit, Pulls
 from hedgerow.problems.bandits.exp3ix import Estimator, estimator, regret_bound
 from hedgerow.problems.bandits.steps import ARM, NOTES
 from hedgerow.rules.base import Range
+
+_BLOCK = 1 << 18  # probabilities spelled out at a time, where a replay's advice names arms
 
 
 class Exp4(Bandit):
@@ -31,7 +32,6 @@ class Exp4(Bandit):
     ) -> None:
         self.experts = whole_number(experts, "experts")
         super().__init__(arms, self.experts, reward_range, seed)
-        self._find_fault = _first_fault.bind(self._advice)
 
     def _policy(self) -> "Policy":
         return Policy(estimator(self.experts))
@@ -62,50 +62,41 @@ class Exp4(Bandit):
     def replay(self, rewards: Any, advice: Any) -> Pulls:
         """Choose and update for each row of `rewards` (rounds, arms) and of `advice`."""
         table = self._rewards(rewards)
-        chances = self._as_chances(advice, (len(table), self.experts))
-        _refuse(_first_fault(chances.reshape(-1, self.arms)), chances)
-        return self._replay(table, chances, np.einsum("tek,tk->te", chances, table))
+        given = self._checked(advice, (len(table), self.experts))
+        if given.ndim == 3:
+            return self._replay(table, [given], np.einsum("tek,tk->te", given, table))
+        size = 1 + _BLOCK // self._advice.size
+        blocks = (self._as_chances(given[t : t + size]) for t in range(0, len(given), size))
+        return self._replay(table, blocks, np.take_along_axis(table, given.astype(int), axis=1))
 
     def _listen(self, advice: Any) -> None:
-        self._advice[...] = self._as_chances(advice, (self.experts,))
-        _refuse(self._find_fault(), self._advice)
+        given = self._checked(advice, (self.experts,))
+        self._advice[...] = given if given.ndim == 2 else self._as_chances(given)
 
-    def _as_chances(self, advice: Any, shape: tuple[int, ...]) -> np.ndarray:
-        axes = "(rounds, experts" if len(shape) == 2 else "(experts"
+    def _as_chances(self, arms: np.ndarray) -> np.ndarray:
+        return (arms[..., None] == np.arange(self.arms)).astype(np.float64)
+
+    def _checked(self, advice: Any, shape: tuple[int, ...]) -> np.ndarray:
+        """Arms in this shape, or probabilities with one more axis."""
         try:
-            values = numbers(advice, "advice", f"{axes}, arms)")
-        except InputError:
-            values = numbers(advice, "advice", f"{axes})")
-        if values.shape == shape:
-            return (values[..., None] == np.arange(self.arms)).astype(np.float64)
-        if values.shape != (*shape, self.arms):
+            given = np.asarray(advice, np.float64, order="C")
+        except (TypeError, ValueError) as error:
+            raise InputError(f"advice must be a full table of numbers: {error}") from None
+        if given.shape == shape:
+            faults = ~((given >= 0) & (given < self.arms) & (given == np.floor(given)))
+        elif given.shape == (*shape, self.arms):
+            faults = ~((given.min(axis=-1) >= 0) & (np.abs(given.sum(axis=-1) - 1) <= 1e-6))
+        else:
             raise InputError(
-                f"advice has the shape {values.shape}; it must be {shape} for an arm from each "
+                f"advice has the shape {given.shape}; it must be {shape} for an arm from each "
                 f"expert, or {(*shape, self.arms)} for probabilities."
             )
-        return values
-
-
-def _refuse(row: int, chances: np.ndarray) -> None:
-    if row >= 0:
-        place = [int(index) for index in np.unravel_index(row, chances.shape[:-1])]
-        raise InputError(
-            f"advice{place} must be an arm from 0 to {chances.shape[-1] - 1}, "
-            "or probabilities that sum to 1."
-        )
-
-
-@kernel
-def _first_fault(rows: np.ndarray) -> int:
-    """The first row that is no distribution, or -1."""
-    for i in range(len(rows)):
-        total = least = 0.0
-        for k in range(rows.shape[1]):
-            total += rows[i, k]
-            least = fmin(least, rows[i, k] if rows[i, k] < 0 else 0.0)
-        if least < 0 or not abs(total - 1) <= 1e-6:
-            return i
-    return -1
+        if faults.any():
+            raise InputError(
+                f"advice{np.argwhere(faults)[0].tolist()} must be an arm from 0 to "
+                f"{self.arms - 1}, or probabilities that sum to 1."
+            )
+        return given
 
 
 class Policy(NamedTuple):

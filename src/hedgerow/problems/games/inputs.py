@@ -43,7 +43,7 @@ def _as_array(payoffs: Any) -> np.ndarray:
         if np.iscomplexobj(payoffs):
             raise TypeError("complex numbers have no order")
         if isinstance(payoffs, np.ma.MaskedArray):
-            payoffs = payoffs.astype(np.float64).filled(np.nan)
+            payoffs = np.ma.filled(payoffs.astype(np.float64), np.nan)
         return np.asarray(payoffs, np.float64, order="C")
     except (TypeError, ValueError) as error:
         _refuse_ragged(payoffs, "payoffs")
@@ -92,7 +92,7 @@ def tolerance(tol: Any, payoffs: Payoffs, default_share: float) -> float:
 def round_limit(max_rounds: Any, payoffs: Payoffs) -> int:
     """By default a small game gets more rounds, as they are cheaper."""
     if max_rounds is None:
-        return max(100_000, 20_000_000_000 // (payoffs.values.size + 2000))
+        return max(1_000_000, 20_000_000_000 // (payoffs.values.size + 2000))
     return whole_number(max_rounds, "max_rounds")
 
 

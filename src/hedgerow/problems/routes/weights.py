@@ -25,7 +25,8 @@ class Paths(NamedTuple):
     def log_count(self) -> float:
         return self.log_size[0]
 
-    surprise = log_count
+    def surprise(self) -> float:
+        return self.log_count()
 
 
 class PathWeights(NamedTuple):
