@@ -24,6 +24,7 @@ COMMANDS: list[str] = [
     "decompress",
     "game",
     "route",
+    "portfolio",
 ]
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from hedgerow._engine import exp, fmax, fmin, scratch
 from hedgerow.errors import InputError
 from hedgerow.rules.base import Experts, Feedback, Range, Rule, Setting, Weigher
-from hedgerow.rules.domains import Domain, add_outer, simplex
+from hedgerow.rules.domains import Domain, Simplex, add_outer, simplex
 from hedgerow.rules.optimisers import OnSimplex, make_room, on_simplex
 from hedgerow.rules.quadratic import Solver, dot, solver
 from hedgerow.rules.ranges import bounded, limits
@@ -31,11 +31,12 @@ class MetaGrad(Rule):
     By default the rates follow the gradients, so it is unit-free and claims no bound (van Erven,
     Koolen and van der Hoeven 2021). Given `rounds` and a `loss_range`, the rates are fixed and the
     bound is explicit (van Erven and Koolen 2016). `scale` is the expected distance from the start
-    to the best point. A round costs up to O(K ** 3 ln T), so K may be at most 256.
+    to the best point: 1 on a simplex, else half the diameter. A round costs up to O(K ** 3 ln T),
+    so K may be at most 256.
 
     >>> import hedgerow as hr
     >>> hr.play([[1, 0], [1, 0]], rule=hr.rules.MetaGrad(rounds=2)).weights[1].round(3)
-    array([0.41, 0.59])
+    array([0.411, 0.589])
     """
 
     rounds: int | None = None
@@ -52,7 +53,7 @@ class MetaGrad(Rule):
 
     def start(self, setting: Setting) -> Weigher:
         size = setting.experts
-        state: Any = on_simplex(self._master(simplex(size), np.zeros(size), 1.0, self.scale or 1.0))
+        state: Any = on_simplex(self._master(simplex(size), np.zeros(size), 1.0))
         if self.rounds is None:
             return bounded(state, self.loss_range, setting) if self.loss_range else state
         return bounded(Certified(state, no_regrets(setting)), self.loss_range, setting)
@@ -61,10 +62,9 @@ class MetaGrad(Rule):
         """The same rule on any domain. `loss_range` holds each round's linear loss over it."""
         if (self.rounds is None) != (self.loss_range is None):
             raise InputError("Here MetaGrad takes both rounds and loss_range, or neither.")
-        width = limits(self.loss_range, Setting(start)).width()
-        return self._master(domain, start, width, self.scale or domain.diameter / 2 or 1.0)
+        return self._master(domain, start, limits(self.loss_range, Setting(start)).width())
 
-    def _master(self, domain: Domain, start: np.ndarray, width: float, scale: float) -> "Master":
+    def _master(self, domain: Domain, start: np.ndarray, width: float) -> "Master":
         size = len(start)
         if size > MOST_EXPERTS:
             raise InputError(
@@ -73,6 +73,7 @@ class MetaGrad(Rule):
             )
         grid: Any = moving_grid() if self.rounds is None else fixed_grid(self.rounds, width)
         slots = len(grid.rates)
+        scale = self.scale or (1.0 if isinstance(domain, Simplex) else domain.diameter / 2)
         return Master(
             domain=domain,
             grid=grid,

@@ -162,12 +162,12 @@ class Solver(NamedTuple):
 
     def _factorise(self, metric: np.ndarray, count: int, shift: float) -> None:
         """Factor the free rows and columns of metric + shift * identity."""
-        for i in range(count):
-            source, row = metric[self.free[i]], self.factor[i]
-            for j in range(i):
-                row[j] = (source[self.free[j]] - dot(row, self.factor[j], j)) * self.factor[j, j]
-            diagonal = source[self.free[i]] + shift
-            row[i] = 1 / math.sqrt(fmax(diagonal - dot(row, row, i), diagonal * 2.0**-52))
+        for j in range(count):  # by columns, whose entries need not wait for each other
+            source, row = metric[self.free[j]], self.factor[j]
+            diagonal = source[self.free[j]] + shift
+            row[j] = scale = 1 / math.sqrt(fmax(diagonal - dot(row, row, j), diagonal * 2.0**-52))
+            for i in range(j + 1, count):
+                self.factor[i, j] = (source[self.free[i]] - dot(self.factor[i], row, j)) * scale
 
     def _forward(self, vector: np.ndarray, count: int) -> None:
         for i in range(count):

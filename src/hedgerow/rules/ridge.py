@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hedgerow import losses
-from hedgerow._engine import fmax, scratch
+from hedgerow._engine import fmax, fmin, scratch
 from hedgerow.errors import InputError
 from hedgerow.rules.base import Experts, Forecaster, Rule, Setting
 
@@ -16,15 +16,16 @@ MOST_EXPERTS = 4096
 
 @dataclass(frozen=True)
 class Ridge(Rule):
-    """w minimises penalty * |w - prior| ** 2 plus the squared errors so far (square loss only).
+    """w minimises penalty * |w - prior| ** 2 plus the squared errors so far.
 
     Given a `penalty`, this is the Ridge of R's opera (after Azoury and Warmuth 2001, and Vovk
     2001). The default is unit-free: each squared error is divided by the experts' mean squared
     error up to its round, and an expert's penalty is 1 / prior.
 
     A sleeping expert is taken to repeat the mean of the awake. Weights may be negative and need
-    not sum to 1, so the forecast can leave the advice, and an outlier does lasting harm. There is
-    no proven bound. A round costs O(K ** 2), for at most 4096 experts.
+    not sum to 1, so the forecast can leave the advice, and an outlier does lasting harm. It takes
+    square loss, or a loss for probabilities, under which the forecast is cut to the range of the
+    advice. There is no proven bound. A round costs O(K ** 2), for at most 4096 experts.
 
     >>> import hedgerow as hr
     >>> hr.combine([[1, 3], [1, 3]], [1, 1], rule=hr.rules.Ridge(1.0)).predictions.round(3)
@@ -39,15 +40,16 @@ class Ridge(Rule):
 
     def start(self, setting: Setting) -> Forecaster:
         size = setting.experts
-        if not isinstance(setting.loss, losses.Square | losses.Linear | None):
-            raise InputError("Ridge needs square loss; for another loss, use another rule.")
+        is_cut = hasattr(setting.loss, "accept_advice")
+        if not (is_cut or isinstance(setting.loss, losses.Square | losses.Linear | None)):
+            raise InputError("Ridge needs square, Brier or log loss; use another rule.")
         if size > MOST_EXPERTS:
             raise InputError(
                 f"Ridge takes at most {MOST_EXPERTS} experts, not {size}, as it keeps a number for "
                 "each pair of them; use mlpoly or boa."
             )
         learned = np.zeros(size), np.zeros((size, size)), np.zeros(size), np.zeros(2)
-        return State(*learned, float(self.penalty or 0), *(scratch(size) for _ in range(3)))
+        return State(*learned, float(self.penalty or 0), is_cut, *(scratch(size) for _ in range(3)))
 
 
 class State(NamedTuple):
@@ -61,6 +63,7 @@ class State(NamedTuple):
     founders: np.ndarray  # 1 for the experts of the first round
     errors: np.ndarray  # the experts' mean squared errors: their sum and their number
     penalty: float  # 0 for the unit-free form
+    is_cut: bool
     features: np.ndarray
     whitened: np.ndarray
     gain: np.ndarray
@@ -80,7 +83,10 @@ class State(NamedTuple):
             on_mean += self.shifts[k] * (self.founders[k] - experts.awake[k])
         for k in range(len(weights)):
             weights[k] = self.shifts[k] * experts.awake[k] + on_mean * self.gain[k]
-        return mean + self._correction()
+        forecast = mean + self._correction()
+        return (
+            fmin(fmax(forecast, experts.lowest()), experts.highest()) if self.is_cut else forecast
+        )
 
     def learn(
         self,

@@ -1,0 +1,141 @@
+"""`hedgerow portfolio`: invest online in a file of price relatives or prices."""
+
+import dataclasses
+import math
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from hedgerow.cli.backtest import check_paths
+from hedgerow.cli.console import aligned, rows_from_zero, say, working
+from hedgerow.cli.options import option, parse_choice
+from hedgerow.errors import InputError
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from hedgerow.problems.portfolio import Investment
+
+MOST_HOLDINGS = 10
+
+
+def command(
+    file: Annotated[
+        str,
+        typer.Argument(
+            metavar="FILE",
+            help="A row per day and a column per asset: CSV, TSV, Parquet or xlsx; - for standard "
+            "input.",
+        ),
+    ],
+    output: Annotated[
+        str | None,
+        typer.Option("--output", "-o", metavar="FILE", help="Write each day's wealth and weights."),
+    ] = None,
+    rule: Annotated[
+        str, option("NAME", "eg (the default), ons, universal, uniform or hold; as in eg:eta=0.5.")
+    ] = "eg",
+    costs: Annotated[
+        float, option("FRACTION", "What is lost of all value traded, as in 0.001.")
+    ] = 0.0,
+    prices: Annotated[
+        bool, typer.Option("--prices", help="FILE holds prices, not each price over the last.")
+    ] = False,
+    time_col: Annotated[
+        str | None, option("COLUMN", "The days. The default is ds, date, day, time or timestamp.")
+    ] = None,
+    decimal: Annotated[str | None, option("MARK", "The decimal mark: . or ,")] = None,
+    date_order: Annotated[
+        str | None, option("ORDER", "How to read 01/02/2024: dmy, mdy or ymd.")
+    ] = None,
+    encoding: Annotated[
+        str | None, option("NAME", "For text that is not UTF-8, UTF-16 or Windows-1252.")
+    ] = None,
+    sheet: Annotated[str | None, option("NAME", "The workbook's sheet.")] = None,
+) -> None:
+    """Invest online, and compare with hindsight.
+
+    Each day's portfolio uses only the days before it.
+    """
+    from hedgerow.problems import portfolio
+    from hedgerow.problems.portfolio.market import market
+    from hedgerow.tables.files import read_table, write_table
+
+    check_paths(inputs=[file], outputs=[output])
+    chosen = _rule(rule)
+    with working(f"Reading {file}"):
+        table = read_table(
+            file,
+            time_col=time_col or "date",
+            target_col="",  # or the ticker Y would be taken for it
+            decimal=decimal,
+            date_order=date_order,
+            encoding=encoding,
+            sheet=sheet,
+        )
+    try:
+        with rows_from_zero():
+            data = market(table, prices, time_col)
+    except InputError as error:
+        raise InputError(str(error).replace("with prices=True", "with --prices")) from None
+
+    with working("Investing"):
+        result = portfolio.invest(data, chosen, costs)
+        compared = {
+            rule: result,
+            "uniform rebalancing": portfolio.invest(data, "uniform", costs),
+            "buy and hold": portfolio.invest(data, "hold", costs),
+            "best stock, in hindsight": portfolio.best_stock(data, costs),
+            "best rebalancing, in hindsight": portfolio.best_rebalancing(data, costs),
+        }
+    if output:
+        write_table(_daily(result), output)
+
+    days, assets = result.weights.shape
+    rows = [["", "wealth"], *([name, _wealth(each)] for name, each in compared.items())]
+    report = [f"{days:,} days, {assets:,} assets", aligned(rows, right=(1,)), _holdings(result)]
+    say("\n\n".join(report), aside=output == "-")
+    if output and output != "-":
+        say(f"\nWrote {output}")
+
+
+def _rule(text: str) -> Any:
+    from hedgerow.problems.portfolio.strategies import NAMED
+
+    name, _, listed = text.partition(":")
+    if name not in NAMED or not listed:
+        return parse_choice("rule", text)
+    try:
+        pairs = (item.split("=") for item in listed.split(","))
+        values = {key.strip(): int(v) if v.strip().isdecimal() else float(v) for key, v in pairs}
+        return NAMED[name](**values)
+    except InputError:
+        raise
+    except (TypeError, ValueError):
+        known = ", ".join(field.name for field in dataclasses.fields(NAMED[name])) or "none"
+        raise InputError(f"--rule {text} does not fit {name}'s parameters: {known}.") from None
+
+
+def _wealth(result: "Investment") -> str:
+    power, rest = divmod(result.log_wealth[-1] / math.log(10), 1)
+    return f"{result.wealth[-1]:#.5g}" if abs(power) < 300 else f"{10**rest:.4f}e{power:+.0f}"
+
+
+def _holdings(result: "Investment") -> str:
+    held = [pair for pair in zip(result.assets or (), result.next_weights, strict=True) if pair[1]]
+    held.sort(key=lambda pair: -pair[1])
+    lines = aligned([[name, f"{share:.1%}"] for name, share in held[:MOST_HOLDINGS]], right=(1,))
+    more = f"\n... and {len(held) - MOST_HOLDINGS:,} more" if len(held) > MOST_HOLDINGS else ""
+    return f"For the next day:\n{lines}{more}"
+
+
+def _daily(result: "Investment") -> "pl.DataFrame":
+    import polars as pl
+
+    assets = result.assets or ()
+    days: list[Any] = [] if result.days is None else [result.days]
+    name = "wealth"
+    while name in (*assets, *(column.name for column in days)):
+        name += "_"
+    weights = map(pl.Series, assets, result.weights.T)
+    return pl.DataFrame([*days, pl.Series(name, result.wealth), *weights])

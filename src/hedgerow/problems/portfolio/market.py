@@ -1,0 +1,114 @@
+"""Price relatives, checked, from an array or a table of relatives or of prices."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hedgerow.arrays.inputs import numbers
+from hedgerow.errors import InputError
+
+LARGEST_MOVE = 1e9
+_TIME_NAMES = ("ds", "date", "day", "time", "timestamp")
+
+
+class Market(NamedTuple):
+    relatives: np.ndarray
+    """A row per day and a column per asset: the day's closing price over the one before."""
+    assets: tuple[str, ...] | None = None
+    days: Any = None
+
+
+def market(data: Any, prices: bool = False, time_col: str | None = None) -> Market:
+    """Check `data`. A table with a time column is put in order, oldest first."""
+    if isinstance(data, Market):
+        return data
+    values, assets, days = _from_table(data, time_col) if _is_table(data) else (data, None, None)
+    values = numbers(values, "prices" if prices else "relatives", "(days, assets)")
+    if values.shape[1] == 0 or len(values) <= prices:
+        needed = "two days of prices" if prices else "one day"
+        raise InputError(f"There must be at least one asset and {needed}.")
+    _check_values(values, assets, prices)
+    if assets and not prices:
+        _refuse_prices(values, assets)
+    if days is not None and not days.is_sorted():
+        order = days.arg_sort()
+        values, days = values[order.to_numpy()], days.gather(order)
+    if prices:
+        values, days = values[1:] / values[:-1], None if days is None else days[1:]
+        if not (values.min() >= 1 / LARGEST_MOVE and values.max() <= LARGEST_MOVE):
+            asset = np.abs(np.log(values)).max(axis=0).argmax()
+            raise InputError(f"{_column(assets, asset)} moves over 1e9-fold in a day; correct it.")
+    return Market(values, assets, days)
+
+
+def _is_table(data: Any) -> bool:
+    return hasattr(data, "columns")
+
+
+def _column(assets: tuple[str, ...] | None, asset: Any) -> str:
+    return f"Column {assets[asset]!r}" if assets else f"Column {asset}"
+
+
+def _from_table(table: Any, time_col: str | None) -> Market:
+    from hedgerow.tables import times
+    from hedgerow.tables.frames import first_true, require, to_polars
+
+    index = [name for name in getattr(getattr(table, "index", None), "names", ()) if name]
+    if not index and getattr(getattr(table, "index", None), "inferred_type", "") == "datetime64":
+        table, index = table.rename_axis("ds"), ["ds"]
+    frame = to_polars(table, keys=index)
+    if time_col is None:
+        # DAY and TIME are also tickers.
+        named = [c.name for c in frame if c.name.lower() in _TIME_NAMES and not c.dtype.is_float()]
+        time_col = next(iter([c.name for c in frame if c.dtype.is_temporal()] + named), None)
+    days = None if time_col is None else times.parse(require(frame, time_col, "time_col"))
+    if days is not None and days.is_duplicated().any():
+        row = first_true(~days.is_first_distinct())
+        raise InputError(
+            f"Column {time_col!r}, row {row}: {days[row]} is repeated. "
+            "Give one row per day, and one column per asset."
+        )
+    # A saved index has no name, and is no asset.
+    columns = [
+        column
+        for column in frame
+        if column.name not in (time_col, "", *index) and not column.name.startswith("Unnamed: ")
+    ]
+    values = np.empty((len(frame), len(columns)))
+    for asset, column in enumerate(columns):
+        if not column.dtype.is_numeric() and column.count():
+            raise InputError(
+                f"Column {column.name!r} does not hold numbers. Drop it, or if it holds the days, "
+                "name it with time_col=."
+            )
+        values[:, asset] = column.cast(float).to_numpy()
+    return Market(values, tuple(column.name for column in columns), days)
+
+
+def _check_values(values: np.ndarray, assets: tuple[str, ...] | None, prices: bool) -> None:
+    largest = 1e150 if prices else LARGEST_MOVE
+    if values.min() >= 1 / largest and values.max() <= largest:
+        return
+    row, asset = np.argwhere(~((values >= 1 / largest) & (values <= largest)))[0]
+    value = values[row, asset]
+    if np.isnan(value):
+        filler = "repeat the last price" if prices else "give 1"
+        reason = f"the value is missing. For a day without trading, {filler}."
+    elif prices:
+        reason = f"the price is {value:g}; it must be positive and finite."
+    else:
+        reason = (
+            f"the price relative is {value:g}; it must lie between 1e-9 and 1e9. "
+            "A relative is a price over the one before, which is 1 plus the return."
+        )
+    raise InputError(f"{_column(assets, asset)}, row {row}: {reason}")
+
+
+def _refuse_prices(values: np.ndarray, assets: tuple[str, ...]) -> None:
+    """No asset triples on most days, so such a column holds prices, volumes or a counter."""
+    typical = np.median(values[:25], axis=0)
+    if len(values) >= 5 and typical.max() > 3:
+        raise InputError(
+            f"{_column(assets, typical.argmax())} is typically {typical.max():g}, where price "
+            "relatives are near 1. If the table holds prices, say so with prices=True."
+        )
