@@ -14,10 +14,11 @@ from hedgerow.errors import InputError
 from hedgerow.forecasters.blend import blend
 from hedgerow.forecasters.draw import draw
 from hedgerow.forecasters.intervals import with_intervals
+from hedgerow.forecasters.pooling import with_pooling
 from hedgerow.rules.base import Rule, Setting
 
 # Rules that are built from forecasters, and so cannot be listed among the plain ones.
-_STACKS: dict[str, str] = {}
+_STACKS = {"auto": "auto.Auto", "convex": "auto.Convex"}
 
 
 def rule_names() -> list[str]:
@@ -80,7 +81,8 @@ class Recipe:
                 f"{type(self.rule).__name__} needs the experts' advice, not only their losses; "
                 "use it with combine, Mixture or backtest."
             )
-        # Wrappers go here: first the one for pooling, then the one for intervals.
+        if self.pooled:
+            forecaster = with_pooling(forecaster, self.rule, setting)
         if self.levels:
             forecaster = with_intervals(forecaster, self.levels)
         return Model(forecaster, self.loss, nobody_yet(prior))

@@ -1,0 +1,64 @@
+"""Sends an expert to sleep for a round in which its advice is wild."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from hedgerow._engine import fmax, fmin, scratch
+from hedgerow.rules.base import Experts
+from hedgerow.rules.median import select
+
+_WILD = 10.0
+_ABSURD = 1000.0  # times the forecast itself, where nothing else gives a scale
+
+
+class Screen(NamedTuple):
+    """Wild is ten times further from the centre than half the experts, and than any outcome was."""
+
+    awake: np.ndarray
+    extremes: np.ndarray
+    distances: np.ndarray
+    spare: np.ndarray
+
+    def trusted(self, experts: Experts) -> Experts:
+        """The experts, as the last call to `apply` left them."""
+        _, prior, seen, joined, given_prior, totals, _ = experts
+        return Experts(self.awake, prior, seen, joined, given_prior, totals, self.extremes)
+
+    def beside(self, roster: Experts) -> Experts:
+        """A roster with the range of the trusted advice, by which rounding noise is judged."""
+        awake, prior, seen, joined, given_prior, totals, _ = roster
+        return Experts(awake, prior, seen, joined, given_prior, totals, self.extremes)
+
+    def apply(self, experts: Experts, advice: np.ndarray, centre: float, record: float) -> bool:
+        """Say whether anyone was left out: for wild advice, or for a prior of 0."""
+        limit = _WILD * record
+        if fmax(experts.highest() - centre, centre - experts.lowest()) > limit:
+            limit = fmax(limit, _WILD * self.median_distance(experts, advice, centre))
+            if limit == 0:
+                limit = _ABSURD * abs(centre) if centre else math.inf
+        lowest, highest, dropped, least_prior = math.inf, -math.inf, 0.0, 0.0
+        while lowest > highest:
+            dropped = 0.0
+            for k in range(len(advice)):
+                x, awake = advice[k], experts.awake[k]
+                stays = (awake > 0) & (abs(x - centre) <= limit) & (experts.prior[k] > least_prior)
+                self.awake[k] = awake if stays else 0.0
+                dropped += 0.0 if stays else awake
+                lowest = fmin(lowest, x if stays else math.inf)
+                highest = fmax(highest, x if stays else -math.inf)
+            least_prior = -1.0
+        self.extremes[0], self.extremes[1] = lowest, highest
+        return dropped > 0
+
+    def median_distance(self, experts: Experts, advice: np.ndarray, centre: float) -> float:
+        size = 0
+        for k in range(len(advice)):
+            self.distances[size] = abs(advice[k] - centre)
+            size += experts.awake[k] > 0
+        return select(self.distances, self.spare, size, (size - 1) >> 1)
+
+
+def screen(experts: int) -> Screen:
+    return Screen(scratch(experts), scratch(3), scratch(experts), scratch(experts))

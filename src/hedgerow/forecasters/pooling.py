@@ -1,0 +1,119 @@
+"""Lets one learner serve series of very different sizes, each scaled by what it has shown so far."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hedgerow._engine import PerSeries, fmax, fmin, inline, scratch
+from hedgerow.forecasters.blend import Blend
+from hedgerow.rules.base import Experts, Feedback, Rule, Setting
+
+_MEMORY = 10.0  # in a series' outcomes
+_SEEN, _SIZE = range(2)
+
+
+@inline
+def _note(cells: np.ndarray, size: float) -> None:
+    cells[_SEEN] += 1
+    cells[_SIZE] += (size - cells[_SIZE]) / fmin(cells[_SEEN], _MEMORY)
+
+
+class ScaledLosses(NamedTuple):
+    """Divides a round's losses by how much they usually differ in its series, this round included.
+
+    So no series speaks louder than another, whatever the loss.
+    """
+
+    blend: Blend
+    series: PerSeries
+
+    def admit(self, experts: Experts) -> None:
+        self.blend.admit(experts)
+
+    def predict(
+        self, loss: Any, experts: Experts, advice: np.ndarray, weights: np.ndarray, memo: np.ndarray
+    ) -> float:
+        return self.blend.predict(loss, experts, advice, weights, memo)
+
+    def learn(
+        self,
+        loss: Any,
+        experts: Experts,
+        advice: np.ndarray,
+        forecast: float,
+        memo: np.ndarray,
+        outcome: float,
+    ) -> None:
+        feedback = self.blend.feedback(loss, experts, advice, forecast, outcome)
+        losses, total, awake = feedback.losses, 0.0, 0.0
+        for k in range(len(losses)):
+            total += abs(feedback.regret(k))
+            awake += experts.awake[k]
+        _note(self.series.part, total / awake)
+        size = self.series.part[_SIZE]
+        if size > 1e-200:
+            factor = 1 / size
+            for k in range(len(losses)):
+                losses[k] *= factor
+            scaled = Feedback(losses, feedback.own * factor, feedback.noise * factor)
+            self.blend.inner.update(experts, scaled)
+
+
+class ScaledAdvice(NamedTuple):
+    """For a rule that reads the advice itself: it sees each series in units of its usual error."""
+
+    forecaster: Any
+    series: PerSeries
+    advice: np.ndarray
+    extremes: np.ndarray
+
+    @property
+    def memo_size(self) -> int:
+        return 1 + getattr(self.forecaster, "memo_size", 0)
+
+    def admit(self, experts: Experts) -> None:
+        self.forecaster.admit(experts)
+
+    def predict(
+        self, loss: Any, experts: Experts, advice: np.ndarray, weights: np.ndarray, memo: np.ndarray
+    ) -> float:
+        unit = fmax(self.series.part[_SIZE], 0.1 * (experts.highest() - experts.lowest()))
+        if not unit > 1e-100:
+            unit = abs(experts.highest()) if abs(experts.highest()) > 1e-100 else 1.0
+        memo[0] = unit
+        scaled = self.rescale(experts, advice, unit)
+        return unit * self.forecaster.predict(loss, scaled, self.advice, weights, memo[1:])
+
+    def learn(
+        self,
+        loss: Any,
+        experts: Experts,
+        advice: np.ndarray,
+        forecast: float,
+        memo: np.ndarray,
+        outcome: float,
+    ) -> None:
+        unit = memo[0]
+        scaled = self.rescale(experts, advice, unit)
+        self.forecaster.learn(loss, scaled, self.advice, forecast / unit, memo[1:], outcome / unit)
+        _note(self.series.part, abs(outcome - (experts.lowest() + experts.highest()) / 2))
+
+    def rescale(self, experts: Experts, advice: np.ndarray, unit: float) -> Experts:
+        for k in range(len(advice)):
+            self.advice[k] = advice[k] / unit
+        self.extremes[0], self.extremes[1] = experts.lowest() / unit, experts.highest() / unit
+        self.extremes[2] = experts.extremes[2]
+        awake, prior, seen, joined, given_prior, totals, _ = experts
+        return Experts(awake, prior, seen, joined, given_prior, totals, self.extremes)
+
+
+def with_pooling(forecaster: Any, rule: Rule, setting: Setting) -> Any:
+    """Wrap `forecaster`, unless its series share a scale already or it needs none."""
+    has_range = any(value is not None for key, value in vars(rule).items() if key.endswith("range"))
+    is_probability = hasattr(setting.loss, "accept_advice")
+    if has_range or is_probability or getattr(rule, "pools_itself", False):
+        return forecaster
+    series = PerSeries(np.zeros(2))
+    if isinstance(forecaster, Blend):
+        return ScaledLosses(forecaster, series)
+    return ScaledAdvice(forecaster, series, scratch(setting.experts), scratch(3))
