@@ -32,7 +32,7 @@ class Matches(NamedTuple):
         for kind in range(2):  # Long copies have the even entries, and short ones the odd.
             key = recent & ((1 << 8 * _SHORT) - 1) if kind else rolling
             index = np.uint32(scramble(key) >> (32 - self.index_bits) & -2 | kind)
-            candidate = np.int64(self.latest[index])
+            candidate = self.latest[index]
             self.latest[index] = position
             if length < _MAX_LENGTH and candidate != source:
                 agreed = _agreement(data, candidate, position)
@@ -66,4 +66,4 @@ def _agreement(data: np.ndarray, earlier: int, later: int) -> int:
 def matches(size: int) -> Matches:
     """An expert that has seen nothing, with an index in proportion to `size` bytes."""
     index_bits = min(size.bit_length() + 1, _MAX_INDEX_BITS)
-    return Matches(np.zeros(1 << index_bits, np.uint32), np.zeros(4, np.int64), index_bits)
+    return Matches(np.zeros(1 << index_bits, np.int32), np.zeros(4, np.int64), index_bits)

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import IO
 
 from hedgerow.errors import InputError
+from hedgerow.staging import staged
 
 Destination = str | os.PathLike[str] | IO[bytes]
 Source = bytes | bytearray | memoryview | Destination
@@ -48,8 +49,6 @@ def writing(destination: Destination, source: Source) -> Iterator[IO[bytes]]:
         with path.open("wb") as device, _held_back(device) as file:
             yield file
         return
-    from hedgerow.tables.files import staged
-
     origin = Path(source).expanduser() if isinstance(source, str | os.PathLike) else None
     if origin and path.exists() and path.samefile(origin):
         raise InputError(f"{destination} is the input, and would be overwritten. Use another name.")
