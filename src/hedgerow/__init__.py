@@ -26,6 +26,7 @@ _NAMES = {
     "play": "arrays.replay",
 }
 _MODULES = {
+    "charts": "report.charts",
     "compression": "problems.compression",
     "lab": "lab",
     "bandits": "problems.bandits",

@@ -1,0 +1,139 @@
+"""Charts of a result or an array run. Each is an Altair chart.
+
+A notebook shows it, and `.save("chart.png")` writes PNG, SVG or PDF. `series=` picks one series of
+a panel. A run from `combine` also needs the `advice=`, `outcomes=` and any `loss=` that it was
+given, and one from `play` its `losses=`; `names=` names the experts.
+"""
+
+import dataclasses
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Unpack
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from hedgerow.arrays.inputs import whole_number
+from hedgerow.arrays.replay import play
+from hedgerow.arrays.run import Run
+from hedgerow.lab import rates as lab_rates
+from hedgerow.lab.trials import labelled, tuned
+from hedgerow.report import accuracy, experiments, forecasts
+from hedgerow.report import weights as weighing
+from hedgerow.report.drawing import Figure
+from hedgerow.report.sources import Arrays, as_view
+from hedgerow.report.study import Study
+
+if TYPE_CHECKING:
+    from altair import LayerChart
+
+__all__ = [
+    "contributions",
+    "coverage",
+    "forecast",
+    "gain_by_series",
+    "horizons",
+    "losses",
+    "played_rate",
+    "regret",
+    "regret_by_rate",
+    "regret_by_rule",
+    "weights",
+]
+
+
+def forecast(
+    source: Any,
+    series: Any = None,
+    *,
+    horizon: int | None = None,
+    last: int | None = None,
+    **arrays: Unpack[Arrays],
+) -> "LayerChart":
+    """The combined forecast and its intervals against the outcome, by default of the first series.
+
+    A time that was forecast more than once shows its latest forecast, or the one at `horizon`.
+    `last` keeps only so many times. For labels and probabilities, the chart shows how much chance
+    was given to what happened.
+    """
+    study = Study(as_view(source, **arrays))
+    place = 0 if series is None else study.place_of(series)
+    last = None if last is None else whole_number(last, "last")
+    figure = forecasts.forecast(study, np.array([place]), horizon=horizon, last=last)
+    return _titled(figure, study.series.names[place] or None)
+
+
+def weights(source: Any, series: Any = None, **arrays: Unpack[Arrays]) -> "LayerChart":
+    """The weights over time, with minor experts as one. A run needs no arrays for this."""
+    return _draw(weighing.weights, as_view(source, needs_data=False, **arrays), series)
+
+
+def contributions(source: Any, series: Any = None, **arrays: Unpack[Arrays]) -> "LayerChart":
+    """Each expert's weight by period, where being absent looks different from having no weight."""
+    return _draw(weighing.contributions, as_view(source, **arrays), series)
+
+
+def regret(source: Any, series: Any = None, **arrays: Unpack[Arrays]) -> "LayerChart":
+    """Cumulative regret against the major experts and the plain mean.
+
+    A run without its arrays shows its regret against the best expert, and any proven bound.
+    """
+    if isinstance(source, Run) and not arrays and series is None:
+        return experiments.regret(source).chart()
+    return _draw(accuracy.regret, as_view(source, **arrays), series)
+
+
+def losses(
+    source: Any, series: Any = None, *, oracles: bool = True, **arrays: Unpack[Arrays]
+) -> "LayerChart":
+    """The loss of the combination, the experts and the oracles, relative to the plain mean's."""
+    return _draw(accuracy.losses, as_view(source, **arrays), series, oracles)
+
+
+def horizons(source: Any, series: Any = None, **arrays: Unpack[Arrays]) -> "LayerChart":
+    """The mean loss by steps ahead, of the combination, the plain mean and the best expert."""
+    return _draw(accuracy.horizons, as_view(source, **arrays), series)
+
+
+def coverage(source: Any, series: Any = None) -> "LayerChart":
+    """How often outcomes fell inside each interval or below each quantile, beside its level."""
+    return _draw(accuracy.coverage, as_view(source), series)
+
+
+def gain_by_series(source: Any) -> "LayerChart":
+    """A histogram of a panel's series, by their loss relative to the plain mean's."""
+    return _draw(accuracy.spread, as_view(source), None)
+
+
+def regret_by_rule(
+    losses: ArrayLike, rules: Sequence[Any] | Mapping[str, Any] = ("ftl", "adahedge", "llr")
+) -> "LayerChart":
+    """Regret over time for several rules, each played on `losses` (rounds, experts)."""
+    rounds = len(np.atleast_1d(losses))
+    runs = {
+        name: play(losses, tuned(rule, rounds), keep_weights=False)
+        for name, rule in labelled(rules).items()
+    }
+    return experiments.regret_of_rules(runs).chart()
+
+
+def regret_by_rate(losses: ArrayLike, rates: ArrayLike = lab_rates.RATES) -> "LayerChart":
+    """Hedge's final regret on `losses` (rounds, experts) against its learning rate."""
+    return experiments.regret_by_rate(lab_rates.regret_by_rate(losses, rates)).chart()
+
+
+def played_rate(run: Run) -> "LayerChart":
+    """The learning rate that a rule such as LLR played in each round."""
+    return experiments.played_rate(run).chart()
+
+
+def _draw(
+    draw: Callable[[Study], Figure], view: Any, series: Any, oracles: bool = False
+) -> "LayerChart":
+    study = Study(view, oracles) if series is None else Study(view).only(series, oracles)
+    return _titled(draw(study), series)
+
+
+def _titled(figure: Figure, series: Any) -> "LayerChart":
+    if series is not None:
+        figure = dataclasses.replace(figure, title=f"{figure.title} ({series})")
+    return figure.chart()

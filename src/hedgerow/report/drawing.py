@@ -1,0 +1,214 @@
+"""What all charts share. A chart is a Vega-Lite specification beside its data.
+
+Names from a user's table never become field names: lines have keys of ours, and labels are looked
+up from those.
+"""
+
+import json
+import textwrap
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import polars as pl
+
+Spec = dict[str, Any]
+
+VEGA_LITE = "6.4"
+# Paul Tol's muted scheme, which stays distinct under the common kinds of colour blindness.
+COLOURS = ("#332288", "#44AA99", "#CC6677", "#DDCC77", "#88CCEE", "#882255", "#117733", "#AA4499")
+INK, GREY, PALE, ORANGE = "#16181D", "#6B7280", "#C9CDD4", "#E8710A"
+SOLID, DASHED = (1, 0), (5, 3)
+NUMBER = ",.6~r"
+_LONGEST_NAME = 80
+
+_CONFIG = {
+    "font": "Helvetica, Arial, sans-serif",
+    "view": {"stroke": None},
+    "axis": {
+        "labelFontSize": 12,
+        "labelColor": "#444A55",
+        "titleFontSize": 12,
+        "titleFontWeight": "normal",
+        "titleColor": "#444A55",
+        "gridColor": "#ECEEF1",
+        "domainColor": PALE,
+        "tickColor": PALE,
+        "labelLimit": 240,
+    },
+    "legend": {
+        "orient": "bottom",
+        "direction": "horizontal",
+        "columns": 3,
+        "labelFontSize": 12,
+        "labelLimit": 220,
+        "columnPadding": 16,
+        "offset": 10,
+        "symbolOpacity": 1,
+    },
+    "title": {"anchor": "start", "fontSize": 15, "subtitleColor": GREY, "offset": 12},
+}
+
+
+class Pen(NamedTuple):
+    """How one column of a chart's data is drawn and named."""
+
+    label: str
+    colour: str
+    dash: tuple[int, int] = SOLID
+    width: float = 1.6
+
+
+COMBINED_PEN = Pen("Combined", INK, width=2)
+
+
+@dataclass(frozen=True, eq=False)
+class Figure:
+    """A chart, ready for a page or for Altair."""
+
+    title: str
+    note: str
+    data: pl.DataFrame
+    layers: list[Spec]
+    height: int = 260
+
+    def spec(self) -> Spec:
+        """All but the data, the width and the title."""
+        return {
+            "height": self.height,
+            "layer": self.layers,
+            "config": _CONFIG,
+        }
+
+    def chart(self) -> Any:
+        import altair
+
+        title = {"text": self.title, "subtitle": textwrap.wrap(self.note, 115)}
+        spec = self.spec() | {"title": title, "width": 640, "data": {"name": "rows"}}
+        chart = altair.LayerChart.from_dict(spec)
+        # Set apart, as checking each row against the schema takes far longer than drawing it.
+        chart.datasets = {"rows": self.data.fill_nan(None).to_dicts()}
+        return chart
+
+
+def short(name: str) -> str:
+    return name if len(name) <= _LONGEST_NAME else f"{name[: _LONGEST_NAME - 1]}…"
+
+
+def expert_pen(name: str, majors: Sequence[str]) -> Pen:
+    return Pen(short(name), COLOURS[majors.index(name)] if name in majors else PALE)
+
+
+def plain_pen(name: str) -> Pen:
+    return Pen(name, GREY, DASHED, 2)
+
+
+def look_up(labels: Mapping[str, str] | Sequence[str], key: str) -> str:
+    """The Vega expression for the label of `key`."""
+    return f"{json.dumps(labels)}[{key}]"
+
+
+def time_axis(is_dated: bool, field: str = "time", title: str | None = None) -> Spec:
+    axis = {"grid": False, "tickCount": {"expr": "ceil(width / 90)"}, "labelSeparation": 8}
+    x = {"field": field, "title": title, "axis": axis}
+    if not is_dated:
+        axis["labelExpr"] = "datum.value % 1 ? '' : format(datum.value, 'd')"
+        return x | {"type": "quantitative", "scale": {"zero": False, "nice": False}}
+    formats = {
+        "%b %Y": ("quarter", "month"),
+        "%b %-d": ("week", "date"),
+        "%H:%M": ("hours", "minutes"),
+    }
+    axis["format"] = {unit: form for form, units in formats.items() for unit in units}
+    return x | {"type": "temporal", "scale": {"type": "utc"}}
+
+
+def time_tip(is_dated: bool, field: str = "time") -> Spec:
+    tip = {"field": field, "title": "time"}
+    if not is_dated:
+        return tip | {"type": "quantitative", "format": "d"}
+    unit = "utcyearmonthdatehoursminutes"
+    return tip | {"type": "temporal", "timeUnit": unit, "format": "%Y-%m-%d %H:%M"}
+
+
+def value_axis(field: str, title: str | None, **scale: Any) -> Spec:
+    large = "abs(datum.value) >= 1e5 && abs(datum.value) < 1e15"
+    label = f"format(datum.value, {large} ? '.10~s' : ',.10~g')"
+    axis = {"tickCount": 5, "labelExpr": f"replace({label}, 'G', 'B')", "domain": False}
+    return {"field": field, "type": "quantitative", "title": title, "scale": scale, "axis": axis}
+
+
+def folded(pens: Mapping[str, Pen]) -> list[Spec]:
+    """Transforms that give each column in `pens` rows of its own, with a "key" and a "value"."""
+    # Vega-Lite wants one legend per field, so channels without a legend read a twin.
+    return [{"fold": list(pens)}, {"calculate": "datum.key", "as": "twin"}]
+
+
+def keyed(pens: Mapping[str, Pen], trait: str, **legend: Any) -> Spec:
+    """The channel that gives each key its pen's `trait`, with a legend if any option is given."""
+    scale = {"domain": list(pens), "range": [getattr(pen, trait) for pen in pens.values()]}
+    if not legend:
+        return {"field": "twin", "type": "ordinal", "scale": scale, "legend": None}
+    labels = look_up({key: pen.label for key, pen in pens.items()}, "datum.value")
+    legend |= {"title": None, "labelExpr": labels}
+    return {"field": "key", "type": "nominal", "scale": scale, "legend": legend}
+
+
+def lines(pens: Mapping[str, Pen], x: Spec, y: Spec, **mark: Any) -> Spec:
+    """A line for each column in `pens`. `y` reads the field "value"."""
+    legend = {"symbolType": "stroke", "symbolStrokeWidth": 2.5, "symbolSize": 300}
+    return {
+        "transform": folded(pens),
+        "mark": {"type": "line", "clip": True, "strokeJoin": "round", **mark},
+        "encoding": {
+            "x": x,
+            "y": y,
+            "color": keyed(pens, "colour", **legend),
+            "strokeDash": keyed(pens, "dash", **legend),
+            "strokeWidth": keyed(pens, "width"),
+        },
+    }
+
+
+def readout(labels: Mapping[str, str], x: Spec, x_tip: Spec) -> Spec:
+    """Unseen upright rules, each of which shows its row's values under the pointer."""
+    tips = [
+        {"field": key, "type": "quantitative", "title": _tip_title(label), "format": NUMBER}
+        for key, label in labels.items()
+    ]
+    mark = {"type": "rule", "strokeWidth": 8, "opacity": 0, "aria": False}
+    return {"mark": mark, "encoding": {"x": x, "tooltip": [x_tip, *tips]}}
+
+
+def _tip_title(label: str) -> str:
+    """Vega-Lite pastes titles into code and gives some a meaning, so only plain ones pass."""
+    return "".join(each if each.isalnum() or each in "_-%.,()" else " " for each in label) + " "
+
+
+def level_line(channel: str, value: float) -> Spec:
+    return {
+        "data": {"values": [{}]},
+        "mark": {"type": "rule", "color": GREY, "aria": False},
+        "encoding": {channel: {"datum": value, "type": "quantitative"}},
+    }
+
+
+def row_axis(labels: Sequence[str]) -> Spec:
+    """A row for each label, in order. The data's field "row" numbers them."""
+    axis = {"labelExpr": look_up(labels, "datum.value"), "ticks": False, "domain": False}
+    return {
+        "field": "row",
+        "type": "ordinal",
+        "title": None,
+        "scale": {"domain": list(range(len(labels)))},
+        "axis": axis | {"labelPadding": 6},
+    }
+
+
+def dots(pens: Mapping[str, Pen], x: Spec, y: Spec) -> Spec:
+    """A dot on each value of `lines`, without which a lone value would not show."""
+    return {
+        "transform": folded(pens),
+        "mark": {"type": "point", "size": 16, "opacity": 1, "strokeWidth": 0},
+        "encoding": {"x": x, "y": y, "fill": keyed(pens, "colour")},
+    }

@@ -1,0 +1,96 @@
+"""Pictures of array runs and of the lab's experiments."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import polars as pl
+
+from hedgerow.arrays.run import Run
+from hedgerow.errors import InputError
+from hedgerow.report import drawing
+from hedgerow.report.drawing import COLOURS, DASHED, GREY, INK, ORANGE, Figure, Pen
+from hedgerow.report.study import frame
+from hedgerow.report.timeline import thin
+
+_POINTS_PER_CURVE = 1000
+_DASHES = (drawing.SOLID, DASHED, (2, 2), (8, 3))
+_REGRET = "The total loss so far beyond that of the best expert so far."
+
+
+def regret(run: Run) -> Figure:
+    curves, pens = {"regret": run.regret}, {"regret": Pen("regret", INK, width=2)}
+    if run.bound is not None:
+        curves["bound"], pens["bound"] = run.bound, Pen("proven bound", ORANGE, DASHED)
+    return _over_rounds("Cumulative regret", _REGRET, curves, pens, "regret")
+
+
+def regret_of_rules(runs: Mapping[str, Run]) -> Figure:
+    if len({len(run.regret) for run in runs.values()}) != 1:
+        raise InputError("Pass at least one run, and runs with the same number of rounds.")
+    curves = {f"r{k}": run.regret for k, run in enumerate(runs.values())}
+    pens = {}
+    for k, name in enumerate(runs):
+        lap, place = divmod(k, len(COLOURS))
+        pens[f"r{k}"] = Pen(
+            drawing.short(str(name)), COLOURS[place], _DASHES[lap % len(_DASHES)], 2
+        )
+    return _over_rounds("Regret by rule", _REGRET, curves, pens, "regret")
+
+
+def played_rate(run: Run) -> Figure:
+    if run.rate is None:
+        raise InputError("This rule plays no single learning rate. Try llr, adahedge or flipflop.")
+    rates, ceiling = _on_log_axis(run.rate)
+    kept = thin([rates], 4 * _POINTS_PER_CURVE)
+    line = {
+        "mark": {"type": "line", "interpolate": "step-after", "color": INK, "strokeWidth": 1.2},
+        "encoding": {
+            "x": drawing.time_axis(False, "round", "round"),
+            "y": _rate_axis(rates, ceiling),
+        },
+    }
+    note = "An infinite rate follows the leader."
+    data = frame({"round": kept + 1, "rate": rates[kept]})
+    return Figure("The learning rate played", note, data, [line])
+
+
+def regret_by_rate(curve: pl.DataFrame) -> Figure:
+    """`curve` is what `lab.regret_by_rate` returns."""
+    rates, ceiling = _on_log_axis(curve["rate"].to_numpy())
+    pens = {
+        "regret": Pen("regret", INK, width=2),
+        "mixability_gap": Pen("mixability gap", GREY, DASHED),
+    }
+    x, y = _rate_axis(rates, ceiling), drawing.value_axis("value", "final regret")
+    valleys = {
+        "transform": [{"filter": "datum.valley"}],
+        "mark": {"type": "point", "color": ORANGE, "size": 90, "strokeWidth": 2, "opacity": 1},
+        "encoding": {"x": x, "y": y | {"field": "regret"}},
+    }
+    note = "Hedge at each fixed rate. Circles mark the valleys."
+    data = curve.with_columns(rate=rates)
+    return Figure("Regret against the rate", note, data, [drawing.lines(pens, x, y), valleys])
+
+
+def _on_log_axis(rates: np.ndarray) -> tuple[np.ndarray, float]:
+    """The rates with 0 left out and infinity at a power of ten above the rest, and that power."""
+    finite = rates[np.isfinite(rates) & (rates > 0)]
+    ceiling = 10.0 ** (np.ceil(np.log10(finite.max() if len(finite) else 1)) + 1)
+    return np.where(rates > 0, np.minimum(rates, ceiling), np.nan), float(ceiling)
+
+
+def _rate_axis(rates: np.ndarray, ceiling: float) -> drawing.Spec:
+    lowest = np.floor(np.log10(np.nanmin(rates, initial=ceiling / 10)))
+    powers = 10.0 ** np.arange(lowest, round(np.log10(ceiling)) + 1)
+    label = f"datum.value > {ceiling / 2} ? '∞' : format(datum.value, '~g')"
+    axis = {"values": powers.tolist(), "labelExpr": label}
+    return drawing.value_axis("rate", "learning rate", type="log") | {"axis": axis}
+
+
+def _over_rounds(
+    title: str, note: str, curves: Mapping[str, np.ndarray], pens: Mapping[str, Pen], unit: str
+) -> Figure:
+    kept = thin(list(curves.values()), _POINTS_PER_CURVE * min(len(curves), 4))
+    data = frame({"round": kept + 1} | {key: curve[kept] for key, curve in curves.items()})
+    x, y = drawing.time_axis(False, "round", "round"), drawing.value_axis("value", unit)
+    return Figure(title, note, data, [drawing.level_line("y", 0), drawing.lines(pens, x, y)])

@@ -1,0 +1,115 @@
+"""Time on a chart: ranks, bins of equal length, and thinning that keeps the spikes."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+_OVERLAP_SAMPLE = 100_003
+_DAY = 86_400_000  # in milliseconds
+
+
+class Bins(NamedTuple):
+    """Stretches of time. Those without a row are left out, so that a pause shows as one."""
+
+    of_row: np.ndarray
+    start: np.ndarray
+    end: np.ndarray
+    last: np.ndarray  # the last time in each
+
+
+class Timeline:
+    """The distinct times of a run.
+
+    Attributes:
+        ranks: Each row's place among them.
+        positions: Where each lies on an axis. A date is in milliseconds on its own wall clock,
+            so that a chart reads the same in every time zone.
+        steps: The distance from each to the next.
+        step: The usual one.
+        overlap: How many of them a forecast reaches ahead; the furthest 1% are set aside.
+    """
+
+    def __init__(self, keys: pl.DataFrame) -> None:
+        ticks = keys["ds"].to_physical().to_numpy()
+        ordered = np.sort(ticks)
+        distinct = ordered[np.append(True, ordered[1:] != ordered[:-1])]
+        self.ranks = np.searchsorted(distinct, ticks)
+        self._times = pl.Series(distinct).cast(keys["ds"].dtype)
+        self.is_dated = self._times.dtype.is_temporal()
+        self.positions = distinct.astype(np.float64)
+        if self.is_dated:
+            clock = self._times.dt.replace_time_zone(None).dt.epoch("us").to_numpy()
+            self.positions = np.maximum.accumulate(clock / 1000)  # clocks go back in autumn
+        # Elapsed time, in which the hour that clocks skip is no pause.
+        self.steps = np.diff(distinct) / (1000 if self.is_dated else 1)
+        self.step = _ranked(self.steps, 0.5, _DAY if self.is_dated else 1)
+
+        stride = len(keys) // _OVERLAP_SAMPLE | 1
+        cutoffs = keys["cutoff"].gather_every(stride).to_physical()
+        known = np.searchsorted(distinct, cutoffs.drop_nulls().to_numpy(), side="right")
+        reach = self.ranks[::stride][cutoffs.is_not_null().to_numpy()] + 1 - known
+        self.overlap = max(int(_ranked(reach, 0.99, 1)), 1)
+        self._bins: dict[int, Bins] = {}
+
+    def __len__(self) -> int:
+        return len(self.positions)
+
+    def bins(self, most: int) -> Bins:
+        if most not in self._bins:
+            self._bins[most] = self._cut(most)
+        return self._bins[most]
+
+    def text(self, rank: int) -> str:
+        time = self._times[int(rank)]
+        if not self.is_dated:
+            return str(time)
+        return f"{time:%Y-%m-%d %H:%M}" if self.step < _DAY * 0.9 else f"{time:%Y-%m-%d}"
+
+    def _cut(self, most: int) -> Bins:
+        positions = self.positions
+        firsts = np.arange(len(self))
+        if len(self) > most:
+            marks = np.linspace(positions[0], positions[-1], most, endpoint=False)
+            firsts = np.searchsorted(positions, marks)
+            firsts = firsts[np.diff(firsts, prepend=-1) > 0]
+        lengths = np.diff(firsts, append=len(self))
+        start, last = positions[firsts], positions[firsts + lengths - 1]
+        following = np.append(start[1:], np.inf)
+        width = (positions[-1] - positions[0]) / most
+        is_joined = following - last <= max(1.5 * self.step, width)
+        end = np.where(is_joined, following, last + max(self.step, width / 2))
+        return Bins(np.repeat(np.arange(len(firsts)), lengths)[self.ranks], start, end, last)
+
+
+def _ranked(values: np.ndarray, share: float, default: float) -> float:
+    if not len(values):
+        return default
+    place = int(share * len(values))
+    return float(np.sort(values)[place])
+
+
+def thin(curves: Sequence[np.ndarray], most: int, starts: np.ndarray | None = None) -> np.ndarray:
+    """At most `most` places in each line, among them every local extreme that the eye could see.
+
+    Lines begin at `starts`. A long one is cut into buckets, and keeps its ends and the places of
+    each curve's lowest and highest value in each bucket.
+    """
+    size = len(curves[0])
+    starts = np.zeros(1, np.int64) if starts is None else starts
+    lengths = np.diff(starts, append=size)
+    if lengths.max(initial=0) <= most:
+        return np.arange(size)
+    counts = np.where(lengths <= most, lengths, max((most - 2) // (2 * len(curves)), 1))
+    line = np.repeat(np.arange(len(starts)), counts)
+    within = np.arange(len(line)) - (np.cumsum(counts) - counts)[line]
+    edges = starts[line] + within * lengths[line] // counts[line]
+    widths = np.diff(edges, append=size)
+    kept = np.zeros(size + 1, bool)
+    kept[starts] = kept[starts + lengths - 1] = kept[edges[widths == 1]] = True
+    for curve in curves:
+        for extreme in (np.fmin, np.fmax):
+            hits = np.flatnonzero(curve == np.repeat(extreme.reduceat(curve, edges), widths))
+            kept[np.append(hits, size)[np.searchsorted(hits, edges)]] = True
+    return np.flatnonzero(kept[:-1])
