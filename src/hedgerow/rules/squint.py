@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hedgerow._engine import exp, fmax, fmin, inline
+from hedgerow._engine import exp, fma, fmax, fmin, inline
 from hedgerow.rules.base import Experts, Feedback, Range, Rule, Setting, Weigher
 from hedgerow.rules.ranges import bounded
 from hedgerow.rules.regrets import Regrets, no_regrets
 from hedgerow.rules.special import erfcx
 
-_HALF_ROOT_PI = math.sqrt(math.pi) / 2
+_ROOT_PI = math.sqrt(math.pi)
 _SMALL = 1 / 16  # where |R| + V is below this, the closed form cancels
 
 
@@ -61,7 +61,7 @@ def integral(regret: float, squares: float, top: float) -> float:
     last = erfcx(abs(b)) * exp(fmin(regret / 2 - squares / 4 - top, 0.0))
     middle = 2 * exp(fmin(a * a - top, 0.0))
     area = (first if a >= 0 else -first) - (last if b >= 0 else -last)
-    return 2 * _HALF_ROOT_PI * half * (area + (middle if (a < 0) & (b >= 0) else 0.0))
+    return _ROOT_PI * half * (area + (middle if (a < 0) & (b >= 0) else 0.0))
 
 
 @inline
@@ -69,8 +69,9 @@ def small_integral(regret: float, squares: float) -> float:
     """The integral where `is_small`, from the integrand's Taylor series in 2 eta."""
     before, term, total = 0.0, 1.0, 1.0
     for n in range(1, 14):
-        before, term = term, (regret * term - squares * before) * (0.5 / n)
-        total += term * (1 / (n + 1))
+        # Fused, or the compiler turns these products back into divisions.
+        before, term = term, fma(regret * term - squares * before, 0.5 / n, 0.0)
+        total = fma(term, 1 / (n + 1), total)
     return total / 2
 
 

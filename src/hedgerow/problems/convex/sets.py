@@ -1,6 +1,6 @@
 """The sets that users name. Each checks its arguments, and holds the compiled domain."""
 
-import numbers as number_types
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -59,7 +59,7 @@ class Ball(ConvexSet):
 
     def __init__(self, dimensions: int, radius: float = 1.0, centre: Any = None) -> None:
         size = whole_number(dimensions, "dimensions")
-        if not (isinstance(radius, number_types.Real) and 1 / LARGEST <= radius <= LARGEST):
+        if not (isinstance(radius, Real) and 1 / LARGEST <= float(radius) <= LARGEST):
             raise InputError(f"radius is {radius!r}; it must be a number from 1e-60 to 1e60.")
         middle = np.zeros(size) if centre is None else vector(centre, "centre", size)
         super().__init__(domains.Ball(middle, 2.0 * float(radius)), middle)

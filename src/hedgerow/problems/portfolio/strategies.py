@@ -1,4 +1,4 @@
-"""Investing is combining: the assets are the experts, and the loss is minus the log of the blend."""
+"""Investing is combining: assets are the experts, and the loss is minus the log of the blend."""
 
 import math
 from dataclasses import dataclass

@@ -31,7 +31,7 @@ class Investment:
 
 
 def check_costs(costs: Any) -> float:
-    if not (isinstance(costs, numbers.Real) and 0 <= costs < 1):
+    if not (isinstance(costs, numbers.Real) and 0 <= float(costs) < 1):
         raise InputError(
             f"costs is {costs!r}; it must be a fraction of the value traded, from 0 to below 1, "
             "such as 0.001 for 0.1%."
