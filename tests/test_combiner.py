@@ -54,8 +54,9 @@ def test_horizon_carries_over_from_run_to_run():
     combiner = hr.Combiner(horizon=3)
     results = [combiner.run(table.filter(pl.col("ds") // 2 == part)) for part in range(7)]
     assert_same(results, hr.backtest(table, horizon=3))
+    assert combiner.run(table.tail(1)).forecasts.equals(results[-1].forecasts.tail(1))
     with pytest.raises(hr.InputError, match="already reached"):
-        combiner.run(table.tail(1))
+        combiner.run(table.tail(1).with_columns(ds=0))
 
 
 def test_the_whole_history_every_day_is_harmless():
@@ -165,7 +166,7 @@ def test_a_failed_run_changes_nothing():
     for table, arguments, message in [
         (rest.with_columns(d=pl.when(cutoff=11).then(np.inf)), {}, "'d' has inf"),
         (
-            TABLE.filter(cutoff=5),
+            TABLE.filter(cutoff=5).with_columns(pl.col("ds") + 3).drop("y"),
             {},
             r"cutoff of row 0 .* is 5, but its series has already reached 5",
         ),

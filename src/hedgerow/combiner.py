@@ -1,16 +1,23 @@
 """The front door for tables: `Combiner` and `backtest`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import timedelta
-from typing import Any
+from typing import Any, Self
 
 from hedgerow.errors import InputError
 from hedgerow.result import Result
+from hedgerow.staging import Destination
+from hedgerow.tables.daily import rewind
+from hedgerow.tables.daily.day import run_day
+from hedgerow.tables.daily.history import history
+from hedgerow.tables.daily.log import Ledger
+from hedgerow.tables.daily.status import Status, status
 from hedgerow.tables.frames import like, pick, snapshot, to_polars
 from hedgerow.tables.learners import recipe_for
-from hedgerow.tables.run import Progress, run_table
+from hedgerow.tables.run import Progress, read_input
 from hedgerow.tables.settings import DEFAULT_RULE, Settings
 from hedgerow.tables.state import State
+from hedgerow.tables.summary import Summary
 
 
 class Combiner:
@@ -41,8 +48,8 @@ class Combiner:
         known_col: A column that says when each outcome was known, in place of `delay`.
 
     Attributes:
-        settings: The options above.
-        state: All that is carried between runs. Each run replaces it whole, or not at all.
+        ledger: The settings, the learned state and the log. Each run replaces it whole, or not
+            at all.
     """
 
     def __init__(
@@ -67,9 +74,18 @@ class Combiner:
         known_col: str | None = None,
     ) -> None:
         options = {name: value for name, value in locals().items() if name != "self"}
-        self.settings = Settings(**options)
-        self.state = State()
+        self.ledger = Ledger.blank(Settings(**options))
         recipe_for(self.settings)  # A wrong rule or loss is refused now, before any data.
+
+    @property
+    def settings(self) -> Settings:
+        """The options that the combiner was made with."""
+        return self.ledger.settings
+
+    @property
+    def state(self) -> State:
+        """What has been learned, and the forecasts that are pending."""
+        return self.ledger.state
 
     def run(
         self,
@@ -77,8 +93,12 @@ class Combiner:
         actuals: Any = None,
         cutoff: Any = None,
         progress: Progress | None = None,
+        *,
+        redo: bool = False,
     ) -> Result:
         """Learn from the outcomes that are known, and combine `forecasts`.
+
+        Rows that an earlier run issued come back as they were issued, and teach nothing twice.
 
         Args:
             forecasts: A pandas, Polars or Arrow table with one cutoff or many, or None to hand
@@ -86,8 +106,10 @@ class Combiner:
             actuals: A table of outcomes by series and time: the new ones, or all so far.
             cutoff: The cutoff of every row, for a table that has no column of cutoffs.
             progress: Called as `progress(done, total)`, by one worker thread at a time.
+            redo: Take back the latest run, if it was for the same day, and make this one instead.
         """
-        keys = self.settings.key_columns
+        ledger, keys = self.ledger, self.settings.key_columns
+        actuals = snapshot(actuals)
         outcomes = None if actuals is None else to_polars(actuals, keys)
         if forecasts is None:
             if outcomes is None:
@@ -95,12 +117,64 @@ class Combiner:
             names = [name for name in outcomes.columns if name in keys]
             forecasts = like(actuals, pick(outcomes, names).clear())
         table = snapshot(forecasts)
-        run = run_table(
-            self.state, self.settings, to_polars(table, keys), outcomes, cutoff, progress
-        )
+        frame = to_polars(table, keys)
+        # Only a first run is logged with its actuals as they came.
+        owners = (table, actuals) if redo or not ledger.state.tracks else table
+        if redo:
+            ledger, run = rewind.redo_day(ledger, frame, outcomes, cutoff, progress, owners)
+        else:
+            reading = read_input(ledger.state, ledger.settings, frame, outcomes, cutoff)
+            ledger, run = run_day(ledger, reading, progress, owners)
         result = Result(table, run)
-        self.state = run.state
+        self.ledger = ledger
         return result
+
+    def history(self) -> Result:
+        """Every forecast issued so far, with its weights and the latest outcomes, in Polars."""
+        run = history(self.ledger)
+        return Result(run.layout.frame, run)
+
+    def status(self) -> Status:
+        """How far the runs have got, and what is pending or revised."""
+        return status(self.ledger)
+
+    def rebuild(self, actuals: Any = None, progress: Progress | None = None) -> Summary:
+        """Relearn from the log, with the latest value of each outcome. Issued forecasts stand.
+
+        Args:
+            actuals: More corrections, as a table of outcomes by series and time.
+            progress: Called as `progress(done, total)` after each run that is played again.
+        """
+        outcomes = None if actuals is None else to_polars(actuals, self.settings.key_columns)
+        self.ledger, summary = rewind.rebuild(self.ledger, outcomes, progress)
+        return summary
+
+    def save(self, folder: Destination, *, force: bool = False) -> None:
+        """Write to `folder` what it lacks, whole or not at all.
+
+        A folder that holds runs which this combiner does not have is refused, unless `force` says
+        to replace them. A folder of other files is always refused.
+        """
+        from hedgerow.tables import store
+
+        store.save(self.ledger, folder, force)
+
+    @classmethod
+    def load(cls, folder: Destination, *, custom: Iterable[type] = ()) -> Self:
+        """The combiner that was saved to `folder`. Its log stays there, and is read as needed.
+
+        Loading runs no code, so a rule or loss of your own needs its class in `custom`.
+        """
+        from hedgerow.tables import store
+
+        return cls.from_ledger(store.load(folder, custom))
+
+    @classmethod
+    def from_ledger(cls, ledger: Ledger) -> Self:
+        """The combiner that has this `ledger`."""
+        combiner = cls.__new__(cls)
+        combiner.ledger = ledger
+        return combiner
 
 
 def backtest(

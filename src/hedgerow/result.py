@@ -1,15 +1,18 @@
 """What a backtest or a daily run returns."""
 
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from hedgerow.errors import InputError
+from hedgerow.staging import Destination
 from hedgerow.tables.frames import beside, like
 from hedgerow.tables.layouts.base import Played
 from hedgerow.tables.run import TableRun
 from hedgerow.tables.settings import CLASS, QUANTILE, QUANTILES, as_names
+from hedgerow.tables.state import State
 from hedgerow.tables.summary import Summary
 from hedgerow.tables.view import View
 from hedgerow.tables.viewing import view_of, weight_columns
@@ -25,6 +28,7 @@ class Result:
 
     def __init__(self, table: Any, run: TableRun) -> None:
         self._table, self._layout, self._played = table, run.layout, run.played
+        self._add_columns = run._replace(state=State()).added  # A result must not pin the state.
         self._main = next(iter(run.played.values()))
         self.summary: Summary = run.summary
         self.experts: tuple[str, ...] = run.summary.experts
@@ -66,12 +70,24 @@ class Result:
             view = self.view
         return like(self._table, view.scores(by, oracles))
 
+    def report(self, path: Destination, baseline: str | None = None, series: Any = None) -> Path:
+        """Write one HTML page, which works offline, on whether combining helped. Returns its path.
+
+        Args:
+            path: The file to write.
+            baseline: The model to beat, such as the one in use today.
+            series: Series to include, where a panel has more than the page can hold.
+        """
+        from hedgerow.report.page import write_report
+
+        return write_report(self, path, baseline, series)
+
     def __repr__(self) -> str:
         return repr(self.summary)
 
     @cached_property
     def _added(self) -> pl.DataFrame:
-        return pl.DataFrame(self._layout.columns(self._played))
+        return self._add_columns()
 
     @property
     def _quantiles(self) -> Played:

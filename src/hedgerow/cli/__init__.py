@@ -19,6 +19,11 @@ from hedgerow.errors import InputError
 COMMANDS: list[str] = [
     "demo",
     "backtest",
+    "compare",
+    "run",
+    "report",
+    "status",
+    "rebuild",
     "lab",
     "compress",
     "decompress",

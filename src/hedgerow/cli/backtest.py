@@ -1,14 +1,18 @@
 """`hedgerow backtest`: replay a file of past forecasts."""
 
+from contextlib import ExitStack
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from hedgerow.cli.console import rows_from_zero, say, working
 from hedgerow.cli.options import CombinerOptions, FileOptions, Output, option, with_option_groups
+from hedgerow.cli.report import Baseline, check_page
 from hedgerow.cli.scores import score_table
+from hedgerow.cli.stored import publish
 from hedgerow.errors import InputError
+from hedgerow.staging import staged
 
 
 @with_option_groups
@@ -20,8 +24,16 @@ def command(
     *,
     output: Output = None,
     weights: Annotated[str | None, option("FILE", "Write each row's weights.")] = None,
+    report: Annotated[
+        str | None, option("PAGE", "Write an HTML page on whether it helped.")
+    ] = None,
+    baseline: Baseline = None,
     actuals: Annotated[str | None, option("FILE", "Outcomes, if FILE lacks them.")] = None,
     cutoff: Annotated[str | None, option("TIME", "One cutoff for all rows.")] = None,
+    save: Annotated[str | None, option("STATE", "Keep what was learned, for daily runs.")] = None,
+    force: Annotated[
+        bool, typer.Option("--force", help="Let --save replace a state and its log.")
+    ] = False,
     options: CombinerOptions,
     files: FileOptions,
 ) -> None:
@@ -30,19 +42,18 @@ def command(
     Each forecast uses only the outcomes that were known by its cutoff.
     """
     from hedgerow.combiner import Combiner
-    from hedgerow.tables.files import write_tables
-    from hedgerow.tables.frames import require
 
     check_paths(inputs=[file, actuals], outputs=[output, weights])
+    if report is not None:
+        check_page(report)
+    elif baseline is not None:
+        raise InputError("--baseline is for the report. Add --report PAGE.")
+    if save is not None:
+        from hedgerow.tables import store
+
+        store.check_destination(save, force)
     combiner = Combiner(**options.given())
-    settings = combiner.settings
-    table = files.read_forecasts(file, settings)
-    if table.is_empty():
-        raise InputError(f"{file} has a header but no rows.")
-    require(table, settings.time_col, "time_col")
-    if actuals is None:
-        require(table, settings.target_col, "target_col")
-    outcomes = None if actuals is None else files.read_actuals(actuals, settings)
+    table, outcomes = read_inputs(file, actuals, combiner.settings, files)
 
     with rows_from_zero(), working("Combining") as progress:
         result = combiner.run(table, outcomes, cutoff, progress=progress)
@@ -50,13 +61,32 @@ def command(
         scores = score_table(result)
     tables = {output: result.forecasts} if output else {}
     tables |= {weights: result.weights} if weights else {}
-    with working("Writing"):
-        write_tables(tables)
+    with working("Writing"), ExitStack() as pending:
+        if report is not None:
+            result.report(pending.enter_context(staged(report)), baseline)
+        publish(tables, lambda: None if save is None else combiner.save(save, force=force))
 
     aside = "-" in tables
     say(f"{result.summary}\n\n{scores}", aside)
-    if written := [name for name in tables if name != "-"]:
+    if written := [name for name in (*tables, report) if name and name != "-"]:
         say(f"\nWrote {' and '.join(written)}", aside)
+    if save is not None:
+        say(f"Saved the state in {save}", aside)
+
+
+def read_inputs(
+    file: str, actuals: str | None, settings: Any, files: FileOptions
+) -> tuple[Any, Any]:
+    """The table of past forecasts, and that of their outcomes or None."""
+    from hedgerow.tables.frames import require
+
+    table = files.read_forecasts(file, settings)
+    if table.is_empty():
+        raise InputError(f"{file} has a header but no rows.")
+    require(table, settings.time_col, "time_col")
+    if actuals is None:
+        require(table, settings.target_col, "target_col")
+    return table, None if actuals is None else files.read_actuals(actuals, settings)
 
 
 def check_paths(inputs: list[str | None], outputs: list[str | None]) -> None:

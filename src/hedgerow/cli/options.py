@@ -199,12 +199,12 @@ def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
 def as_flags(message: str) -> str:
     """A message of the library, with `time_col=` spelled `--time-col` and so on."""
     fields = (*dataclasses.fields(CombinerOptions), *dataclasses.fields(FileOptions))
-    names = "|".join(["cutoff", "actuals", *(field.name for field in fields)])
+    names = "|".join(["cutoff", "actuals", "redo", "force", *(field.name for field in fields)])
 
     def flag(match: re.Match[str]) -> str:
         if match["name"] is None:
             return match[0]  # Quoted text is the user's own.
-        value = match["value"].strip('"') if match["value"] else ""
+        value = match["value"].strip('"') if match["value"] not in (None, "True") else ""
         value = f'"{value}"' if value in (".", ",") else value
         return f"--{match['name'].replace('_', '-')} {value}".rstrip()
 

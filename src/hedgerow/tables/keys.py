@@ -1,5 +1,7 @@
 """Integer slots for keys. A key keeps its slot for life, and new keys are appended in order."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import polars as pl
 
@@ -30,6 +32,16 @@ def look_up(known: pl.DataFrame, keys: pl.DataFrame) -> np.ndarray:
         return np.empty(0, np.int64)
     heads, lengths = _runs(keys)
     return _slots(*_comparable(known, _plain_keys(heads)), lengths)
+
+
+def stack_keys(tables: Sequence[pl.DataFrame]) -> pl.DataFrame:
+    """The rows of several tables of keys, in one type for each column."""
+    plain = [_plain_keys(table) for table in tables]
+    first = plain[0]
+    for table in plain[1:]:
+        if table.schema != first.schema:
+            _comparable(first.head(1), table.head(1))  # Refuses keys of another kind.
+    return pl.concat(plain, how="diagonal_relaxed", rechunk=True)
 
 
 def ranks(known: pl.DataFrame) -> np.ndarray:

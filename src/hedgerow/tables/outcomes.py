@@ -57,14 +57,14 @@ def attach_outcomes(
             return f"row {sheet.row_number(row)}"
         return f"row {rows[row - len(sheet)]} of the actuals"
 
-    source = _sources(given)
+    source = first_given(given.series, given.time, given.outcome)
     outcome = given.outcome[source]
     differs = (outcome != given.outcome) & ~np.isnan(given.outcome)
     revised = len(np.unique(source[differs]))
     if revised or settings.known_col:
         # An earlier run may be contradicted, but one run must agree with itself.
         today = _Given(*(values[waiting:] for values in given))
-        first = _sources(today) if waiting else source
+        first = first_given(today.series, today.time, today.outcome) if waiting else source
         for column, values in (
             (settings.target_col, today.outcome),
             (settings.known_col, today.known),
@@ -72,23 +72,26 @@ def attach_outcomes(
             if (clash := (values != values[first]) & ~np.isnan(today.outcome)).any():
                 row = first_true(clash)
                 assert keys.series is not None
-                raise InputError(
-                    f"Column {column!r} has two different values for "
-                    f"{sheet.place(keys.series, today.series[row], today.time[row])}, in "
-                    f"{name(first[row])} and {name(row)}. Keep the right one. If they belong to "
-                    "different series, name the key column with id_col=."
-                )
+                place = sheet.place(keys.series, today.series[row], today.time[row])
+                raise clash_error(column, place, name(first[row]), name(row))
     # Without a column for it, `known` follows from the time, and every row has it already.
     known = given.known[source[:size]] if settings.known_col else timeline.known
     return timeline._replace(known=known, outcome=outcome[:size]), Oddities(revised, unmatched)
 
 
-def _sources(given: _Given) -> np.ndarray:
+def clash_error(column: str | None, place: str, first: str, second: str) -> InputError:
+    return InputError(
+        f"Column {column!r} has two different values for {place}, in {first} and {second}. Keep "
+        "the right one. If they belong to different series, name the key column with id_col=."
+    )
+
+
+def first_given(series: np.ndarray, time: np.ndarray, outcome: np.ndarray) -> np.ndarray:
     """For each row, the first row of its series and time that has an outcome, or itself."""
-    sizes = 2 * np.bincount(given.series) + 1
+    sizes = 2 * np.bincount(series) + 1
     edges = np.append(0, np.cumsum(sizes))
-    source = np.empty(len(given.series), np.int64)
-    _match(given.series, given.time, given.outcome, edges, np.full(edges[-1], -1, np.int32), source)
+    source = np.empty(len(series), np.int64)
+    _match(series, time, outcome, edges, np.full(edges[-1], -1, np.int32), source)
     return source
 
 

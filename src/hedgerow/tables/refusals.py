@@ -30,7 +30,8 @@ def refuse_passed(sheet: Sheet, cutoffs: np.ndarray, last: np.ndarray, clock: np
         raise InputError(
             f"The cutoff of {sheet.describe(row)} is {sheet.show(cutoffs[row])}, but its {whose} "
             f"has already reached {sheet.show(max(last[row], clock[row]))}. Send only forecasts "
-            "with a later cutoff, or start a new Combiner to go over the past again."
+            "with a later cutoff, replace the latest day with redo=True, or start afresh to go "
+            "over the past again."
         )
 
 

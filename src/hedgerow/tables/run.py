@@ -15,7 +15,7 @@ from hedgerow.tables.frames import require
 from hedgerow.tables.layouts import choose_layout
 from hedgerow.tables.layouts.base import Layout, Part, Played
 from hedgerow.tables.settings import QUANTILES, Settings
-from hedgerow.tables.sheet import NO_KEY, Sheet, read_actuals, read_sheet
+from hedgerow.tables.sheet import NO_KEY, Actuals, Sheet, read_actuals, read_sheet
 from hedgerow.tables.state import State, Track
 from hedgerow.tables.summary import Summary
 from hedgerow.tables.track import Step, run_track
@@ -28,6 +28,23 @@ class TableRun(NamedTuple):
     layout: Layout
     played: Mapping[str, Played]  # by track, in the order of `layout.parts()`
     summary: Summary
+    published: pl.DataFrame | None = None  # the added columns, if they come from the log
+
+    def added(self) -> pl.DataFrame:
+        """The columns that the run adds to its table."""
+        if self.published is not None:
+            return self.published
+        return pl.DataFrame(self.layout.columns(self.played))
+
+
+class Reading(NamedTuple):
+    """A run's input, checked as far as it can be without playing it."""
+
+    layout: Layout
+    sheet: Sheet
+    actuals: Actuals | None
+    now: int | None  # the cutoff that the caller gave
+    ignored: list[str]
 
 
 def run_table(
@@ -38,6 +55,13 @@ def run_table(
     cutoff: Any = None,
     progress: Progress | None = None,
 ) -> TableRun:
+    """One run without a log, so that a repeated day is an error."""
+    return play_reading(state, read_input(state, settings, frame, actuals, cutoff), progress)
+
+
+def read_input(
+    state: State, settings: Settings, frame: pl.DataFrame, actuals: pl.DataFrame | None, cutoff: Any
+) -> Reading:
     if frame.is_empty() and not state.tracks:
         raise InputError("The table of forecasts has no rows.")
     require(frame, settings.time_col, "time_col")
@@ -52,7 +76,12 @@ def run_table(
     elif settings.target_col not in frame and not state.tracks and _spans_cutoffs(sheet):
         # Under another name, the outcomes would pass for a perfect expert.
         require(frame, settings.target_col, "target_col")
+    return Reading(layout, sheet, outcomes, now, ignored)
 
+
+def play_reading(state: State, reading: Reading, progress: Progress | None = None) -> TableRun:
+    layout, sheet, outcomes, now, ignored = reading
+    frame, settings = layout.frame, layout.settings
     parts = layout.parts()
     total = sum(len(sheet if part.rows is None else part.rows) for part in parts.values())
     advance = _counter(progress, total)

@@ -54,7 +54,7 @@ class Sheet:
             for name, values in vars(self).items()
             if isinstance(values, np.ndarray | pl.DataFrame) and len(values)
         }
-        return replace(self, **taken, rows=rows)
+        return replace(self, **{"rows": rows, **taken})
 
     def row_number(self, row: int) -> int:
         return int(row if self.rows is None else self.rows[row])

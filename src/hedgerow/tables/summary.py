@@ -14,7 +14,8 @@ class Summary:
         learned: Forecasts, of this run or an earlier one, whose outcome was learned.
         pending: Forecasts that wait for an outcome, or for the time at which it is known.
         expired: Forecasts that stopped waiting.
-        revised: Pending outcomes that came again with another value. The first value stands.
+        revised: Outcomes that came again with another value. Scores take the latest value, and
+            learning the first, until a rebuild.
         unmatched: Current actuals of series that were never forecast, perhaps misspelt.
         experts: The models in this run's table.
         new_experts: Models that gave their first forecast.
@@ -22,6 +23,7 @@ class Summary:
         new_series: Series seen for the first time.
         absent_series: Series seen before, and not in this run.
         ignored_columns: Columns that were taken neither for a key nor for a model.
+        repeated: Forecasts that an earlier run issued, and that came back as they were stored.
     """
 
     issued: int
@@ -37,6 +39,7 @@ class Summary:
     new_series: tuple[Any, ...]
     absent_series: tuple[Any, ...]
     ignored_columns: tuple[str, ...]
+    repeated: int = 0
 
     def to_dict(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
@@ -47,6 +50,7 @@ class Summary:
             f"{self.pending:,} pending"
         ]
         counts = {
+            "Issued before, and returned as stored": self.repeated,
             "Empty, as no expert was awake": self.unanswered,
             "Expired": self.expired,
             "Revised outcomes": self.revised,
@@ -61,10 +65,10 @@ class Summary:
             "Ignored columns": self.ignored_columns,
         }
         lines += [f"{label}: {count:,}" for label, count in counts.items() if count]
-        lines += [f"{label}: {_few(each)}" for label, each in names.items() if each]
+        lines += [f"{label}: {few(each)}" for label, each in names.items() if each]
         return "\n".join(lines)
 
 
-def _few(names: tuple[Any, ...], most: int = 12) -> str:
+def few(names: tuple[Any, ...], most: int = 12) -> str:
     more = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(str(name) or '""' for name in names[:most]) + more

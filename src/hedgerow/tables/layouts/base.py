@@ -71,6 +71,11 @@ class Layout(ABC):
     def reconcile(self, played: Mapping[str, Played]) -> None:  # noqa: B027  # optional
         """Make the answers of several parts agree, in place."""
 
+    @property
+    def label_texts(self) -> list[str]:
+        """The labels met so far that are not their own code."""
+        return []
+
     def numbers(self, name: str) -> pl.Series:
         """The advice in one column. The engine checks that it is finite."""
         return as_numbers(self.frame.get_column(name))

@@ -33,6 +33,10 @@ class Classes(Layout):
             raise InputError(f"Column {CLASS!r} is empty in row {first_true(empty)}. Fill it in.")
         return {CLASSES: Part(self.advice, self.numbers, classes=classes, settle=self._settle)}
 
+    @property
+    def label_texts(self) -> list[str]:
+        return self._labels.known
+
     def decode(self, outcomes: pl.Series) -> np.ndarray:
         return label_codes(self._labels, outcomes)
 

@@ -34,6 +34,10 @@ class Votes(Layout):
     def parts(self) -> dict[str, Part]:
         return {POINTS: Part(self.advice, self._codes.__getitem__, has_offset=False)}
 
+    @property
+    def label_texts(self) -> list[str]:
+        return self._labels.known
+
     def decode(self, outcomes: pl.Series) -> np.ndarray:
         return label_codes(self._labels, outcomes)
 

@@ -1,0 +1,73 @@
+"""`hedgerow run`: one day of the daily job."""
+
+from contextlib import nullcontext
+from typing import Annotated
+
+import typer
+
+from hedgerow.cli.backtest import check_paths
+from hedgerow.cli.console import rows_from_zero, say, working
+from hedgerow.cli.options import FileOptions, Output, option, with_option_groups
+from hedgerow.cli.stored import WAIT_SECONDS, DryRun, Json, StateFolder, Wait, publish, say_json
+from hedgerow.errors import InputError
+
+
+@with_option_groups
+def command(
+    state: StateFolder,
+    file: Annotated[
+        str | None,
+        typer.Argument(metavar="[FILE]", help="The models' forecasts; - for standard input."),
+    ] = None,
+    *,
+    actuals: Annotated[str | None, option("FILE", "Outcomes: the new ones, or all so far.")] = None,
+    cutoff: Annotated[
+        str | None, option("TIME", "The last time that is known, if FILE has no cutoff column.")
+    ] = None,
+    output: Output = None,
+    weights: Annotated[str | None, option("FILE", "Write each row's weights.")] = None,
+    redo: Annotated[
+        bool, typer.Option("--redo", help="Replace the latest day with this run of it.")
+    ] = False,
+    dry_run: DryRun = False,
+    json: Json = False,
+    wait: Wait = WAIT_SECONDS,
+    files: FileOptions,
+) -> None:
+    """Learn from new outcomes, and combine today's forecasts.
+
+    Running a day again is safe: it gives the same output, and learns nothing twice.
+    """
+    from hedgerow.combiner import Combiner
+    from hedgerow.tables import store
+
+    check_paths(inputs=[file, actuals], outputs=[output, weights])
+    if file is None and (actuals is None or output or weights):
+        raise InputError("Name a file of forecasts, or pass only --actuals.")
+    if json and "-" in (output, weights):
+        raise InputError("--json needs standard output. Name a file for the table.")
+    folder = store.existing(state)
+    with nullcontext() if dry_run else store.locked(folder, wait):
+        combiner = Combiner.load(folder)
+        table = None if file is None else files.read_forecasts(file, combiner.settings)
+        if table is not None and table.is_empty():
+            raise InputError(f"{file} has a header but no rows. Leave it out to send only actuals.")
+        outcomes = None if actuals is None else files.read_actuals(actuals, combiner.settings)
+        with rows_from_zero(), working("Combining") as progress:
+            result = combiner.run(table, outcomes, cutoff, progress, redo=redo)
+        tables = {output: result.forecasts} if output else {}
+        tables |= {weights: result.weights} if weights else {}
+        with working("Writing"):
+            publish(tables, lambda: None if dry_run else combiner.save(folder))
+
+    written, aside = [name for name in tables if name != "-"], "-" in tables
+    if json:
+        say_json({**result.summary.to_dict(), "saved": not dry_run, "written": written})
+        return
+    say(str(result.summary), aside)
+    if result.summary.revised:
+        say("Scores take the revised values. `hedgerow rebuild` relearns from them.", aside)
+    if written:
+        say(f"Wrote {' and '.join(written)}", aside)
+    if dry_run:
+        say(f"Dry run: {state} is as it was.", aside)

@@ -1,0 +1,29 @@
+"""`hedgerow status`: where a stored state stands."""
+
+from typing import Annotated
+
+import typer
+
+from hedgerow.cli.console import say, working
+from hedgerow.cli.stored import Json, StateFolder, say_json
+
+
+def command(
+    state: StateFolder,
+    check: Annotated[
+        bool, typer.Option("--check", help="Also verify every file of the log.")
+    ] = False,
+    json: Json = False,
+) -> None:
+    """Show how far the daily runs have got, and what is pending."""
+    from hedgerow.tables import store
+    from hedgerow.tables.daily.status import status
+
+    found = status(store.load(state))
+    if check:
+        with working("Checking"):
+            store.check(state)
+    if json:
+        say_json(found.to_dict())
+    else:
+        say(f"{found}\nEvery file matches its checksum." if check else str(found))

@@ -1,0 +1,42 @@
+"""What the commands on a stored state share."""
+
+import json
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
+from typing import Annotated, Any
+
+import typer
+
+from hedgerow.cli.console import say
+from hedgerow.staging import staged
+
+StateFolder = Annotated[
+    str, typer.Argument(metavar="STATE", help="A folder that `hedgerow backtest --save` made.")
+]
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON object, for a scheduler.")]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Do all but change the state.")]
+Wait = Annotated[
+    float, typer.Option(metavar="SECONDS", min=0, help="How long to wait for another run to end.")
+]
+WAIT_SECONDS = 600.0
+
+
+def publish(tables: Mapping[str, Any], commit: Callable[[], None]) -> None:
+    """Write the tables aside, `commit` the state, and only then let the tables be seen.
+
+    So a table that cannot be written leaves the state as it was, and no forecast is ever seen
+    that the state has no record of. After a crash in between, a rerun gives the stored output.
+    """
+    from hedgerow.tables.files import write_table
+
+    with ExitStack() as pending:
+        for destination, table in tables.items():
+            if destination != "-":
+                write_table(table, pending.enter_context(staged(destination)))
+        commit()
+    if "-" in tables:
+        write_table(tables["-"], "-")
+
+
+def say_json(values: Mapping[str, Any]) -> None:
+    say(json.dumps(values, default=str))

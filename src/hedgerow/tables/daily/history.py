@@ -1,0 +1,59 @@
+"""Every forecast that was issued, with its weights and the latest value of its outcome."""
+
+from dataclasses import replace
+
+import polars as pl
+
+from hedgerow.arrays.labels import Labels
+from hedgerow.errors import InputError
+from hedgerow.tables.daily import observed
+from hedgerow.tables.daily.issued import Issued, as_input
+from hedgerow.tables.daily.log import Ledger
+from hedgerow.tables.daily.recording import COUNTS
+from hedgerow.tables.daily.status import pending_count
+from hedgerow.tables.layouts import choose_layout
+from hedgerow.tables.layouts.base import column
+from hedgerow.tables.run import TableRun
+from hedgerow.tables.sheet import read_sheet
+from hedgerow.tables.summary import Summary
+from hedgerow.tables.view import View
+from hedgerow.tables.viewing import view_of
+
+
+def history(ledger: Ledger) -> TableRun:
+    """The whole log as one run, oldest rows first. Its table is `layout.frame`."""
+    settings, head = ledger.settings, ledger.log.head
+    if head is None:
+        raise InputError("Nothing has been run, so there is no history.")
+    issued = Issued(list(ledger.log)[::-1])
+    notes = [entry.note for entry in issued.entries]
+    frame = as_input(issued.table, notes, settings).fill_nan(None)
+    tracks = ledger.state.tracks
+    # The cutoffs come from the log, and some may be empty.
+    bare = frame.drop(settings.cutoff_col, strict=False)
+    sheet = read_sheet(bare, replace(settings, horizon=1), None, head.time_kind, pl.Series.to_numpy)
+    sheet = replace(sheet, outcome=observed.latest(ledger.log, sheet))
+    outcomes = column(settings.target_col, sheet.outcome)
+    if head.labels:
+        codes = Labels().encode(head.labels, "labels")
+        outcomes = outcomes.replace_strict(codes, head.labels, default=None, return_dtype=pl.String)
+    layout = choose_layout(frame.with_columns(outcomes), issued.advice, settings, tracks)
+    played = issued.played(layout, sheet, None)
+    summary = Summary(
+        **{name: head.totals[name] for name in COUNTS},
+        pending=pending_count(ledger.state),
+        unmatched=0,
+        experts=tuple(sorted({name for each in played.values() for name in each.experts})),
+        new_experts=(),
+        absent_experts=(),
+        new_series=(),
+        absent_series=(),
+        ignored_columns=tuple(sorted({name for note in notes for name in note.ignored})),
+    )
+    return TableRun(ledger.state, layout, played, summary, issued.added(None))
+
+
+def history_view(ledger: Ledger) -> View:
+    """`history`, as the columns that scores and reports read."""
+    run = history(ledger)
+    return view_of(run.layout, next(iter(run.played.values())), run.added())
