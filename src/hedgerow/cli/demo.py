@@ -7,12 +7,14 @@ import typer
 from hedgerow.cli.console import say, working
 from hedgerow.cli.scores import score_table
 
+PAGE = "hedgerow-demo.html"
+
 
 # Flags only: for an option with a value, given or not, Typer imports Pydantic and starts slower.
 def command(
     csv: Annotated[bool, typer.Option("--csv", help="Print the demo's input instead.")] = False,
 ) -> None:
-    """Combine six real forecasts of electricity demand."""
+    """Combine six real forecasts of electricity demand, and write a report on them."""
     from hedgerow.tables.demo import CREDIT, demo_table
 
     if csv:
@@ -28,4 +30,7 @@ def command(
         result = Combiner().run(demo_table(), progress=progress)
     say(f"{result.summary}\n\n{score_table(result)}\n")
     say("The loss is the mean squared error. Each day was combined from earlier days alone.")
+    with working("Making the report"):
+        result.report(PAGE, baseline="LastWeek")
+    say(f"Wrote {PAGE}. Open it in a browser for the verdict and the charts.")
     say("Try your own: hedgerow backtest FILE. To see the layout: hedgerow demo --csv")

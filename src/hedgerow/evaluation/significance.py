@@ -86,7 +86,7 @@ def _covariance_of_sums(residuals: np.ndarray, cosines: int) -> np.ndarray:
 
 
 def _fieller(gap: float, allowed: np.ndarray) -> tuple[float, float]:
-    """The values g at which (gap - g) ** 2 is within what `allowed` gives to the contrast (1, -g)."""
+    """Fieller's interval: each g with (gap - g) ** 2 <= (1, -g) @ allowed @ (1, -g)."""
     a, b, c = 1 - allowed[1, 1], gap - allowed[0, 1], gap**2 - allowed[0, 0]
     if a <= 0:
         return -math.inf, math.inf

@@ -132,40 +132,37 @@ def time_tip(is_dated: bool, field: str = "time") -> Spec:
 
 
 def value_axis(field: str, title: str | None, **scale: Any) -> Spec:
-    large = "abs(datum.value) >= 1e5 && abs(datum.value) < 1e15"
+    large = "inrange(max(-domain('y')[0], domain('y')[1]), [1e5, 1e15])"
     label = f"format(datum.value, {large} ? '.10~s' : ',.10~g')"
     axis = {"tickCount": 5, "labelExpr": f"replace({label}, 'G', 'B')", "domain": False}
     return {"field": field, "type": "quantitative", "title": title, "scale": scale, "axis": axis}
 
 
-def folded(pens: Mapping[str, Pen]) -> list[Spec]:
-    """Transforms that give each column in `pens` rows of its own, with a "key" and a "value"."""
-    # Vega-Lite wants one legend per field, so channels without a legend read a twin.
-    return [{"fold": list(pens)}, {"calculate": "datum.key", "as": "twin"}]
-
-
 def keyed(pens: Mapping[str, Pen], trait: str, **legend: Any) -> Spec:
-    """The channel that gives each key its pen's `trait`, with a legend if any option is given."""
+    """The channel, with its legend, that gives each value of "key" its pen's `trait`."""
     scale = {"domain": list(pens), "range": [getattr(pen, trait) for pen in pens.values()]}
-    if not legend:
-        return {"field": "twin", "type": "ordinal", "scale": scale, "legend": None}
     labels = look_up({key: pen.label for key, pen in pens.items()}, "datum.value")
     legend |= {"title": None, "labelExpr": labels}
     return {"field": "key", "type": "nominal", "scale": scale, "legend": legend}
 
 
-def lines(pens: Mapping[str, Pen], x: Spec, y: Spec, **mark: Any) -> Spec:
+def by_key(pens: Mapping[str, Pen], trait: str) -> Spec:
+    """The same as a property of a mark, which has no legend."""
+    return {"expr": look_up({key: getattr(pen, trait) for key, pen in pens.items()}, "datum.key")}
+
+
+def lines(pens: Mapping[str, Pen], x: Spec, y: Spec) -> Spec:
     """A line for each column in `pens`. `y` reads the field "value"."""
     legend = {"symbolType": "stroke", "symbolStrokeWidth": 2.5, "symbolSize": 300}
+    width = by_key(pens, "width")
     return {
-        "transform": folded(pens),
-        "mark": {"type": "line", "clip": True, "strokeJoin": "round", **mark},
+        "transform": [{"fold": list(pens)}],
+        "mark": {"type": "line", "clip": True, "strokeJoin": "round", "strokeWidth": width},
         "encoding": {
             "x": x,
             "y": y,
             "color": keyed(pens, "colour", **legend),
             "strokeDash": keyed(pens, "dash", **legend),
-            "strokeWidth": keyed(pens, "width"),
         },
     }
 
@@ -208,7 +205,13 @@ def row_axis(labels: Sequence[str]) -> Spec:
 def dots(pens: Mapping[str, Pen], x: Spec, y: Spec) -> Spec:
     """A dot on each value of `lines`, without which a lone value would not show."""
     return {
-        "transform": folded(pens),
-        "mark": {"type": "point", "size": 16, "opacity": 1, "strokeWidth": 0},
-        "encoding": {"x": x, "y": y, "fill": keyed(pens, "colour")},
+        "transform": [{"fold": list(pens)}],
+        "mark": {
+            "type": "point",
+            "size": 16,
+            "opacity": 1,
+            "strokeWidth": 0,
+            "fill": by_key(pens, "colour"),
+        },
+        "encoding": {"x": x, "y": y},
     }

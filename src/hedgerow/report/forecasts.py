@@ -150,7 +150,10 @@ def _pieces(study: Study, rows: np.ndarray, starts: np.ndarray) -> np.ndarray:
 
 def _layers(study: Study, labels: dict[str, str], bands: int, points: int) -> list[Spec]:
     is_dated = study.timeline.is_dated
-    x, y = drawing.time_axis(is_dated), drawing.value_axis("value", None, zero=False)
+    x, y = (
+        drawing.time_axis(is_dated),
+        drawing.value_axis("value", None, zero=False, nice=False, padding=8),
+    )
     piece = {"detail": {"field": "piece", "type": "nominal"}}
     shades = [
         {
@@ -165,7 +168,7 @@ def _layers(study: Study, labels: dict[str, str], bands: int, points: int) -> li
         "combined": Pen(labels["combined"], INK, width=width),
         "outcome": Pen("outcome", ORANGE, width=width),
     }
-    curves = drawing.lines(pens, x, y, opacity=0.9)
+    curves = drawing.lines(pens, x, y)
     curves["encoding"] |= piece
     layers = [*shades, curves]
     if points <= _DOTTED_POINTS:
@@ -177,7 +180,10 @@ def _chances(study: Study, places: np.ndarray, count: int) -> Figure:
     """How much chance the forecasts gave to what then happened, period by period."""
     rows = np.flatnonzero(places >= 0)
     periods = min(_PERIODS_OF_CHANCES, len(rows) // (count * _ROWS_PER_CHANCE) + 2)
-    bins = study.timeline.bins(periods)
+    # Periods hold equally many times, since a share among few rows would only show noise.
+    length = len(study.timeline)
+    size = min(periods, length)
+    period = study.timeline.ranks[rows] * size // length
     outcomes = study.outcomes[rows]
 
     def given(forecasts: np.ndarray) -> np.ndarray:
@@ -188,12 +194,11 @@ def _chances(study: Study, places: np.ndarray, count: int) -> Figure:
         return np.where(outcomes == 1, forecasts, otherwise)
 
     own, plain = given(study.view.combined.to_numpy()[rows]), given(study.plain[rows])
-    size = len(bins.start)
-    tally = totals(own, plain, places[rows] * size + bins.of_row[rows], count * size)
+    tally = totals(own, plain, places[rows] * size + period, count * size)
     cells = np.flatnonzero(tally.rows)
     data = {
         "series": (cells // size).astype(np.uint16),
-        "time": bins.last[cells % size],
+        "time": study.timeline.positions[((cells % size + 1) * length - 1) // size],
         "combined": tally.total[cells, 0] / tally.rows[cells, 0],
         "plain": tally.baseline[cells, 0] / tally.rows[cells, 0],
     }

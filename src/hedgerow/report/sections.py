@@ -26,10 +26,10 @@ def scope(study: Study) -> Markup:
 def panel_summary(study: Study, baseline: str | None) -> Markup:
     ratios = study.by_series.ratios()[:, 0]
     better, scored = verdict.improved(ratios)
-    middle = ratios[study.ranking[[(scored - 1) // 2, scored // 2]]].mean()
     lines = [
         f"Combining beat the {study.plain_name} in {better:,} of {scored:,} series "
-        f"({share(better, scored)}). In the median series its loss was {change(middle)}."
+        f"({share(better, scored)}).",
+        f"In the median series its loss was {change(study.median_ratio)}.",
     ]
     if baseline is not None:
         rival = study.losses_of(verdict.baseline_forecasts(study, baseline))
@@ -163,9 +163,10 @@ def _pauses(study: Study) -> list[str]:
     if not pauses:
         return []
     longest = int(steps.argmax())
+    found = f"have {counted(int(pauses), 'pause')}" if 4 * pauses < len(steps) else "are irregular"
     return [
-        f"The times have {counted(int(pauses), 'pause')} longer than their usual step. The longest "
-        f"lies between {timeline.text(longest)} and {timeline.text(longest + 1)}."
+        f"The times {found}. The longest pause lies between {timeline.text(longest)} and "
+        f"{timeline.text(longest + 1)}."
     ]
 
 

@@ -159,6 +159,12 @@ class Study:
         ratios = self.by_series.ratios()[:, 0]
         return np.argsort(-ratios)[: np.count_nonzero(~np.isnan(ratios))]
 
+    @property
+    def median_ratio(self) -> float:
+        """The combination's loss over the plain mean's, in the median series."""
+        scored = len(self.ranking)
+        return float(self.by_series.ratios()[self.ranking[[(scored - 1) // 2, scored // 2]]].mean())
+
     def scaled(self, losses: np.ndarray) -> np.ndarray:
         """In a panel, `losses` in units of each series' typical loss, so that all count alike."""
         return losses * self._scales if self.is_panel else losses

@@ -13,6 +13,13 @@ from hedgerow.report.study import Study, frame, totals
 
 PERIODS = 100
 MOST_ROWS = 24
+_WEIGHT_TIP = {"field": "value", "type": "quantitative", "title": "weight", "format": ".3f"}
+
+
+def _tile(field: str) -> drawing.Spec:
+    """A rectangle whose edge has its own colour, which closes the seams between neighbours."""
+    edge = {"expr": f"scale('fill', datum.{field})"}
+    return {"type": "rect", "stroke": edge, "strokeWidth": 0.8, "aria": False}
 
 
 def weights(study: Study, chosen: np.ndarray | None = None, periods: int = PERIODS) -> Figure:
@@ -52,7 +59,7 @@ def weights(study: Study, chosen: np.ndarray | None = None, periods: int = PERIO
     is_dated = study.timeline.is_dated
     bars = {
         "transform": [
-            *drawing.folded(pens),
+            {"fold": list(pens)},
             {"calculate": f"indexof({list(pens)}, datum.key)", "as": "place"},
             {"calculate": drawing.look_up(labels, "datum.key"), "as": "model"},
             {
@@ -62,14 +69,13 @@ def weights(study: Study, chosen: np.ndarray | None = None, periods: int = PERIO
                 "as": ["a", "b"],
             },
         ],
-        "mark": {"type": "rect", "strokeWidth": 0.6, "aria": False},
+        "mark": _tile("key"),
         "encoding": {
             "x": drawing.time_axis(is_dated, "start"),
             "x2": {"field": "end"},
             "y": drawing.value_axis("a", "weight", nice=False),
             "y2": {"field": "b"},
-            "fill": drawing.keyed(pens, "colour", symbolType="square"),
-            "stroke": drawing.keyed(pens, "colour"),
+            "fill": drawing.keyed(pens, "colour", symbolType="square", symbolStrokeWidth=0),
             "tooltip": [{"field": "model"}, drawing.time_tip(is_dated, "start"), _WEIGHT_TIP],
         },
     }
@@ -113,23 +119,18 @@ def contributions(study: Study) -> Figure:
     cells = {
         "transform": [
             {"calculate": drawing.look_up(labels, "datum.row"), "as": "model"},
-            {"calculate": "datum.value", "as": "twin"},
         ],
-        "mark": {"type": "rect", "strokeWidth": 0.6, "aria": False},
+        "mark": _tile("value"),
         "encoding": {
             "x": drawing.time_axis(is_dated, "start"),
             "x2": {"field": "end"},
             "y": y,
             "fill": colour | {"legend": legend},
-            "stroke": colour | {"field": "twin", "legend": None},
             "tooltip": [{"field": "model"}, drawing.time_tip(is_dated, "start"), _WEIGHT_TIP],
         },
     }
     note = "Its mean weight in each period. Beige: present, with no weight. Blank: absent."
     return Figure("What each model contributes", note, data, [cells], 22 * len(labels))
-
-
-_WEIGHT_TIP = {"field": "value", "type": "quantitative", "title": "weight", "format": ".3f"}
 
 
 def _require_weights(study: Study) -> None:

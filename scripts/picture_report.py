@@ -1,0 +1,28 @@
+"""Make docs/images/report.png: the top of the demo's report. Needs Chromium on PATH."""
+
+import shutil
+import tempfile
+from pathlib import Path
+
+from playwright.sync_api import sync_playwright
+
+import hedgerow as hr
+
+PICTURE = Path(__file__).parents[1] / "docs" / "images" / "report.png"
+# The verdict, and two of the charts.
+EXCERPT = """
+const titles = ["Forecast and outcome: the last 200 times", "Weights over time"];
+const figures = [...document.querySelectorAll("figure")];
+const kept = figures.filter((each) => titles.includes(each.querySelector("h3").textContent));
+document.querySelector("main").replaceChildren(document.querySelector("header"), ...kept);
+document.querySelector("main").style.paddingBottom = "1px";
+"""
+
+with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
+    report = hr.backtest(hr.demo_table()).report(Path(folder, "demo.html"), baseline="LastWeek")
+    browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+    page = browser.new_page(viewport={"width": 1000, "height": 800}, offline=True)
+    page.goto(report.as_uri())
+    page.wait_for_selector("body[aria-busy=false]")
+    page.evaluate(EXCERPT)
+    page.locator("main").screenshot(path=PICTURE)

@@ -1,0 +1,46 @@
+"""`hedgerow report`: the page for everything that a stored state has forecast."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from hedgerow.cli.console import say, working
+from hedgerow.cli.options import option
+from hedgerow.cli.stored import StateFolder
+from hedgerow.errors import InputError
+
+Baseline = Annotated[
+    str | None, option("MODEL", "The model in use today, for the report to compare with.")
+]
+
+
+def command(
+    state: StateFolder,
+    output: Annotated[
+        str, typer.Option("--output", "-o", metavar="PAGE", help="The HTML file to write.")
+    ] = "report.html",
+    baseline: Baseline = None,
+    series: Annotated[
+        list[str] | None, option("NAME", "A series that the page must hold. May be repeated.")
+    ] = None,
+) -> None:
+    """Write a page that shows whether combining has helped.
+
+    It covers every forecast issued so far, and leaves the state as it is.
+    """
+    from hedgerow.combiner import Combiner
+
+    check_page(output)
+    with working("Making the report"):
+        Combiner.load(state).history().report(output, baseline, series)
+    say(f"Wrote {output}")
+
+
+def check_page(name: str) -> None:
+    """Refuse, before any work, a page that cannot be written or might replace a table."""
+    path = Path(name).expanduser()
+    if path.is_dir() or path.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"{name}: the report needs the name of a file that ends in .html.")
+    if not path.parent.is_dir():
+        raise InputError(f"{name}: there is no folder {path.parent}. Create it first.")
