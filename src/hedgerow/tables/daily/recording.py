@@ -50,7 +50,7 @@ class Recorded:
 
     @cached_property
     def note(self) -> Note:
-        layout, sheet, _, now, ignored = self.reading
+        layout, sheet, _, now, ignored, _ = self.reading
         previous, settings = self.previous, layout.settings
         ticks = {CUTOFFS: self._cutoffs(), TIMES: sheet.time, OUTCOMES: self._outcomes.time}
         spans = {name: [int(t.min()), int(t.max())] for name, t in ticks.items() if len(t)}
@@ -78,7 +78,9 @@ class Recorded:
             has_dates=layout.frame.schema[settings.time_col] == pl.Date,
             has_cutoffs=sheet.cutoff is not None,
             advice=list(layout.advice),
-            ignored=[name for name in ignored if layout.frame.schema[name] != pl.Object],
+            ignored=[
+                name for name in self.reading.ignored if layout.frame.schema[name] != pl.Object
+            ],
             added=self.run.added().columns if len(sheet) else [],
             tracks=list(self.run.played) if len(sheet) else [],
             spans=spans,
