@@ -37,6 +37,6 @@ def classes():
     high = panel(series=1).with_columns(
         ((pl.col("a", "b", "c") - 30) / 40).clip(0.01, 0.99), y=labels()["y"]
     )
-    low = high.with_columns(1 - pl.col("a", "b", "c"))
+    low = high.with_columns(-pl.col("a", "b", "c") + 1)
     parts = {"high": high, "low": low}
     return pl.concat(part.with_columns(pl.lit(name).alias("class")) for name, part in parts.items())

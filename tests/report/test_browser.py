@@ -30,7 +30,7 @@ def show(browser, tmp_path):
         page.set_viewport_size({"width": width, "height": 800})
         page.on("request", lambda request: request.url == path.as_uri() or events.append(request))
         for event in ("console", "pageerror", "dialog"):
-            page.on(event, lambda happened: events.append(happened))
+            page.on(event, lambda happened: events.append(str(happened)))
         page.goto(result.report(path, baseline).as_uri())
         settle(page)
         assert page.locator(".chart > svg").count() == page.locator("figure").count() >= 3
@@ -122,7 +122,7 @@ def test_names_stay_text(show):
         (classes(), "log", "Probability given to what happened"),
         (panel(1, 1), "square", "Loss by model"),
         (panel().with_columns(y=0.0, a=0.0, b=0.0, c=0.0), "square", "Gain by series"),
-        (panel().drop("y"), "square", "Weights over time"),
+        (panel().with_columns(y=pl.lit(None, pl.Float64)), "square", "Weights over time"),
     ],
     ids=["quantiles", "labels", "classes", "one row", "all zeros", "no outcomes"],
 )

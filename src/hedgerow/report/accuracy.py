@@ -179,7 +179,7 @@ def spread(study: Study) -> Figure:
     """A histogram of the series, by their loss over the plain mean's."""
     require_outcomes(study)
     ratios = study.by_series.ratios()[study.ranking, 0]
-    logs = np.log2(np.clip(ratios, 1 / 64, 64))
+    logs = np.log2(np.clip(ratios, 1 / 64, 64)).round(9)
     # Bars end at 1, so that none mixes gains with losses. The outermost take all beyond them.
     reach = np.sort(np.abs(logs))[int(0.99 * len(logs))]
     width = max(float(reach), 0.02) / 20
@@ -199,7 +199,7 @@ def spread(study: Study) -> Figure:
     ticks = {float(f"{2 ** (place * width):.2g}") for place in range(-20, 21, 5)}
     x["axis"] = {"values": sorted(ticks), "format": ".2~f", "grid": False}
     y = drawing.value_axis("count", "series")
-    y["axis"]["tickMinStep"] = 1
+    y["axis"]["labelExpr"] = "datum.value % 1 ? '' : format(datum.value, ',')"
     bars = {
         "mark": {"type": "rect", "stroke": "white", "strokeWidth": 1},
         "encoding": {

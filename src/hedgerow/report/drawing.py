@@ -85,8 +85,8 @@ class Figure:
 
         title = {"text": self.title, "subtitle": textwrap.wrap(self.note, 115)}
         spec = self.spec() | {"title": title, "width": 640, "data": {"name": "rows"}}
-        chart = altair.LayerChart.from_dict(spec)
-        # Set apart, as checking each row against the schema takes far longer than drawing it.
+        chart = altair.LayerChart.from_json(json.dumps(spec), validate=False)
+        # Set apart, as Altair would otherwise wrap each row in a class of its schema.
         chart.datasets = {"rows": self.data.fill_nan(None).to_dicts()}
         return chart
 
@@ -105,7 +105,9 @@ def plain_pen(name: str) -> Pen:
 
 def look_up(labels: Mapping[str, str] | Sequence[str], key: str) -> str:
     """The Vega expression for the label of `key`."""
-    return f"{json.dumps(labels)}[{key}]"
+    # Vega takes the bare strings "if" and "constructor" for code, so each gets a space to cut off.
+    pairs = labels.items() if isinstance(labels, Mapping) else enumerate(labels)
+    return f"slice({json.dumps({name: f' {label}' for name, label in pairs})}[{key}], 1)"
 
 
 def time_axis(is_dated: bool, field: str = "time", title: str | None = None) -> Spec:
@@ -148,7 +150,8 @@ def keyed(pens: Mapping[str, Pen], trait: str, **legend: Any) -> Spec:
 
 def by_key(pens: Mapping[str, Pen], trait: str) -> Spec:
     """The same as a property of a mark, which has no legend."""
-    return {"expr": look_up({key: getattr(pen, trait) for key, pen in pens.items()}, "datum.key")}
+    values = {key: getattr(pen, trait) for key, pen in pens.items()}
+    return {"expr": f"{json.dumps(values)}[datum.key]"}
 
 
 def lines(pens: Mapping[str, Pen], x: Spec, y: Spec) -> Spec:

@@ -13,7 +13,7 @@ from hedgerow.report.study import frame
 from hedgerow.report.timeline import thin
 
 _POINTS_PER_CURVE = 1000
-_DASHES = (drawing.SOLID, DASHED, (2, 2), (8, 3))
+_DASHES = (drawing.SOLID, DASHED, (2, 3), (10, 4))
 _REGRET = "The total loss so far beyond that of the best expert so far."
 
 
@@ -28,11 +28,11 @@ def regret_of_rules(runs: Mapping[str, Run]) -> Figure:
     if len({len(run.regret) for run in runs.values()}) != 1:
         raise InputError("Pass at least one run, and runs with the same number of rounds.")
     curves = {f"r{k}": run.regret for k, run in enumerate(runs.values())}
-    pens = {}
+    pens = {}  # Dashes differ too, as rules often agree and would hide each other.
     for k, name in enumerate(runs):
         lap, place = divmod(k, len(COLOURS))
         pens[f"r{k}"] = Pen(
-            drawing.short(str(name)), COLOURS[place], _DASHES[lap % len(_DASHES)], 2
+            drawing.short(str(name)), COLOURS[place], _DASHES[(lap + place) % len(_DASHES)], 2
         )
     return _over_rounds("Regret by rule", _REGRET, curves, pens, "regret")
 

@@ -128,12 +128,13 @@ def _spread(levels: list[float]) -> list[float]:
 
 
 def _latest(study: Study, places: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The wanted row with the shortest horizon for each series and time, and its rising key."""
+    """The wanted row with the latest cutoff for each series and time, and its rising key."""
     rows = np.flatnonzero(wanted)
     keys = places[rows] * len(study.timeline) + study.timeline.ranks[rows]
     if (keys[1:] > keys[:-1]).all():
         return rows, keys
-    order = Order(np.zeros(len(rows), np.int64), keys, study.view.keys["horizon"].to_numpy()[rows])
+    cutoffs = study.view.keys["cutoff"][rows].to_physical().fill_null(0).to_numpy()
+    order = Order(np.zeros(len(rows), np.int64), keys, -cutoffs)
     firsts = order.rows[~order.repeats(keys)]
     return rows[firsts], keys[firsts]
 

@@ -44,7 +44,7 @@ def panel_summary(study: Study, baseline: str | None) -> Markup:
         f"{change_from(equal.ratio, f'that of the {study.plain_name}')}"
         f"{f' ({span})' * bool(span)}. {finding}."
     )
-    if sizes.max() > max(0.25, 3 / len(sizes)) * sizes.sum():
+    if sizes.max() > np.clip(3 / len(sizes), 0.25, 0.8) * sizes.sum():
         largest = short(study.series.names[int(sizes.argmax())])
         weighed = (
             f"One series, {largest}, makes up {sizes.max() / sizes.sum():.0%} of the "
