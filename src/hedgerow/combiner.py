@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import timedelta
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from hedgerow.errors import InputError
+from hedgerow.integrations.engines import engine_of
 from hedgerow.result import Result
 from hedgerow.staging import Destination
 from hedgerow.tables.daily import rewind
@@ -18,6 +19,9 @@ from hedgerow.tables.run import Progress, read_input
 from hedgerow.tables.settings import DEFAULT_RULE, Settings
 from hedgerow.tables.state import State
 from hedgerow.tables.summary import Summary
+
+if TYPE_CHECKING:
+    from hedgerow.integrations.lazy import Sharded
 
 
 class Combiner:
@@ -51,6 +55,8 @@ class Combiner:
         ledger: The settings, the learned state and the log. Each run replaces it whole, or not
             at all.
     """
+
+    _sharded: "Sharded | None" = None  # takes the ledger's place on Dask and Spark
 
     def __init__(
         self,
@@ -95,6 +101,7 @@ class Combiner:
         progress: Progress | None = None,
         *,
         redo: bool = False,
+        shards: int | None = None,
     ) -> Result:
         """Learn from the outcomes that are known, and combine `forecasts`.
 
@@ -107,7 +114,13 @@ class Combiner:
             cutoff: The cutoff of every row, for a table that has no column of cutoffs.
             progress: Called as `progress(done, total)`, by one worker thread at a time.
             redo: Take back the latest run, if it was for the same day, and make this one instead.
+            shards: For a Dask or Spark DataFrame, whose result is lazy: into how many parts to
+                split the series. The first run settles it.
         """
+        if self._sharded or engine_of(forecasts) or engine_of(actuals):
+            return self._run_lazily(forecasts, actuals, cutoff, shards, redo)
+        if shards is not None:
+            raise InputError("shards= is for Dask and Spark DataFrames. Leave it out.")
         ledger, keys = self.ledger, self.settings.key_columns
         actuals = snapshot(actuals)
         outcomes = None if actuals is None else to_polars(actuals, keys)
@@ -131,12 +144,12 @@ class Combiner:
 
     def history(self) -> Result:
         """Every forecast issued so far, with its weights and the latest outcomes, in Polars."""
-        run = history(self.ledger)
+        run = history(self._logged)
         return Result(run.layout.frame, run)
 
     def status(self) -> Status:
         """How far the runs have got, and what is pending or revised."""
-        return status(self.ledger)
+        return status(self._logged)
 
     def rebuild(self, actuals: Any = None, progress: Progress | None = None) -> Summary:
         """Relearn from the log, with the latest value of each outcome. Issued forecasts stand.
@@ -146,7 +159,7 @@ class Combiner:
             progress: Called as `progress(done, total)` after each run that is played again.
         """
         outcomes = None if actuals is None else to_polars(actuals, self.settings.key_columns)
-        self.ledger, summary = rewind.rebuild(self.ledger, outcomes, progress)
+        self.ledger, summary = rewind.rebuild(self._logged, outcomes, progress)
         return summary
 
     def save(self, folder: Destination, *, force: bool = False) -> None:
@@ -157,7 +170,10 @@ class Combiner:
         """
         from hedgerow.tables import store
 
-        store.save(self.ledger, folder, force)
+        if self._sharded:
+            self._sharded = self._sharded.save(folder, force)
+        else:
+            store.save(self.ledger, folder, force)
 
     @classmethod
     def load(cls, folder: Destination, *, custom: Iterable[type] = ()) -> Self:
@@ -165,8 +181,13 @@ class Combiner:
 
         Loading runs no code, so a rule or loss of your own needs its class in `custom`.
         """
+        from hedgerow.integrations.lazy import Sharded
         from hedgerow.tables import store
 
+        if sharded := Sharded.load(folder, custom):
+            combiner = cls.from_ledger(Ledger.blank(sharded.settings))
+            combiner._sharded = sharded
+            return combiner
         return cls.from_ledger(store.load(folder, custom))
 
     @classmethod
@@ -176,9 +197,34 @@ class Combiner:
         combiner.ledger = ledger
         return combiner
 
+    @property
+    def _logged(self) -> Ledger:
+        if self._sharded:
+            raise InputError("Runs on Dask or Spark keep no log. Read the tables that they wrote.")
+        return self.ledger
+
+    def _run_lazily(
+        self, forecasts: Any, actuals: Any, cutoff: Any, shards: int | None, redo: bool
+    ) -> Any:
+        from hedgerow.integrations.lazy import Sharded
+
+        if self.state.tracks:
+            raise InputError(
+                "This combiner has learned in one process, and its state is not sharded. "
+                "Run a new Combiner on the history as a Dask or Spark DataFrame, and save that."
+            )
+        sharded = self._sharded or Sharded(self.settings)
+        self._sharded, result = sharded.run(forecasts, actuals, cutoff, shards, redo, Result)
+        return result
+
 
 def backtest(
-    table: Any, *, actuals: Any = None, progress: Progress | None = None, **options: Any
+    table: Any,
+    *,
+    actuals: Any = None,
+    progress: Progress | None = None,
+    shards: int | None = None,
+    **options: Any,
 ) -> Result:
     """Combine the models in `table` as a daily job would have, without look-ahead.
 
@@ -189,4 +235,4 @@ def backtest(
     >>> backtest(table, horizon=1, rule="ftl").forecasts["Combined"].to_list()
     [2.0, 1.0]
     """
-    return Combiner(**options).run(table, actuals, progress=progress)
+    return Combiner(**options).run(table, actuals, progress=progress, shards=shards)

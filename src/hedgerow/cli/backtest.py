@@ -19,7 +19,9 @@ from hedgerow.staging import staged
 def command(
     file: Annotated[
         str,
-        typer.Argument(metavar="FILE", help="CSV, TSV, Parquet or xlsx; - for standard input."),
+        typer.Argument(
+            metavar="FILE", help="CSV, TSV, xlsx, Parquet or a folder of it; - for standard input."
+        ),
     ],
     *,
     output: Output = None,
@@ -34,6 +36,9 @@ def command(
     force: Annotated[
         bool, typer.Option("--force", help="Let --save replace a state and its log.")
     ] = False,
+    memory: Annotated[
+        str | None, option("SIZE", "For Parquet of any size: stay within this memory, as in 2GB.")
+    ] = None,
     options: CombinerOptions,
     files: FileOptions,
 ) -> None:
@@ -48,6 +53,13 @@ def command(
         check_page(report)
     elif baseline is not None:
         raise InputError("--baseline is for the report. Add --report PAGE.")
+    if memory is not None or Path(file).expanduser().is_dir():
+        from hedgerow.cli.large import backtest_large
+
+        outputs = {"forecasts": output, "weights": weights}
+        refused = {"--save": save, "--report": report}
+        backtest_large(file, actuals, cutoff, outputs, memory, options, files, refused)
+        return
     if save is not None:
         from hedgerow.tables import store
 

@@ -45,6 +45,7 @@ def place_rounds(
     part: Part,
     settings: Settings,
     now: int | None,
+    opening: int | None,
     uses_horizons: bool,
 ) -> Placed:
     series_keys, series = encode(track.keys.series, sheet.ids)
@@ -72,9 +73,9 @@ def place_rounds(
     present = series[firsts]
     last_cutoff[present] = cutoff[lasts]
     if settings.pool:
-        clocks = _advance(clock, slots.group, cutoff, cutoff, now)
+        clocks = _advance(clock, slots.group, cutoff, cutoff, now, opening)
     else:
-        clocks = _advance(clock, present, cutoff[firsts], cutoff[lasts], now)
+        clocks = _advance(clock, present, cutoff[firsts], cutoff[lasts], now, opening)
     return Placed(slots, cutoff, order, present, keys, last_cutoff, clocks, recent)
 
 
@@ -83,19 +84,24 @@ def _padded(times: np.ndarray, size: int) -> np.ndarray:
 
 
 def _advance(
-    before: np.ndarray, groups: np.ndarray, first: np.ndarray, last: np.ndarray, now: int | None
+    before: np.ndarray,
+    groups: np.ndarray,
+    first: np.ndarray,
+    last: np.ndarray,
+    now: int | None,
+    opening: int | None,
 ) -> Clocks:
     """Move each of `groups` from its `first` cutoff to its `last`. A group may be named often.
 
     A group without forecasts in this run sees the outcomes at the run's first cutoff, and learns
     them on its return, since it may be behind the others. A run without any forecasts moves
-    every clock to `now`.
+    every clock to `now`. In a shard, `opening` is the first cutoff of the whole run.
     """
-    if not len(groups):
+    if not len(groups) and opening is None:
         after = before if now is None else np.maximum(before, now)
         return Clocks(before, after, after)
     arrival, after = np.full(len(before), NEVER), before.copy()
     np.minimum.at(arrival, groups, first)
     np.maximum.at(after, groups, last)
-    arrival[arrival == NEVER] = arrival.min()
+    arrival[arrival == NEVER] = arrival.min() if opening is None else opening
     return Clocks(before, np.maximum(arrival, before), after)

@@ -45,6 +45,7 @@ class Reading(NamedTuple):
     actuals: Actuals | None
     now: int | None  # the cutoff that the caller gave
     ignored: list[str]
+    opening: int | None = None  # for one shard of a table: the first cutoff in any of them
 
 
 def run_table(
@@ -80,7 +81,7 @@ def read_input(
 
 
 def play_reading(state: State, reading: Reading, progress: Progress | None = None) -> TableRun:
-    layout, sheet, outcomes, now, ignored = reading
+    layout, sheet, outcomes, now, ignored, opening = reading
     frame, settings = layout.frame, layout.settings
     parts = layout.parts()
     total = sum(len(sheet if part.rows is None else part.rows) for part in parts.values())
@@ -88,7 +89,7 @@ def play_reading(state: State, reading: Reading, progress: Progress | None = Non
     idle = {name: _no_rounds(name) for name in state.tracks if name not in parts}
     steps = {
         name: run_track(
-            state.tracks.get(name, Track()), part, sheet, outcomes, settings, now, advance
+            state.tracks.get(name, Track()), part, sheet, outcomes, settings, now, opening, advance
         )
         for name, part in (parts | idle).items()
         if total or name in state.tracks

@@ -46,13 +46,14 @@ def run_track(
     actuals: Actuals | None,
     settings: Settings,
     now: int | None,
+    opening: int | None,
     advance: Callable[[int], None],
 ) -> Step:
-    """Play `part`. `now` is the cutoff that the caller gave, if any. `track` is not changed."""
+    """Play `part`. `now` and `opening` are as in a `Reading`. `track` is not changed."""
     sheet, has_levels = sheet.take(part.rows), part.quantiles is not None
     experts = tuple(sorted({*track.experts, *part.experts}))
     bank = open_bank(track, experts, settings, part.kind)
-    placed = place_rounds(track, sheet, part, settings, now, bank.uses_horizons)
+    placed = place_rounds(track, sheet, part, settings, now, opening, bank.uses_horizons)
     keys, clocks = placed.keys, placed.clocks
 
     # From here on, arrays hold the pending forecasts and then the new ones.

@@ -1,7 +1,7 @@
 """A run as an entry of the log. It holds references, and makes its tables only when asked."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -44,13 +44,11 @@ class Recorded:
     replaces: Sequence[str] = ()
     is_rebuild: bool = False
     owners: Any = None
-
-    def __post_init__(self) -> None:
-        vars(self)["_token"] = new_name()  # Now, so that a copy has the same name.
+    token: str = field(default_factory=new_name)
 
     @cached_property
     def note(self) -> Note:
-        layout, sheet, _, now, ignored, _ = self.reading
+        layout, sheet, now = self.reading.layout, self.reading.sheet, self.reading.now
         previous, settings = self.previous, layout.settings
         ticks = {CUTOFFS: self._cutoffs(), TIMES: sheet.time, OUTCOMES: self._outcomes.time}
         spans = {name: [int(t.min()), int(t.max())] for name, t in ticks.items() if len(t)}
@@ -67,7 +65,7 @@ class Recorded:
             totals[UNLEARNED] = 0
         number = previous.number + 1 if previous else 1
         return Note(
-            name=f"{number:06}-{vars(self)['_token']}",
+            name=f"{number:06}-{self.token}",
             number=number,
             previous=previous.name if previous else None,
             replaces=list(self.replaces),

@@ -1,0 +1,1 @@
+"""A backtest of Parquet data that is larger than memory."""
