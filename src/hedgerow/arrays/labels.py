@@ -38,6 +38,11 @@ class Labels:
         """The labels so far that are not their own code."""
         return [self._labels[code] for code in sorted(self._labels)]
 
+    @property
+    def number_type(self) -> np.dtype | None:
+        """The type in which numbers are decoded, once one was met."""
+        return self._number_type
+
     def encode(self, values: Any, name: str) -> np.ndarray:
         """The codes of `values`, in their shape. Messages call them `name`."""
         array = _as_array(values)

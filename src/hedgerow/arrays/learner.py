@@ -1,9 +1,11 @@
 """Choose among options as their losses arrive."""
 
-from typing import Any
+from collections.abc import Iterable
+from typing import Any, Self
 
 import numpy as np
 
+from hedgerow.arrays import saving
 from hedgerow.arrays.inputs import prior_weights, whole_number
 from hedgerow.arrays.stream import Stream
 from hedgerow.errors import InputError
@@ -11,6 +13,7 @@ from hedgerow.forecasters.bank import Bank
 from hedgerow.forecasters.recipe import Recipe
 from hedgerow.losses import Linear
 from hedgerow.rules.base import Rule
+from hedgerow.staging import Destination
 
 
 class Learner:
@@ -63,3 +66,15 @@ class Learner:
     def bound(self) -> float | None:
         """The proven bound on `regret`; None where the theory does not cover the run."""
         return self._stream.bound()
+
+    def save(self, path: Destination) -> None:
+        """Write one file, which replaces `path` whole or not at all."""
+        saving.save_stream(path, "Learner", self._stream, {})
+
+    @classmethod
+    def load(cls, path: Destination, *, custom: Iterable[type] = ()) -> Self:
+        """The saved learner. A rule of your own needs its class in `custom`."""
+        learner = cls.__new__(cls)
+        learner._stream, _ = saving.load_stream(path, "Learner", custom)
+        learner._no_losses = np.zeros(len(learner._stream.bank.prior))
+        return learner

@@ -1,10 +1,12 @@
 """Combine forecasts as they arrive."""
 
 from collections import OrderedDict
-from typing import Any
+from collections.abc import Iterable
+from typing import Any, Self
 
 import numpy as np
 
+from hedgerow.arrays import saving
 from hedgerow.arrays.inputs import prior_weights, whole_number
 from hedgerow.arrays.labels import Labels
 from hedgerow.arrays.stream import Stream
@@ -13,6 +15,7 @@ from hedgerow.forecasters.bank import Bank
 from hedgerow.forecasters.recipe import Recipe
 from hedgerow.losses import Loss, ZeroOne
 from hedgerow.rules.base import Rule
+from hedgerow.staging import Destination
 
 
 class Mixture:
@@ -100,3 +103,27 @@ class Mixture:
     def bound(self) -> float | None:
         """The proven bound on `regret`; None where the theory does not cover the run."""
         return self._stream.bound() if self._in_step else None
+
+    def save(self, path: Destination) -> None:
+        """Write one file, with the pending rounds, that replaces `path` whole or not at all."""
+        extra = {
+            "labels": saving.labels_to_json(self._labels),
+            "pending": list(self._pending.items()),
+            "latest": self._latest,
+            "in_step": self._in_step,
+            "rounds": self.rounds,
+        }
+        saving.save_stream(path, "Mixture", self._stream, extra)
+
+    @classmethod
+    def load(cls, path: Destination, *, custom: Iterable[type] = ()) -> Self:
+        """The saved mixture. A rule or loss of your own needs its class in `custom`."""
+        mixture = cls.__new__(cls)
+        mixture._stream, extra = saving.load_stream(path, "Mixture", custom)
+        mixture._labels = saving.labels_from_json(extra["labels"])
+        mixture._pending = OrderedDict(extra["pending"])
+        slots = set(range(len(mixture._stream.buffers["advice"])))
+        mixture._free = sorted(slots.difference(mixture._pending.values()))
+        mixture._latest, mixture._in_step = extra["latest"], extra["in_step"]
+        mixture.rounds = extra["rounds"]
+        return mixture

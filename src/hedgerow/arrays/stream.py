@@ -45,7 +45,7 @@ class Stream:
 
     @classmethod
     def fresh(cls, bank: Bank) -> "Stream":
-        buffers = _slots(bank, 1) | {"regrets": np.full(len(bank.prior), -math.inf)}
+        buffers = empty_slots(bank, 1) | {"regrets": np.full(len(bank.prior), -math.inf)}
         return cls(bank.grown(1, 1, 1), buffers)
 
     def issue(self, slot: int, advice: Any, awake: Any) -> float:
@@ -83,7 +83,7 @@ class Stream:
 
     def doubled(self) -> "Stream":
         """The same learner with twice as many slots."""
-        more = _slots(self.bank, len(self._rows))
+        more = empty_slots(self.bank, len(self._rows))
         joined = {name: np.concatenate([self.buffers[name], more[name]]) for name in more}
         return Stream(self.bank, self.buffers | joined, self.regret, self.claim)
 
@@ -99,7 +99,7 @@ class Stream:
 _CELLS = ("forecasts", "outcomes", "regret", "bound")
 
 
-def _slots(bank: Bank, count: int) -> dict[str, np.ndarray]:
+def empty_slots(bank: Bank, count: int) -> dict[str, np.ndarray]:
     shape = (count, len(bank.prior))
     return {
         "advice": np.zeros(shape),

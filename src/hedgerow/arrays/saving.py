@@ -1,0 +1,74 @@
+"""A stream and its labels in an archive: what `Mixture` and `Learner` save."""
+
+import json
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from hedgerow.arrays.archive import read_archive, write_archive
+from hedgerow.arrays.labels import Labels
+from hedgerow.arrays.stream import Stream, empty_slots
+from hedgerow.errors import InputError
+from hedgerow.forecasters.bank import Bank
+from hedgerow.forecasters.recipe import Recipe
+from hedgerow.staging import Destination
+
+_BANK, _BUFFER = "bank/", "buffer/"
+
+
+def save_stream(path: Destination, kind: str, stream: Stream, extra: dict[str, Any]) -> None:
+    header = {"recipe": stream.bank.recipe.to_json(), "extra": extra}
+    try:
+        json.dumps(header)
+    except TypeError as error:
+        raise InputError(
+            f"This {kind} cannot be saved, as a parameter or a label is not plain data: {error}."
+        ) from None
+    arrays = {"prior": stream.bank.prior, "audit": np.array([stream.regret, stream.claim])}
+    arrays |= {_BANK + name: array for name, array in stream.bank.arrays().items()}
+    arrays |= {_BUFFER + name: array for name, array in stream.buffers.items()}
+    write_archive(path, kind, header, arrays)
+
+
+def load_stream(
+    path: Destination, kind: str, custom: Iterable[type]
+) -> tuple[Stream, dict[str, Any]]:
+    """The stream, and the `extra` that was saved with it."""
+    header, arrays = read_archive(path, kind)
+    learned, buffers = (
+        {name.removeprefix(group): a for name, a in arrays.items() if name.startswith(group)}
+        for group in (_BANK, _BUFFER)
+    )
+    bank = Bank(Recipe.from_json(header["recipe"], custom), arrays["prior"]).restored(learned)
+    # Compiled code checks no index, so the buffers must be those of this rule.
+    fresh = empty_slots(bank, len(buffers["advice"])) | {"regrets": bank.prior}
+    if _layout(buffers) != _layout(fresh):
+        raise InputError(f"{path} is damaged: its pending rounds do not fit its rule.")
+    return Stream(bank.grown(1, 1, 1), buffers, *arrays["audit"].tolist()), header["extra"]
+
+
+def labels_to_json(labels: Labels | None) -> dict[str, Any] | None:
+    if labels is None:
+        return None
+    numbers = labels.number_type
+    return {"known": labels.known, "numbers": None if numbers is None else numbers.str}
+
+
+def labels_from_json(data: dict[str, Any] | None) -> Labels | None:
+    if data is None:
+        return None
+    labels = Labels()
+    for label in data["known"]:
+        labels.encode_one(_hashable(label), "a stored label")
+    if data["numbers"]:
+        labels.encode(np.zeros(1, data["numbers"]), "a stored label")
+    return labels
+
+
+def _hashable(label: Any) -> Any:
+    return tuple(map(_hashable, label)) if isinstance(label, list) else label
+
+
+def _layout(arrays: dict[str, np.ndarray]) -> dict[str, Any]:
+    return {name: (array.shape, array.dtype) for name, array in arrays.items()}
