@@ -31,8 +31,9 @@ def view_of(layout: Layout, played: Played, added: pl.DataFrame) -> View:
     *weights, offset = weight_columns(played)
     skipped = {*layout.advice, settings.target_col, QUANTILE}
     labels = pick(layout.frame, [name for name in layout.frame.columns if name not in skipped])
-    advice = [
-        part.advice(name).cast(pl.Float64).fill_nan(None).alias(name) for name in part.experts
+    advice = [  # Nameless at first, or Polars would read a name such as "^a$" as a pattern.
+        part.advice(name).alias("").cast(pl.Float64).fill_nan(None).alias(name)
+        for name in part.experts
     ]
     outcome = played.sheet.outcome
     if part.classes is not None:

@@ -105,6 +105,13 @@ def test_a_redo_replaces_wrong_outcomes_and_keeps_later_ones(job, options):
     assert_goes_on_as(job, SHORT, 6, options)
 
 
+def test_the_very_first_run_can_be_redone(job, options):
+    job.run(forecasts_of(0).with_columns(a=0.0), cutoff=0)
+    job.run(forecasts_of(0), cutoff=0, redo=True)
+    assert job.status().runs == 1
+    assert_goes_on_as(job, SHORT, 1, options)
+
+
 def test_a_redo_of_part_of_a_run_is_refused():
     combiner = hr.Combiner()
     combiner.run(SHORT)
@@ -235,6 +242,10 @@ LAYOUTS = {
         SHORT.with_columns(shop=pl.lit(7), region=pl.col("unique_id") == "s0"),
         {"id_col": ["shop", "unique_id"], "pool": "region"},
     ),
+    "odd names": (
+        SHORT.rename({"a": "^a.*$", "b": "*", "c": "row"}).with_columns(note=[1], index=0),
+        {},
+    ),
     "known": (SHORT.with_columns(known=TIME + TIME % 3), {"known_col": "known"}),
     "horizon": (SHORT.filter(TIME == DAY + 1).drop("cutoff"), {"horizon": 2}),
 }
@@ -279,6 +290,14 @@ def test_series_named_by_integers_one_day_and_by_text_the_next(tmp_path):
     result = job.run(numbered.with_columns(y=pl.when(ds=1).then(0.0).otherwise("y")))
     assert (result.summary.revised, result.summary.repeated) == (3, 36)
     assert combined(job.history()).equals(combined(hr.backtest(SHORT)))
+
+
+def test_categories_one_day_and_text_the_next(tmp_path):
+    job, table = Reloading(tmp_path), SHORT.with_columns(a=pl.col("a").cast(pl.Float32))
+    job.run(table.filter(DAY < 2).to_pandas().astype({"unique_id": "category"}))
+    job.run(table.filter(DAY < 4).cast({"unique_id": pl.Enum(["s2", "s1", "s0"])}))
+    assert job.run(table.cast({"a": pl.Float64})).summary.repeated == 36
+    assert combined(job.history()).equals(combined(hr.backtest(table)))
 
 
 def test_editing_a_pandas_table_afterwards_does_not_reach_the_log():

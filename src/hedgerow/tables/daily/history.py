@@ -27,7 +27,7 @@ def history(ledger: Ledger) -> TableRun:
         raise InputError("Nothing has been run, so there is no history.")
     issued = Issued(list(ledger.log)[::-1])
     notes = [entry.note for entry in issued.entries]
-    frame = as_input(issued.table, notes, settings).fill_nan(None)
+    frame = pl.DataFrame([_without_nan(each) for each in as_input(issued.table, notes, settings)])
     tracks = ledger.state.tracks
     # The cutoffs come from the log, and some may be empty.
     bare = frame.drop(settings.cutoff_col, strict=False)
@@ -51,6 +51,11 @@ def history(ledger: Ledger) -> TableRun:
         ignored_columns=tuple(sorted({name for note in notes for name in note.ignored})),
     )
     return TableRun(ledger.state, layout, played, summary, issued.added(None))
+
+
+def _without_nan(values: pl.Series) -> pl.Series:
+    """pandas leaves NaN where Polars leaves null, and the days may have come from both."""
+    return column(values.name, values.to_numpy()) if values.dtype.is_float() else values
 
 
 def history_view(ledger: Ledger) -> View:

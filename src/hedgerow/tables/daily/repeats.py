@@ -86,8 +86,8 @@ def _refuse_changes(log: Log, reading: Reading, repeats: Repeats) -> None:
     there = repeats.rows[here]
     differs, example = np.zeros(len(here), bool), None
     for name in sorted({*layout.advice, *issued.advice}):
-        new = layout.frame[name].gather(here) if name in layout.advice else None
-        old = issued.table[name].gather(there) if name in issued.advice else None
+        new = layout.frame[name][here] if name in layout.advice else None
+        old = issued.table[name][there] if name in issued.advice else None
         first, second = (_values(layout, column, len(here)) for column in (new, old))
         changed = (first != second) & ~(np.isnan(first) & np.isnan(second))
         differs |= changed

@@ -27,6 +27,7 @@ from hedgerow.tables.store.options import settings_from_json, settings_to_json
 MANIFEST, LOCK, LOG, LEARNED = "hedgerow.json", "hedgerow.lock", "log", "learned"
 # The manifest's name until the commit. Alone, it marks a first save that was cut short.
 DRAFT = "hedgerow.json.draft"
+SHARDED_MANIFEST = "shards.json"
 WAIT_SECONDS = 600.0
 _SNAPSHOT_NAME = re.compile(r"[0-9a-f]{16}\.bin")
 _SNAPSHOTS = ("current", "before")
@@ -92,6 +93,7 @@ def check_destination(destination: Destination, force: bool = False) -> None:
 
 def existing(source: Destination) -> Path:
     folder = _path(source)
+    _refuse_sharded(folder)
     if not (folder / MANIFEST).exists() and _is_vacant(folder, or_unrelated=True):
         raise InputError(
             f"There is no state in {folder}. Make one with `hedgerow backtest FILE --save STATE`, "
@@ -131,7 +133,16 @@ def _is_vacant(folder: Path, or_unrelated: bool = False) -> bool:
     return names <= {LOCK} or DRAFT in names or (or_unrelated and LOCK not in names)
 
 
+def _refuse_sharded(folder: Path) -> None:
+    if (folder / SHARDED_MANIFEST).exists():
+        raise InputError(
+            f"{folder} holds the sharded state of a Dask or Spark job. Use it from Python with "
+            "such DataFrames, or name another folder."
+        )
+
+
 def _refuse_unrelated(folder: Path) -> None:
+    _refuse_sharded(folder)
     is_ours = (folder / LOCK).exists() or all((folder / n).exists() for n in (MANIFEST, LEARNED))
     if folder.exists() and not (folder.is_dir() and (is_ours or _is_vacant(folder))):
         raise InputError(
