@@ -11,7 +11,8 @@ from tests.reference.pictures import panel, quantiles
 
 def text_of(table, baseline=None, series=None, **options):
     html = page.render(hr.backtest(table, **{"rule": "mlpoly"} | options), baseline, series)
-    return re.search("<main>(.*)</main>", html.decode(), re.DOTALL)[1]
+    main = re.search("<main>(.*)</main>", html.decode(), re.DOTALL)[1]
+    return re.sub('data-figure=".*?"', "", main)
 
 
 def headline(*arguments, **options):

@@ -5,7 +5,7 @@ import polars as pl
 
 from hedgerow._engine.threads import in_threads
 from hedgerow.errors import InputError
-from hedgerow.report import drawing
+from hedgerow.report import drawing, wording
 from hedgerow.report.drawing import COMBINED_PEN, GREY, INK, ORANGE, PALE, Figure, Pen, Spec
 from hedgerow.report.study import Study, frame, totals
 
@@ -14,6 +14,7 @@ REGRET_PERIODS = 400
 MOST_HORIZONS = 200
 MOST_LEVELS = 25
 _LONGEST_BAR = 2.5
+_WIDE_TICKS = [0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 1, 1.5, 2, 3, 5, 10, 20, 50]
 _LABEL_ROOM = {"range": [0, {"expr": "width - 52"}], "nice": False}
 _SCALED = " Each series counts in units of its own typical loss."
 
@@ -33,7 +34,9 @@ def losses(study: Study) -> Figure:
     data = {
         "row": range(len(shown)),
         "length": [min(row["ratio"], _LONGEST_BAR) for row in shown],
-        "text": [f"{row['ratio']:.3f}" + " ►" * (row["ratio"] > _LONGEST_BAR) for row in shown],
+        "text": [
+            wording.ratio(row["ratio"]) + " ►" * (row["ratio"] > _LONGEST_BAR) for row in shown
+        ],
         "fill": [
             colours.get(row["kind"]) or drawing.expert_pen(row["name"], study.majors).colour
             for row in shown
@@ -196,8 +199,9 @@ def spread(study: Study) -> Figure:
     x = drawing.value_axis(
         "low", f"loss relative to the {study.plain_name}", type="log", nice=False
     )
-    ticks = {float(f"{2 ** (place * width):.2g}") for place in range(-20, 21, 5)}
-    x["axis"] = {"values": sorted(ticks), "format": ".2~f", "grid": False}
+    unit = next(unit for unit in (0.1, 0.05, 0.02, 0.01, 0.005) if unit < 7 * width)
+    ticks = _WIDE_TICKS if width > 0.04 else [1 + unit * step for step in range(-12, 13)]
+    x["axis"] = {"values": [tick for tick in ticks if tick > 0], "format": ".3~f", "grid": False}
     y = drawing.value_axis("count", "series")
     y["axis"]["labelExpr"] = "datum.value % 1 ? '' : format(datum.value, ',')"
     bars = {

@@ -111,7 +111,7 @@ def look_up(labels: Mapping[str, str] | Sequence[str], key: str) -> str:
 
 
 def time_axis(is_dated: bool, field: str = "time", title: str | None = None) -> Spec:
-    axis = {"grid": False, "tickCount": {"expr": "ceil(width / 90)"}, "labelSeparation": 8}
+    axis = {"grid": False, "tickCount": {"expr": "max(5, ceil(width / 90))"}, "labelSeparation": 8}
     x = {"field": field, "title": title, "axis": axis}
     if not is_dated:
         axis["labelExpr"] = "datum.value % 1 ? '' : format(datum.value, 'd')"

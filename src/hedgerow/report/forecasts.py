@@ -37,16 +37,15 @@ def forecast(
         wanted &= horizons == horizon
         if not wanted.any():
             raise InputError(f"No forecast has horizon {horizon}; the longest is {horizons.max()}.")
+    if last is not None:
+        is_used = np.zeros(len(study.timeline), bool)
+        is_used[study.timeline.ranks[wanted]] = True
+        wanted &= study.timeline.ranks >= np.flatnonzero(is_used)[-last:][0]
     rows, bands, centre = _line_and_bands(study, places, wanted)
     starts = np.flatnonzero(np.diff(places[rows], prepend=-1))
     outcomes, combined = study.outcomes[rows], study.view.combined.to_numpy()[rows]
-    if last is None:
-        kept = thin(
-            [outcomes, combined, *(edge for _, band in bands[:1] for edge in band)], points, starts
-        )
-    else:
-        ends = np.append(starts[1:], len(rows))
-        kept = np.flatnonzero(np.repeat(ends, ends - starts) - np.arange(len(rows)) <= last)
+    widest = bands[0][1] if bands else ()
+    kept = thin([outcomes, combined, *widest], points, starts)
 
     columns = {"outcome": outcomes[kept], "combined": combined[kept]}
     labels = {"outcome": "outcome", "combined": centre}
@@ -54,7 +53,7 @@ def forecast(
         columns |= {f"low{number}": low[kept], f"high{number}": high[kept]}
         labels |= {f"low{number}": f"{level:g}% from", f"high{number}": f"{level:g}% to"}
     series, times = places[rows[kept]], study.timeline.positions[study.timeline.ranks[rows[kept]]]
-    pieces = _pieces(study, rows, starts)[kept]
+    pieces = _pieces(series, times)
     data = frame({"series": series.astype(np.uint16), "time": times, "piece": pieces} | columns)
 
     notes = []
@@ -63,7 +62,7 @@ def forecast(
         notes.append(f"Shaded: the {levels} interval{'s' * (len(bands) > 1)}.")
     if horizon is None and np.count_nonzero(wanted) > len(rows) * _level_count(study):
         notes.append("Each time shows its latest forecast.")
-    if last is None and len(kept) < len(rows):
+    if len(kept) < len(rows):
         notes.append("Thinned to fit, keeping the highs and lows of every stretch.")
     title = "Forecast and outcome" + (f": the last {last:,} times" if last else "")
     longest = int(np.bincount(series).max(initial=0))
@@ -139,11 +138,10 @@ def _latest(study: Study, places: np.ndarray, wanted: np.ndarray) -> tuple[np.nd
     return rows[firsts], keys[firsts]
 
 
-def _pieces(study: Study, rows: np.ndarray, starts: np.ndarray) -> np.ndarray:
+def _pieces(series: np.ndarray, times: np.ndarray) -> np.ndarray:
     """A number that changes at each long pause, so that no line is drawn across it."""
-    timeline = study.timeline
-    times = timeline.positions[timeline.ranks[rows]]
-    lengths = np.diff(starts, append=len(rows))
+    starts = np.flatnonzero(np.diff(series, prepend=-1))
+    lengths = np.diff(starts, append=len(series))
     spans = times[starts + lengths - 1] - times[starts]
     longest = np.maximum(spans / 25, 4 * spans / lengths)
     return np.cumsum(np.diff(times, prepend=0) > np.repeat(longest, lengths), dtype=np.uint8)

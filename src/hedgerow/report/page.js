@@ -1,6 +1,6 @@
 // Draws each figure into its place, and again when the series or the width changes.
-const figures = JSON.parse(document.getElementById("figures").textContent);
-const places = document.querySelectorAll(".chart");
+const places = [...document.querySelectorAll(".chart")];
+const figures = places.map((place) => JSON.parse(place.dataset.figure));
 const picker = document.getElementById("picker");
 
 function unpack(column) {
@@ -26,7 +26,8 @@ function fitted(spec, width) {
   config.legend.labelLimit = isNarrow ? width / 2 - 55 : 190;
   config.axis.labelLimit = Math.min(260, 0.42 * width);
   if (isNarrow) config.axis.labelFontSize = config.legend.labelFontSize = 11;
-  return { ...spec, config, width, autosize: { type: "fit-x", contains: "padding" } };
+  const padding = { left: 0, top: 6, right: 14, bottom: 4 };
+  return { ...spec, config, width, padding, autosize: { type: "fit-x", contains: "padding" } };
 }
 
 async function draw(isWanted) {

@@ -13,6 +13,7 @@ import polars as pl
 from markupsafe import Markup
 
 from hedgerow import __version__
+from hedgerow._engine.threads import in_threads
 from hedgerow.report import accuracy, forecasts, sections, verdict, weights
 from hedgerow.report.drawing import VEGA_LITE, Figure
 from hedgerow.report.sources import as_view
@@ -45,40 +46,30 @@ def render(source: Any, baseline: str | None = None, series: Any = None) -> byte
     wanted = [study.place_of(name) for name in as_names(series)]
     study.prepare()
 
-    charts = _Charts()
-    parts = [
-        tag("header", tag("p", sections.scope(study), id="scope"), verdict.section(study, baseline))
+    jobs = [
+        lambda: tag("header", sections.scope(study), verdict.section(study, baseline)),
+        lambda: _panel(study, baseline, wanted) if study.is_panel else _single(study),
+        lambda: _accuracy(study) if study.is_scored else "",
+        lambda: _section("Weights", weights.weights(study), weights.contributions(study)),
+        lambda: _section("Gaps in the data", sections.gaps(study)),
+        lambda: _section("Method", sections.method(study)),
     ]
-    parts += _panel(study, charts, baseline, wanted) if study.is_panel else [_single(study, charts)]
-    if study.is_scored:
-        parts.append(_section("Accuracy", *_accuracy(study, charts)))
-    figures = weights.weights(study), weights.contributions(study)
-    parts += [
-        _section("Weights", *map(charts.add, figures)),
-        _section("Gaps in the data", sections.gaps(study)),
-        _section("Method", sections.method(study)),
-    ]
+    body = joined(in_threads(lambda job: job(), jobs))
     folder = Path(__file__).parent
     template, style, script = (
         Markup((folder / f"page.{kind}").read_text("utf-8")) for kind in ("html", "css", "js")
     )
     before, after = template.split("{libraries}")
-    data = Markup(json.dumps(charts.embedded, separators=(",", ":")).replace("<", "\\u003c"))
-    head = before.format(style=style, body=joined(parts), version=__version__, data=data)
+    head = before.format(style=style, body=body, version=__version__)
     return head.encode() + _libraries() + after.format(script=script).encode()
 
 
-class _Charts:
-    """Collects the figures for the page's script, and gives each its place in the text."""
-
-    def __init__(self) -> None:
-        self.embedded: list[dict[str, Any]] = []
-
-    def add(self, figure: Figure) -> Markup:
-        columns = {column.name: _packed(column) for column in figure.data}
-        self.embedded.append({"spec": figure.spec(), "columns": columns})
-        caption = tag("figcaption", tag("h3", figure.title), tag("p", figure.note, class_="note"))
-        return tag("figure", caption, tag("div", class_="chart"))
+def _figure(figure: Figure) -> Markup:
+    """The caption, and a place that carries what the page's script needs to draw the chart."""
+    columns = {column.name: _packed(column) for column in figure.data}
+    drawing = json.dumps({"spec": figure.spec(), "columns": columns}, separators=(",", ":"))
+    caption = tag("figcaption", tag("h3", figure.title), tag("p", figure.note, class_="note"))
+    return tag("figure", caption, tag("div", class_="chart", data_figure=drawing))
 
 
 def _packed(column: pl.Series) -> Any:
@@ -91,30 +82,27 @@ def _packed(column: pl.Series) -> Any:
     return {"kind": f"{kind}Array", "bytes": base64.b64encode(raw).decode()}
 
 
-def _section(title: str, *parts: Markup, **attributes: str) -> Markup:
-    return tag("section", tag("h2", title), *parts, **attributes)
+def _section(title: str, *parts: Markup | Figure, **attributes: str) -> Markup:
+    shown = (_figure(part) if isinstance(part, Figure) else part for part in parts)
+    return tag("section", tag("h2", title), *shown, **attributes)
 
 
-def _single(study: Study, charts: _Charts) -> Markup:
+def _single(study: Study) -> Markup:
     only = np.zeros(1, np.int64)
     figures = [forecasts.forecast(study, only)]
     if len(study.timeline) > 3 * _CLOSE_UP and not forecasts.has_events(study):
         figures.append(forecasts.forecast(study, only, last=_CLOSE_UP))
-    return _section("Forecasts", *map(charts.add, figures))
+    return _section("Forecasts", *figures)
 
 
-def _panel(study: Study, charts: _Charts, baseline: str | None, wanted: list[int]) -> list[Markup]:
+def _panel(study: Study, baseline: str | None, wanted: list[int]) -> Markup:
     chosen, points, periods = _choose_series(study, wanted)
-    parts = []
-    if study.is_scored:
-        summary, worst = (
-            sections.panel_summary(study, baseline),
-            sections.worst_series(study, chosen),
-        )
-        parts.append(_section("Across series", summary, charts.add(accuracy.spread(study)), worst))
     figures = forecasts.forecast(study, chosen, points), weights.weights(study, chosen, periods)
-    picker = sections.picker(study, chosen)
-    return [*parts, _section("One series", picker, *map(charts.add, figures), id="one")]
+    one = _section("One series", sections.picker(study, chosen), *figures, id="one")
+    if not study.is_scored:
+        return one
+    summary, worst = sections.panel_summary(study, baseline), sections.worst_series(study, chosen)
+    return _section("Across series", summary, accuracy.spread(study), worst) + one
 
 
 def _choose_series(study: Study, wanted: Iterable[int]) -> tuple[np.ndarray, int, int]:
@@ -137,14 +125,13 @@ def _choose_series(study: Study, wanted: Iterable[int]) -> tuple[np.ndarray, int
     return chosen, min(max(points, _FEWEST_POINTS), forecasts.MOST_POINTS), periods
 
 
-def _accuracy(study: Study, charts: _Charts) -> list[Markup]:
-    parts = [charts.add(accuracy.losses(study)), sections.scores(study)]
-    parts.append(charts.add(accuracy.regret(study)))
+def _accuracy(study: Study) -> Markup:
+    figures = [accuracy.regret(study)]
     if len(accuracy.common(np.bincount(study.view.keys["horizon"].to_numpy()))) > 1:
-        parts.append(charts.add(accuracy.horizons(study)))
+        figures.append(accuracy.horizons(study))
     if study.view.intervals or study.levels is not None:
-        parts.append(charts.add(accuracy.coverage(study)))
-    return parts
+        figures.append(accuracy.coverage(study))
+    return _section("Accuracy", accuracy.losses(study), sections.scores(study), *figures)
 
 
 def _libraries() -> bytes:

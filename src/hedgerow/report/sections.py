@@ -20,7 +20,7 @@ def scope(study: Study) -> Markup:
     if study.is_panel:
         parts.append(counted(len(study.series.names), "series"))
     parts.append(f"{timeline.text(0)} to {timeline.text(-1)}")
-    return Markup(" · ").join(tag("span", part) for part in parts)
+    return tag("p", Markup(" · ").join(tag("span", part) for part in parts), id="scope")
 
 
 def panel_summary(study: Study, baseline: str | None) -> Markup:
@@ -118,6 +118,8 @@ def scores(study: Study) -> Markup:
     notes = []
     if len(experts) > MOST_LISTED:
         notes.append(f"The best {MOST_LISTED} of {len(experts):,} models are listed.")
+    if oracles and study.is_panel:
+        notes.append("Oracles are chosen for each series apart.")
     if not study.oracles:
         notes.append("Oracles are left out of a run this large; scores() fits them.")
     body = table("scores", heads, rows) + tag("p", " ".join(notes), class_="note")

@@ -20,8 +20,6 @@ from hedgerow.tables.settings import QUANTILE
 from hedgerow.tables.view import View
 
 MOST_MAJOR_EXPERTS = 8
-_BLOCK_CELLS = 1 << 17
-_FEWEST_BLOCK_ROWS = 512
 
 
 class Series(NamedTuple):
@@ -46,6 +44,7 @@ class Study:
         self.levels = view.keys[QUANTILE].to_numpy() if QUANTILE in view.keys else None
         self.has_labels = isinstance(view.loss, ZeroOne)
         self.plain_name = "majority vote" if self.has_labels else "plain mean"
+        self.weight_sums: dict[tuple[str, int], np.ndarray] = {}  # by expert and number of bins
 
     def only(self, series: Any, oracles: bool = False) -> "Study":
         """The study of one series, in which the experts keep their colours."""
@@ -115,16 +114,13 @@ class Study:
     @cached_property
     def plain(self) -> np.ndarray:
         """The plain mean of the experts awake in each row; for labels, their vote."""
-        columns = [each.to_numpy() for each in self.view.advice]
-        size = max(_BLOCK_CELLS // len(columns), _FEWEST_BLOCK_ROWS)
-        plain = np.empty(len(self.outcomes))
-
-        def fill(start: int) -> None:
-            block = np.array([each[start : start + size] for each in columns]).T.copy()
-            plain[start : start + size] = baseline_forecasts(self.view.loss, block)[:, 0]
-
-        in_threads(fill, range(0, len(plain), size))
-        return plain
+        if self.has_labels:
+            return baseline_forecasts(self.view.loss, self.view.advice.to_numpy(order="c"))[:, 0]
+        # Clipping makes it exact where the experts agree, as it is in the scores.
+        ends = pl.min_horizontal(pl.all()), pl.max_horizontal(pl.all())
+        return (
+            self.view.advice.select(pl.mean_horizontal(pl.all()).clip(*ends)).to_series().to_numpy()
+        )
 
     def losses_of(self, forecasts: np.ndarray | pl.Series) -> np.ndarray:
         column = np.asarray(forecasts, np.float64)[:, None]

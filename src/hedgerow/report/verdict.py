@@ -74,7 +74,7 @@ def headline(study: Study, found: list[Rival]) -> tuple[str, str]:
 
 def section(study: Study, baseline: str | None) -> Markup:
     if not study.is_scored:
-        lead = "No forecast has an outcome, so there is nothing to score."
+        lead = "No row has both a forecast and an outcome, so there is nothing to score."
         return _opening("No outcomes yet", "unsure", lead)
     found = rivals(study, baseline)
     plain, best = found[0], found[-1]
@@ -108,8 +108,10 @@ def evidence(comparison: Comparison) -> tuple[str, str]:
     """The interval and the test, in words."""
     if comparison.ratio == math.inf:
         return "", "The rival made no error"
+    if comparison.ratio == 1:
+        return "", "No difference"
     if math.isnan(comparison.p_value):
-        return "", "Too few times to test" if comparison.ratio != 1 else "No difference"
+        return "", "Too few times to test"
     span = f"95% interval: {change(comparison.low)} to {change(comparison.high)}"
     if comparison.high == math.inf:
         span = ""

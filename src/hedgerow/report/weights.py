@@ -168,13 +168,18 @@ def _weights_by_group(
     """For each team and group: how often a member was awake, and the sum of their weights."""
     subset = slice(None) if rows is None or len(rows) == len(study.outcomes) else rows
 
-    def add_up(team: Sequence[str]) -> np.ndarray:
-        sums = np.zeros((2, count))
-        for name in team:
-            weight, advice = study.view.weights[name][subset], study.view.advice[name][subset]
-            tally = totals(weight.to_numpy(), advice.to_numpy(), groups, count)
-            sums += tally.rows[:, 0], tally.total[:, 0]
-        return sums
+    def add_up(name: str) -> np.ndarray:
+        weight, advice = study.view.weights[name][subset], study.view.advice[name][subset]
+        tally = totals(weight.to_numpy(), advice.to_numpy(), groups, count)
+        return np.array([tally.rows[:, 0], tally.total[:, 0]])
 
-    awake, sums = np.stack(in_threads(add_up, teams), axis=1)
+    def add_up_once(name: str) -> np.ndarray:
+        if (name, count) not in study.weight_sums:
+            study.weight_sums[name, count] = add_up(name)
+        return study.weight_sums[name, count]
+
+    def add_up_team(team: Sequence[str]) -> np.ndarray:
+        return sum(map(add_up_once if rows is None else add_up, team), np.zeros((2, count)))
+
+    awake, sums = np.stack(in_threads(add_up_team, teams), axis=1)
     return awake, sums

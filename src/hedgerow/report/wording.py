@@ -70,7 +70,7 @@ def loss(value: float | None) -> str:
 
 
 def ratio(value: float | None) -> str:
-    return "-" if value is None else f"{value:.3f}"
+    return "-" if value is None else f"{value:.3f}".replace("inf", "∞")
 
 
 def tag(name: str, *children: object, **attributes: object) -> Markup:
