@@ -147,7 +147,7 @@ def test_days_with_series_and_models_that_come_and_go(lazy, tmp_path, timing):
         if series is not None:
             forecasts = table.filter(series, cutoff=cutoff).drop("y", absent)
             forecasts = forecasts if timing == "column" else forecasts.drop("cutoff")
-        given = cutoff if timing == "argument" or series is None else None
+        given = cutoff if timing == "argument" or (series is None and timing == "column") else None
         many = hr.Combiner.load(state) if cutoff else hr.Combiner(**options)
         result = many.run(lazy(forecasts), lazy(actuals), given, shards=6)
         many.save(state)
