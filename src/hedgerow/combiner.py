@@ -113,7 +113,7 @@ class Combiner:
             actuals: A table of outcomes by series and time: the new ones, or all so far.
             cutoff: The cutoff of every row, for a table that has no column of cutoffs.
             progress: Called as `progress(done, total)`, by one worker thread at a time.
-            redo: Take back the latest run, if it was for the same day, and make this one instead.
+            redo: Make this run in place of the latest one, unless it is for a later day.
             shards: For a Dask or Spark DataFrame, whose result is lazy: into how many parts to
                 split the series. The first run settles it.
         """

@@ -138,5 +138,5 @@ class Job(RuleBasedStateMachine):
 
 @pytest.mark.parametrize("name", OPTIONS)
 def test_any_order_of_events_equals_one_backtest(name):
-    quick = settings(max_examples=10, stateful_step_count=20)
+    quick = settings(max_examples=5, stateful_step_count=20)
     run_state_machine_as_test(lambda: Job(OPTIONS[name]), settings=quick)

@@ -105,6 +105,29 @@ def test_a_redo_replaces_wrong_outcomes_and_keeps_later_ones(job, options):
     assert_goes_on_as(job, SHORT, 6, options)
 
 
+def test_a_redo_undoes_mistyped_times(job, options):
+    play(job, range(4))
+    job.run(forecasts_of(4).with_columns(TIME + 100), ACTUALS.filter(ds=4), cutoff=104)
+    job.run(None, ACTUALS.filter(ds=5), cutoff=500)
+    with pytest.raises(hr.InputError, match=r"already reached 500.*redo="):
+        play(job, [4])
+    assert job.run(forecasts_of(2), cutoff=2, redo=True).summary.repeated == 9
+    assert job.status().issued == 45
+    job.run(forecasts_of(4), cutoff=4, redo=True)
+    assert_goes_on_as(job, SHORT, 5, options)
+
+
+def test_a_rebuild_without_revisions_changes_nothing(options):
+    table = SHORT.filter((pl.col("unique_id") != "s0") | (DAY % 3 == 0))
+    combiner = hr.Combiner(**options, expire=2)
+    for day in range(7):
+        play(combiner, [day], table, lambda day: ACTUALS.filter(day >= TIME + TIME * 5 % 4))
+        combiner.run(None, ACTUALS.filter(ds=day, unique_id="s1"), cutoff=day if day % 2 else None)
+    twin = copy.copy(combiner)
+    assert twin.rebuild().expired == combiner.status().expired > 0
+    assert combined(*play(twin, [7])).equals(combined(*play(combiner, [7])))
+
+
 def test_the_very_first_run_can_be_redone(job, options):
     job.run(forecasts_of(0).with_columns(a=0.0), cutoff=0)
     job.run(forecasts_of(0), cutoff=0, redo=True)

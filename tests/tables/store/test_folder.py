@@ -72,7 +72,7 @@ def test_two_combiners_loaded_together_cannot_lose_a_day(tmp_path):
     assert files_in(tmp_path) == before
     second.save(tmp_path, force=True)
     assert hr.Combiner.load(tmp_path).history().forecasts["cutoff"].max() == 5
-    assert len(os.listdir(tmp_path / "log")) == 3
+    assert len(list(tmp_path.glob("log/*"))) == 3
 
 
 def test_a_day_built_on_one_that_was_redone_is_refused(tmp_path):

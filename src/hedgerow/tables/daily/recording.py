@@ -104,6 +104,7 @@ class Recorded:
         if sheet.cutoff is not None or not len(sheet):
             return np.empty(0, np.int64) if sheet.cutoff is None else sheet.cutoff
         played, cutoffs = next(iter(self.run.played.values())), np.empty(len(sheet), np.int64)
+        assert played.sheet.cutoff is not None
         cutoffs[slice(None) if played.part.rows is None else played.part.rows] = played.sheet.cutoff
         return cutoffs
 

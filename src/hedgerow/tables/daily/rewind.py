@@ -33,7 +33,7 @@ def redo_day(
     """Take back the latest run that issued forecasts, and make this one in its place.
 
     The outcomes that came with it or since are kept, unless this run gives other values. A table
-    that shares no series and cutoff with that run takes nothing back.
+    that could simply follow that run, or that only repeats earlier ones, takes nothing back.
     """
     settings, log, dropped = ledger.settings, ledger.log, list[Entry]()
     for entry in ledger.log:
@@ -41,22 +41,24 @@ def redo_day(
         log = log.minus_head()
         if entry.note.has_forecasts:
             break
-    reading = read_input(ledger.state, settings, frame, actuals, cutoff)
-    if not dropped or not _is_same_day(reading, dropped[-1]):
-        return run_day(ledger, reading, progress, owners)
+    plain = read_input(ledger.state, settings, frame, actuals, cutoff)
+    if not dropped or not _supplants(plain, dropped[-1]):
+        return run_day(ledger, plain, progress, owners)
 
-    ledger = Ledger(settings, ledger.before, ledger.before, log)
-    reading = read_input(ledger.state, settings, frame, actuals, cutoff)
-    newest = [observed.beside(reading.sheet), reading.actuals, observed.logged(dropped)]
-
-    def kept(entry: Entry) -> Actuals:
-        return observed.overruled(observed.logged([entry]), observed.stack(newest))
-
-    reading = reading._replace(actuals=observed.stack([reading.actuals, kept(dropped[-1])]))
-    ledger, run = run_day(ledger, reading, progress, owners, [entry.note for entry in dropped])
-    for entry in dropped[-2::-1]:
-        ledger, _ = run_day(ledger, _reading_of(entry, ledger.state, settings, kept(entry)))
-    return ledger, run
+    earlier = Ledger(settings, ledger.before, ledger.before, log)
+    reading = read_input(earlier.state, settings, frame, actuals, cutoff)
+    given = [observed.beside(reading.sheet), reading.actuals, observed.logged(dropped)]
+    newest = observed.stack(given)
+    day, *since = (observed.overruled(observed.logged([each]), newest) for each in dropped[::-1])
+    reading = reading._replace(actuals=observed.stack([reading.actuals, day]))
+    after, run = run_day(earlier, reading, progress, owners, [entry.note for entry in dropped])
+    if not run.summary.issued:
+        return run_day(ledger, plain, progress, owners)
+    for entry, outcomes in zip(dropped[-2::-1], since, strict=True):
+        # Without its cutoff, which may be the very mistake that is being undone.
+        reading = _reading_of(entry, after.state, settings, outcomes)._replace(now=None)
+        after, _ = run_day(after, reading)
+    return after, run
 
 
 def rebuild(
@@ -105,14 +107,17 @@ def rebuild(
     return Ledger(settings, hold(state), hold(before), ledger.log.plus(mark)), summary
 
 
-def _is_same_day(reading: Reading, entry: Entry) -> bool:
+def _supplants(reading: Reading, entry: Entry) -> bool:
+    """Whether `entry` took any series as far as `reading` has it, or further."""
     if not len(reading.sheet):
         raise InputError("redo=True replaces the latest day's forecasts, and this run has none.")
     here, there = row_keys(reading, Issued([entry]))
     when = "cutoff" if "cutoff" in here else "time"
-    if here.join(there, on=["series", when], how="semi").is_empty():
+    reached = there.group_by("series").agg(reached=pl.max(when))
+    if here.join(reached, on="series").filter(pl.col(when) <= pl.col("reached")).is_empty():
         return False
-    if len(left_out := np.setdiff1d(there[when].unique(), here[when].unique())):
+    left_out = np.setdiff1d(there[when].unique(), here[when].unique())
+    if len(left_out) and there[when].n_unique() > 1:
         raise InputError(
             f"redo=True replaces the whole of the latest run, which also had the {when} "
             f"{reading.sheet.show(left_out[-1])}. Send the rows of all its {when}s."
