@@ -19,7 +19,9 @@ document.querySelector("main").style.paddingBottom = "1px";
 """
 
 with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
-    report = hr.backtest(hr.demo_table()).report(Path(folder, "demo.html"), baseline="LastWeek")
+    report = hr.backtest(hr.demo_table(), rule="auto").report(
+        Path(folder, "demo.html"), baseline="LastWeek"
+    )
     browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
     page = browser.new_page(viewport={"width": 1000, "height": 800}, offline=True)
     page.goto(report.as_uri())

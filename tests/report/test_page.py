@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 import hedgerow as hr
-from hedgerow.report import page
+from hedgerow.report import page, wording
 from tests.reference.pictures import panel, quantiles
 
 
@@ -39,6 +39,12 @@ def test_a_gain_in_one_large_series_is_called_so():
     text = text_of(panel(steps=300, noise=(1, 1, 1)).with_columns(spoilt))
     assert "Combining helped in total, but not in most series" in text
     assert "One series, s2, makes up 100%" in text
+
+
+def test_intervals_read_from_the_smaller_change():
+    assert wording.between(0.5, 0.9) == "10.0% to 50.0% lower"
+    assert wording.between(0.9, 1.2) == "10.0% lower to 20.0% higher"
+    assert wording.between(1.1, 1.2) == "10.0% to 20.0% higher"
 
 
 def test_a_baseline_need_not_be_an_expert():

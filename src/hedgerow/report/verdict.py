@@ -112,9 +112,9 @@ def evidence(comparison: Comparison) -> tuple[str, str]:
         return "", "No difference"
     if math.isnan(comparison.p_value):
         return "", "Too few times to test"
-    span = f"95% interval: {change(comparison.low)} to {change(comparison.high)}"
-    if comparison.high == math.inf:
-        span = ""
+    span = ""
+    if comparison.high < math.inf:
+        span = f"95% interval: {wording.between(comparison.low, comparison.high)}"
     finding = "Unlikely to be chance" if comparison.is_clear else "Could be chance"
     return span, f"{finding} ({wording.p_value(comparison.p_value)})"
 

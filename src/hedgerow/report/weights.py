@@ -60,6 +60,7 @@ def weights(study: Study, chosen: np.ndarray | None = None, periods: int = PERIO
     bars = {
         "transform": [
             {"fold": list(pens)},
+            {"filter": "abs(datum.value) > 1e-4"},  # or its edge would show a weight of 0
             {"calculate": f"indexof({list(pens)}, datum.key)", "as": "place"},
             {"calculate": drawing.look_up(labels, "datum.key"), "as": "model"},
             {

@@ -47,6 +47,14 @@ def change_from(ratio: float, rival: str) -> str:
     return f"{text} {'than' if text.endswith('er') else 'as'} {rival}"
 
 
+def between(low: float, high: float) -> str:
+    """Two ratios, as in "4.0% to 12.5% lower" or "4.0% lower to 1.5% higher"."""
+    if change(high).endswith("lower"):
+        return f"{change(high).removesuffix(' lower')} to {change(low)}"
+    start = change(low).removesuffix(" higher") if change(high).endswith("higher") else change(low)
+    return f"{start} to {change(high)}"
+
+
 def p_value(p: float) -> str:
     return "p < 0.001" if p < 0.001 else f"p = {p:.3f}"
 
