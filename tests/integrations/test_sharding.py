@@ -163,9 +163,9 @@ def test_a_day_is_learned_once_however_often_it_runs(lazy, tmp_path):
     for cutoff in (8, 8, 8, 9):
         combiner = hr.Combiner.load(tmp_path)
         result = run_day(lazy, combiner, cutoff)
-        before = result.forecasts.compute()
+        before = result.forecasts.compute().sort_index()
         combiner.save(tmp_path)
-        assert result.forecasts.compute().equals(before)
+        assert result.forecasts.compute().sort_index().equals(before)
         assert_same_rows(before, expected.filter(cutoff=cutoff).drop("cutoff"))
     assert len(list(tmp_path.glob("run-*"))) == 2
 
@@ -225,7 +225,7 @@ def test_saving_never_loses_a_run(lazy, tmp_path):
         first.save(tmp_path)
     first.save(copy)
     results = [run_day(lazy, hr.Combiner.load(each), 9).forecasts for each in (state, copy)]
-    assert results[0].compute().equals(results[1].compute())
+    assert results[0].compute().sort_index().equals(results[1].compute().sort_index())
 
 
 def test_a_damaged_shard_is_refused(lazy, tmp_path):
@@ -255,3 +255,23 @@ def test_what_cannot_be_sharded_is_refused(lazy, tmp_path):
     one.run(TABLE.filter(cutoff=0))
     with pytest.raises(hr.InputError, match="not sharded"):
         run_day(lazy, one, 8)
+
+
+@pytest.mark.parametrize("shards", [1, 30])
+def test_series_in_the_index_and_labels_in_the_actuals(lazy, shards):
+    table, options = as_labels(TABLE), {"loss": "zero_one", "rule": "adahedge"}
+    actuals = table.select("unique_id", "ds", "y").unique()
+    expected = hr.backtest(table.drop("y"), actuals=actuals, **options).forecasts
+    frame = lazy(table.drop("y")).set_index("unique_id")
+    result = hr.backtest(frame, actuals=lazy(actuals), shards=shards, **options)
+    assert_same_rows(result.forecasts.compute().reset_index(), expected)
+
+
+def test_probabilities_of_classes(lazy):
+    sides = pl.DataFrame({"class": ["hi", "lo"], "shift": [0, 1]})
+    chances = (pl.col("arima", "ets.v2") % 1 - pl.col("shift")).abs()
+    table = TABLE.join(sides, how="cross").with_columns(chances).drop("naive", "shift")
+    table = table.with_columns(y=(pl.col("y") % 10 > 5).replace_strict({True: "hi", False: "lo"}))
+    expected, result = hr.backtest(table), hr.backtest(lazy(table), shards=20)
+    assert_same_rows(result.forecasts.compute(), expected.forecasts)
+    assert_frame_equal(pl.DataFrame(result.scores()), expected.scores(oracles=False), rel_tol=1e-12)

@@ -37,7 +37,7 @@ class LazyResult:
 
     @cached_property
     def forecasts(self) -> Any:
-        """A lazy frame of the input's rows, shard by shard, with `Combined` and any bounds."""
+        """A lazy frame of the input's rows, in no set order, with `Combined` and any bounds."""
         return self._frame("forecasts")
 
     @cached_property
