@@ -1,4 +1,4 @@
-"""Lets one learner serve series of very different sizes, each scaled by what it has shown so far."""
+"""Lets one learner serve series of very different sizes, each scaled by its own past."""
 
 from typing import Any, NamedTuple
 
@@ -6,9 +6,10 @@ import numpy as np
 
 from hedgerow._engine import PerSeries, fmax, fmin, inline, scratch
 from hedgerow.forecasters.blend import Blend
-from hedgerow.rules.base import Experts, Feedback, Rule, Setting
+from hedgerow.forecasters.tempered import Tempered, usual_slope
+from hedgerow.rules.base import Experts, Rule, Setting
 
-_MEMORY = 10.0  # in a series' outcomes
+_MEMORY = 3.0  # in a series' outcomes
 _SEEN, _SIZE = range(2)
 
 
@@ -19,10 +20,7 @@ def _note(cells: np.ndarray, size: float) -> None:
 
 
 class ScaledLosses(NamedTuple):
-    """Divides a round's losses by how much they usually differ in its series, this round included.
-
-    So no series speaks louder than another, whatever the loss.
-    """
+    """Divides a round's losses by that of its series' last few errors and disagreements."""
 
     blend: Blend
     series: PerSeries
@@ -44,19 +42,17 @@ class ScaledLosses(NamedTuple):
         memo: np.ndarray,
         outcome: float,
     ) -> None:
-        feedback = self.blend.feedback(loss, experts, advice, forecast, outcome)
-        losses, total, awake = feedback.losses, 0.0, 0.0
-        for k in range(len(losses)):
-            total += abs(feedback.regret(k))
-            awake += experts.awake[k]
-        _note(self.series.part, total / awake)
+        spread = awake = 0.0
+        for k in range(len(advice)):
+            spread += abs(advice[k] - forecast) if experts.awake[k] > 0 else 0.0
+            awake += 1.0 if experts.awake[k] > 0 else 0.0
+        _note(self.series.part, abs(outcome - forecast) + spread / awake)
         size = self.series.part[_SIZE]
-        if size > 1e-200:
-            factor = 1 / size
-            for k in range(len(losses)):
-                losses[k] *= factor
-            scaled = Feedback(losses, feedback.own * factor, feedback.noise * factor)
-            self.blend.inner.update(experts, scaled)
+        usual = size * usual_slope(loss, forecast, size)
+        if usual > 1e-200:
+            self.blend.learn(
+                Tempered(loss, 1 / usual, 0.0), experts, advice, forecast, memo, outcome
+            )
 
 
 class ScaledAdvice(NamedTuple):

@@ -15,6 +15,7 @@ from hedgerow.forecasters.auto.screen import screen
 from hedgerow.forecasters.auto.stack import MEMBERS, Stack
 from hedgerow.forecasters.auto.weighers import Guard
 from hedgerow.forecasters.blend import Blend
+from hedgerow.losses import ClassLog
 from hedgerow.rules.base import Forecaster, Rule, Setting
 from hedgerow.rules.median import Median
 
@@ -58,6 +59,7 @@ class Auto(Rule):
             convex=self.convex,
             pooled=setting.pooled,
             probabilities=hasattr(setting.loss, "accept_advice"),
+            rent=float(isinstance(setting.loss, ClassLog)),
             screen=screen(setting.experts),
             median=Median().start(setting),
             consensus=consensus(setting, prior(AVERAGES, tracker=2.0)),

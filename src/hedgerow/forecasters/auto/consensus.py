@@ -4,11 +4,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hedgerow._engine import fmax, fmin, inline, scratch
-from hedgerow._engine.experts import everyone
-from hedgerow.forecasters.auto.weighers import InverseLoss, Tracker, inverse_loss
+from hedgerow._engine import fmax, fmin, inline, scratch, shared
+from hedgerow.forecasters.auto.weighers import PRIOR_LOSS, InverseLoss, Tracker
 from hedgerow.forecasters.blend import Blend
-from hedgerow.rules.base import Experts, Feedback, Setting
+from hedgerow.rules.base import Experts, Setting
 from hedgerow.rules.mean import Mean
 from hedgerow.rules.mlpoly import MLPoly
 from hedgerow.rules.regrets import no_regrets
@@ -16,13 +15,14 @@ from hedgerow.rules.regrets import no_regrets
 AVERAGES = ("mean", "median", "mlpoly", "tracker", "inverse_loss")
 MEAN, MEDIAN, MLPOLY, TRACKER, INVERSE_LOSS = range(5)
 
-_SHORT_MEMORY, _MEMORY = 10.0, 30.0
+_SHORT_MEMORY, _MEMORY, _LONG_MEMORY = 10.0, 30.0, 100.0
+_LASTING_PRIOR_LOSS = 1000.0
+_LEAST, _WORST = 1e-30, 1e12
 
 
 @inline
-def mix(weigher: Any, roster: Experts, values: np.ndarray, shares: np.ndarray) -> float:
-    """The mean of the members' `values`, exact if they agree. Their weights go to `shares`."""
-    weigher.weigh(roster, shares)
+def mix(values: np.ndarray, shares: np.ndarray) -> float:
+    """The weighted mean of the members' `values`, exact if they agree. Normalises `shares`."""
     total = lean = 0.0
     for m in range(len(shares)):
         total += shares[m]
@@ -33,29 +33,41 @@ def mix(weigher: Any, roster: Experts, values: np.ndarray, shares: np.ndarray) -
 
 
 class Jury(NamedTuple):
-    """Blends a few members by their recent losses."""
+    """Blends a few members: w ~ prior / (recent loss ** 4 * lasting loss ** 2).
 
-    weigher: InverseLoss
-    roster: Experts
+    Recent losses are relative to each round's size. Lasting ones are not, so that a member that
+    is right about rare peaks is remembered between them.
+    """
+
+    prior: np.ndarray
+    recent: np.ndarray
+    lasting: np.ndarray
     shares: np.ndarray
-    losses: np.ndarray
 
     def verdict(self, values: np.ndarray) -> float:
-        return mix(self.weigher, self.roster, values, self.shares)
+        for m in range(len(self.shares)):
+            recent = self.recent[m] + PRIOR_LOSS
+            badness = recent * recent * (self.lasting[m] + _LASTING_PRIOR_LOSS)
+            self.shares[m] = self.prior[m] / (badness * badness)
+        return mix(values, self.shares)
 
-    def learn(self, loss: Any, values: np.ndarray, outcome: float, batch: float) -> None:
+    def learn(
+        self, loss: Any, values: np.ndarray, outcome: float, stakes: float, batch: float
+    ) -> None:
+        """`loss` is relative to the round's size, which is `stakes` times the usual."""
         # Measured from the loss of a perfect forecast, which a loss of the user's need not make 0.
-        perfect, least = loss.value(outcome - loss.shift, outcome), 1e12
-        perfect = perfect if perfect < least else 0.0
-        for m in range(len(self.losses)):
-            self.losses[m] = fmin(fmax(loss.value(values[m], outcome) - perfect, 0.0), 1e12)
-            least = fmin(least, self.losses[m])
-        self.weigher.absorb(Feedback(self.losses, least, 0.0), 1 - 1 / (_SHORT_MEMORY * batch))
+        perfect = loss.value(outcome - loss.shift, outcome)
+        perfect = perfect if perfect < _WORST else 0.0
+        keep_recent, keep_lasting = 1 - 1 / (_SHORT_MEMORY * batch), 1 - 1 / (_LONG_MEMORY * batch)
+        for m in range(len(self.shares)):
+            excess = fmin(fmax(loss.value(values[m], outcome) - perfect, _LEAST), _WORST)
+            self.recent[m] = keep_recent * self.recent[m] + excess
+            self.lasting[m] = keep_lasting * self.lasting[m] + fmin(excess * stakes, _WORST)
 
 
 def jury(prior: np.ndarray) -> Jury:
     size = len(prior)
-    return Jury(inverse_loss(size, True), everyone(prior), scratch(size), scratch(size))
+    return Jury(shared(prior), np.zeros(size), np.zeros(size), scratch(size))
 
 
 class Consensus(NamedTuple):
@@ -88,13 +100,14 @@ class Consensus(NamedTuple):
         advice: np.ndarray,
         values: np.ndarray,
         outcome: float,
+        stakes: float,
         batch: float,
     ) -> None:
-        """Teach the members that forget, from a loss whose usual size is 1."""
+        """Teach the members that forget, as `Jury.learn` does."""
         feedback = self.tracker.feedback(loss, experts, advice, values[TRACKER], outcome)
         self.tracker.inner.absorb(feedback, 1 - 1 / (_SHORT_MEMORY * batch))
-        self.inverse_loss.inner.absorb(feedback, 1 - 1 / (_MEMORY * batch))
-        self.jury.learn(loss, values, outcome, batch)
+        self.inverse_loss.inner.absorb(feedback, stakes, 1 - 1 / (_MEMORY * batch))
+        self.jury.learn(loss, values, outcome, stakes, batch)
 
 
 def consensus(setting: Setting, prior: np.ndarray) -> Consensus:
@@ -107,7 +120,7 @@ def consensus(setting: Setting, prior: np.ndarray) -> Consensus:
         blend(Mean().start(setting), False),
         blend(MLPoly().start(setting), True),
         blend(Tracker(no_regrets(setting), np.zeros(1)), False),
-        blend(inverse_loss(size, False), False),
+        blend(InverseLoss(np.zeros(1), np.zeros(size)), False),
         jury(prior),
         scratch((len(AVERAGES), size)),
     )

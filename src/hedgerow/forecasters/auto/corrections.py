@@ -25,16 +25,24 @@ class Lesson(NamedTuple):
 
     loss: Any
     outcome: float
+    consensus: float
     floor: float
     ceiling: float
+    low: float  # where errors are clipped
+    high: float
     largest: float
     noise: float
 
-    def residual(self, forecast: float) -> float:
-        """A Newton step on the loss: under square loss, just the outcome minus the forecast."""
+    def residual(self, forecast: float, anchor: float) -> float:
+        """A Newton step on the loss: under square loss, just the outcome minus the forecast.
+
+        The outcome counts as no further from `anchor` than a clipped error.
+        """
         allowed = clip(forecast, self.floor, self.ceiling)
-        is_exact = abs(allowed - self.outcome) <= abs(self.outcome) * 2.0**-44
-        step = -self.loss.slope(allowed, self.outcome)
+        miss = self.outcome - anchor
+        shift = miss - clip(miss, self.low, self.high)
+        is_exact = abs(allowed + shift - self.outcome) <= abs(self.outcome) * 2.0**-44
+        step = -self.loss.slope(allowed + shift, self.outcome)
         step = 0.0 if is_exact | (step != step) else clip(step, -self.largest, self.largest)
         return step + (allowed - forecast)
 
@@ -86,7 +94,8 @@ class Corrections(NamedTuple):
     def learn(self, lesson: Lesson, values: np.ndarray, batch: float, series_batch: float) -> None:
         """`values` are what the regressions would say now, so no lesson is learned twice."""
         for m in range(len(CORRECTIONS)):
-            values[m] = lesson.residual(values[m])
+            # `drift` has the loosest prior, so its target is kept near the consensus.
+            values[m] = lesson.residual(values[m], lesson.consensus if m == DRIFT else values[m])
         features, from_mean, noise = self.features, self.from_mean, lesson.noise
         self.covariance.observe(_WIDE, features, from_mean, values[COVARIANCE], noise, batch)
         self.drift.observe(_NARROW, features, self.from_consensus, values[DRIFT], noise, batch)
@@ -97,7 +106,7 @@ class Corrections(NamedTuple):
     def spell_out(
         self, experts: Experts, trust: np.ndarray, weights: np.ndarray
     ) -> tuple[float, float]:
-        """Write the experts' own terms, and return the trust left for the mean and the consensus."""
+        """Write the experts' own terms, and return the trust left for mean and consensus."""
         of_series = self.series.part.expert_coefficients
         off_mean = off_consensus = 0.0
         for k in range(len(weights)):
@@ -120,9 +129,9 @@ def corrections(setting: Setting, used_features: np.ndarray) -> Corrections:
     own_weights = size if setting.pooled else 0
     return Corrections(
         regression(1000.0, np.concatenate([prior / 3, np.full(SEATS, 0.5)])),
-        regression(100.0, 3 * prior, size, 1.0),
+        regression(100.0, 3 * prior, size, 3.0),
         PerHorizon(regression(100.0, prior)),
-        PerSeries(regression(1000.0, 3 * prior, own_weights, 0.1)),
+        PerSeries(regression(1000.0, 3 * prior, own_weights, 0.03)),
         np.zeros(size),
         scratch(_WIDE),
         scratch(size),

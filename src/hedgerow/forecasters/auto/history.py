@@ -10,13 +10,13 @@ from hedgerow.rules.base import Experts
 
 FEATURES = ("bias", "change", "persistence", "spread")
 
-_SCALE_MEMORY, _LEVEL_MEMORY = 30.0, 2.0
-_LARGE = 3.0  # in usual errors: where the regressions clip an error
+_SCALE_MEMORY, _LEVEL_MEMORY = 20.0, 2.0
+_LARGE = 2.5  # in usual errors: where the regressions clip an error
 _LARGEST_FEATURE = 5.0
 _MARGIN = 0.1  # of the way from 0 or 1 to the nearest advice, where losses may be infinite
 
 _ISSUED, _COUNT, _LAST_COUNT = range(3)
-_SEEN, _ERROR, _SLOPE, _SPREAD, _LAST, _LEVEL, _LOWEST, _HIGHEST = range(8)
+_SEEN, _MEASURED, _ERROR, _SPREAD, _LAST, _LEVEL, _LOWEST, _HIGHEST = range(8)
 _RECORD, _SURPRISE, _LAST_SURPRISE, _STREAK, _LAST_STREAK, _LATEST, _CELLS = range(8, 15)
 
 
@@ -59,18 +59,10 @@ class History(NamedTuple):
         """The usual size of an error; never so small beside the spread that a ratio blows up."""
         return fmax(self.cells[_ERROR], 0.01 * self.cells[_SPREAD])
 
-    def slope(self) -> float:
-        """The usual size of the loss's slope."""
-        return self.cells[_SLOPE]
-
-    def stride(self) -> float:
-        """One over the loss's curvature: it turns a slope into a residual. 1/2 for square loss."""
-        return self.cells[_ERROR] / self.cells[_SLOPE]
-
-    def unrest(self, spread: float) -> float:
-        """How much larger than usual an error should be, as the experts disagree this much."""
+    def expected_error(self, spread: float) -> float:
+        """The usual error, made larger where the experts disagree more than usual."""
         usual = self.cells[_SPREAD]
-        return math.sqrt((1 + spread / usual) / 2) if usual > 1e-100 else 1.0
+        return self.error() * ((1 + spread / usual) / 2 if usual > 1e-100 else 1.0)
 
     def arbitrate(self, experts: Experts, median: float) -> float:
         """The centre of two experts, of whom neither is a majority: nearest the last outcome."""
@@ -115,28 +107,31 @@ class History(NamedTuple):
         cells[_SEEN] += 1
         if believed == outcome or cells[_SEEN] == 1:
             cells[_LAST] = outcome
-            cells[_LEVEL] += (outcome - cells[_LEVEL]) * self.pace(_LEVEL_MEMORY)
+            cells[_LEVEL] += (outcome - cells[_LEVEL]) * self.pace(cells[_SEEN], _LEVEL_MEMORY)
         return believed
 
-    def measure(self, centre: float, forecast: float, believed: float, spread: float) -> float:
-        """Note the error, and return it clipped, unless the last two steps erred as far."""
-        cells, error = self.cells, believed - forecast
-        cells[_RECORD] = fmax(cells[_RECORD], abs(believed - centre))
+    def extend(self, distance: float) -> None:
+        self.cells[_RECORD] = fmax(self.cells[_RECORD], distance)
+
+    def tolerance(self) -> tuple[float, float]:
+        """Where an error is clipped: at a few usual ones, unless the last two steps erred more."""
+        if self.cells[_MEASURED] < 3 or self.error() == 0:
+            return -math.inf, math.inf
+        limit, streak = _LARGE * self.error(), self.cells[_LAST_STREAK]
+        return fmin(-limit, streak), fmax(limit, streak)
+
+    def measure(self, error: float, spread: float) -> None:
+        cells = self.cells
+        low, high = self.tolerance()
         cells[_LATEST] = error
-        if cells[_SEEN] > 3 and self.error() > 0:
-            limit, streak = _LARGE * self.error(), cells[_LAST_STREAK] / _LARGE
-            error = clip(error, fmin(-limit, streak), fmax(limit, streak))
-        pace = self.pace(_SCALE_MEMORY)
-        cells[_ERROR] += (abs(error) - cells[_ERROR]) * pace
+        cells[_MEASURED] += 1
+        pace = self.pace(cells[_MEASURED], _SCALE_MEMORY)
+        cells[_ERROR] += (abs(clip(error, low, high)) - cells[_ERROR]) * pace
         cells[_SPREAD] += (spread - cells[_SPREAD]) * pace
-        return error
 
-    def measure_slope(self, slope: float) -> None:
-        self.cells[_SLOPE] += (abs(slope) - self.cells[_SLOPE]) * self.pace(_SCALE_MEMORY)
-
-    def pace(self, memory: float) -> float:
+    def pace(self, count: float, memory: float) -> float:
         """Gives a plain mean of the first values, and a moving one later."""
-        return 1 / fmin(self.cells[_SEEN], memory * self.clock.batch())
+        return 1 / fmin(count, memory * self.clock.batch())
 
 
 def clock() -> Clock:

@@ -20,7 +20,7 @@ from hedgerow.forecasters.auto.history import FEATURES, Clock, clip
 from hedgerow.forecasters.auto.screen import Screen
 from hedgerow.forecasters.auto.simplex import make_convex
 from hedgerow.forecasters.blend import Blend
-from hedgerow.forecasters.tempered import Tempered
+from hedgerow.forecasters.tempered import Tempered, usual_slope
 from hedgerow.rules.base import Experts
 
 # A memo starts with the forecast of each member.
@@ -31,7 +31,8 @@ _CENTRE = len(MEMBERS)
 _FEATURES = _CENTRE + 1
 _SPREAD = _FEATURES + FEATURES.index("spread")
 
-_HEAVIEST_ROUND = 30.0  # in usual rounds
+_ABSURD = 3.0  # an outcome that had to be pulled in this much further than it stayed is ignored
+_HEAVIEST = 30.0  # in expected errors: a larger one counts for no more
 
 
 @inline
@@ -51,10 +52,27 @@ def _count_awake(experts: Experts) -> float:
     return count
 
 
+class _Rented(NamedTuple):
+    """Adds `rent` times the forecast: a constant over classes whose chances sum to 1.
+
+    Without it, log loss would reward a member for raising the chance of every class at once.
+    """
+
+    loss: Any
+    rent: float
+
+    def value(self, forecast: float, outcome: float) -> float:
+        return self.loss.value(forecast, outcome) + self.rent * forecast
+
+    def slope(self, forecast: float, outcome: float) -> float:
+        return self.loss.slope(forecast, outcome) + self.rent
+
+
 class Stack(NamedTuple):
     convex: bool
     pooled: bool
     probabilities: bool
+    rent: float  # 1 if the loss charges nothing for the chance given to a wrong class
     screen: Screen
     median: Any
     consensus: Consensus
@@ -95,7 +113,8 @@ class Stack(NamedTuple):
             memo[m] = clip(memo[m], floor, ceiling)
 
         memo[_VERDICT] = self.jury.verdict(memo[_CONSENSUS:])
-        forecast = mix(self.guard.inner, self.members, memo, self.guard.weights)
+        self.guard.inner.weigh(self.members, self.guard.weights)
+        forecast = mix(memo, self.guard.weights)
         forecast = clip(forecast, floor, ceiling)
         if len(weights):
             self.spell_out(trusted, weights)
@@ -148,52 +167,67 @@ class Stack(NamedTuple):
         nearest = fmax(abs(outcome), min(abs(experts.lowest()), abs(experts.highest())))
         if history.record() == 0 and abs(consensus) > 1000 * nearest > 0:
             return  # wild advice that nothing could have exposed yet must not set the scale
-        error = history.measure(memo[_CENTRE], consensus, believed, memo[_SPREAD])
-        shift = clipping = outcome - believed
-        if error != believed - consensus:
-            clipping = outcome - consensus - error
-        if self.probabilities:  # a rare event is no outlier
-            shift = clipping = 0.0
-        history.measure_slope(loss.slope(consensus + clipping, outcome))
+        distance = abs(believed - memo[_CENTRE])
+        history.extend(distance)
+        shift = 0.0 if self.probabilities else outcome - believed  # a rare event is no outlier
+        if abs(shift) > _ABSURD * distance or experts.lowest() == outcome == experts.highest():
+            return
+        history.measure(believed - consensus, memo[_SPREAD])
         # The outcome may have proved right an expert that was left out.
         self.screen.apply(experts, advice, memo[_CENTRE], history.record())
         trusted = self.screen.trusted(experts)
 
-        unrest = history.unrest(memo[_SPREAD])
-        usual = history.error() * history.slope() * unrest
-        size = abs(loss.slope(consensus + shift, outcome) * (believed - consensus))
-        has_scale = history.slope() > 1e-100 and history.error() > 1e-100
-        weight = 1 / fmax(usual, size / _HEAVIEST_ROUND) if has_scale else 0.0
+        size = history.expected_error(memo[_SPREAD])
+        if not self.probabilities:
+            size = fmax(size, abs(believed - consensus) / _HEAVIEST)
+        usual = size * self.slope(loss, consensus, size)
+        weight = 1 / usual if usual > 1e-200 else 0.0
 
         # The two that carry the guarantee count the loss as it is, unless series share them.
-        plain = Tempered(loss, weight if self.pooled else 1.0, shift)
+        rented = _Rented(loss, self.rent)
+        plain = Tempered(rented, weight if self.pooled else 1.0, shift)
         self.consensus.mlpoly.learn(plain, trusted, advice, memo[MLPOLY], memo, outcome)
         members = self.screen.beside(self.members)
         self.guard.learn(plain, members, memo[:_CENTRE], forecast, memo, outcome)
-        if has_scale:
-            relative, batch = Tempered(loss, weight, shift), self.clock.batch()
-            self.consensus.adapt(relative, trusted, advice, memo, outcome, batch)
-            self.jury.learn(relative, memo[_CONSENSUS:], outcome, batch)
-            newton = Tempered(loss, history.stride(), clipping)
-            self.regress(newton, trusted, advice, memo, outcome, unrest)
+        if weight:
+            relative, batch = Tempered(rented, weight, shift), self.clock.batch()
+            stakes = history.error() * self.slope(loss, consensus, history.error())
+            stakes = usual / stakes if stakes > 0 else 1.0
+            self.consensus.adapt(relative, trusted, advice, memo, outcome, stakes, batch)
+            self.jury.learn(relative, memo[_CONSENSUS:], outcome, stakes, batch)
+            self.regress(loss, trusted, advice, memo, outcome)
+
+    def slope(self, loss: Any, forecast: float, error: float) -> float:
+        """The usual size of the loss's slope, at errors of this size."""
+        if self.probabilities:
+            forecast = clip(forecast, 1e-6, 1 - 1e-6)
+            return error * (abs(loss.slope(forecast, 0.0)) + abs(loss.slope(forecast, 1.0)))
+        return usual_slope(loss, forecast, error)
 
     def regress(
         self,
-        loss: Tempered,
+        loss: Any,
         experts: Experts,
         advice: np.ndarray,
         memo: np.ndarray,
         outcome: float,
-        unrest: float,
     ) -> None:
         history, corrections, values = self.history.part, self.corrections, self.guard.losses
+        error = history.expected_error(memo[_SPREAD])
+        slope = self.slope(loss, memo[_CONSENSUS], error)
+        if not (slope > 0 and error > 1e-100):
+            return
         corrections.features[0] = history.error()  # today's scale: there may have been none then
         for i in range(1, len(FEATURES)):
             corrections.features[i] = memo[_FEATURES + i]
         corrections.gather(experts, advice, memo[MEAN], memo[_CONSENSUS])
         corrections.predict(memo[MEAN], memo[_CONSENSUS], values)
         floor, ceiling = history.limits(experts)
+        low, high = (-math.inf, math.inf) if self.probabilities else history.tolerance()
         largest = 1.0 if self.probabilities else 1000 * history.error()
-        noise = math.pi / 2 * (history.error() * unrest) ** 2  # the variance of normal errors
-        lesson = Lesson(loss, outcome, floor, ceiling, largest, noise)
+        noise = math.pi / 2 * error * error  # the variance of normal errors
+        newton = Tempered(_Rented(loss, self.rent), error / slope, 0.0)
+        lesson = Lesson(
+            newton, outcome, memo[_CONSENSUS], floor, ceiling, low, high, largest, noise
+        )
         corrections.learn(lesson, values, self.clock.batch(), history.clock.batch())

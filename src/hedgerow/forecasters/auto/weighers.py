@@ -10,7 +10,7 @@ from hedgerow.rules.base import Experts, Feedback
 from hedgerow.rules.regrets import Regrets
 
 _TRACKING_RATE = 3.0
-_PRIOR_LOSS = 0.5  # of one usual round: what everyone is charged before the first
+PRIOR_LOSS = 0.5  # of one usual round: what everyone is charged before the first
 
 
 @inline
@@ -20,31 +20,26 @@ def _faded(value: float, keep: float) -> float:
 
 
 class InverseLoss(NamedTuple):
-    """w ~ prior / (recent loss) ** 2, or ** 4 if `sharp`. Losses are positive, and about 1.
+    """w ~ prior / (recent loss) ** 2. Losses are positive, and about 1.
 
     It averages rivals that are nearly as good and drops those that are far worse. It never bets
     on a small lead, which on real data is mostly noise.
     """
 
-    sharp: bool
     own: np.ndarray
     excess: np.ndarray  # over the learner's own loss, so that a newcomer starts level with it
 
     def weigh(self, experts: Experts, out: np.ndarray) -> None:
-        own = self.own[0] + _PRIOR_LOSS
+        own = self.own[0] + PRIOR_LOSS
         for k in range(len(out)):
-            ratio = own / fmax(own + self.excess[k], _PRIOR_LOSS)
-            square = ratio * ratio
-            out[k] = experts.prior[k] * square * (square if self.sharp else 1.0)
+            ratio = own / fmax(own + self.excess[k], PRIOR_LOSS)
+            out[k] = experts.prior[k] * ratio * ratio
 
-    def absorb(self, feedback: Feedback, keep: float) -> None:
-        self.own[0] = _faded(self.own[0], keep) + feedback.own
+    def absorb(self, feedback: Feedback, weight: float, keep: float) -> None:
+        self.own[0] = _faded(self.own[0], keep) + weight * feedback.own
         for k in range(len(self.excess)):
-            self.excess[k] = _faded(self.excess[k], keep) + (feedback.losses[k] - feedback.own)
-
-
-def inverse_loss(size: int, sharp: bool) -> InverseLoss:
-    return InverseLoss(sharp, np.zeros(1), np.zeros(size))
+            excess = weight * (feedback.losses[k] - feedback.own)
+            self.excess[k] = _faded(self.excess[k], keep) + excess
 
 
 class Tracker(NamedTuple):

@@ -1,0 +1,152 @@
+"""What `auto` does with wild, shifting and bounded data."""
+
+import numpy as np
+import pytest
+
+import hedgerow as hr
+from hedgerow.errors import InputError
+from hedgerow.forecasters.auto import Auto
+from hedgerow.forecasters.recipe import Recipe
+
+RULES = ["auto", "convex"]
+
+
+def demand(experts=5, rounds=300, seed=0):
+    rng = np.random.default_rng(seed)
+    level = 100 + 10 * np.sin(np.arange(rounds) / 10)
+    noise = rng.standard_normal((rounds, experts)) * np.linspace(1, 4, experts)
+    return level[:, None] + noise + rng.standard_normal(experts), level + rng.normal(size=rounds)
+
+
+def error(advice, outcomes, start, rule="auto"):
+    return np.mean((hr.combine(advice, outcomes, rule).predictions - outcomes)[start:] ** 2)
+
+
+@pytest.mark.parametrize("rule", RULES)
+@pytest.mark.parametrize("experts", [2, 3, 5, 20])
+@pytest.mark.parametrize("when", [0, 1, 5, 100])
+@pytest.mark.parametrize("value", [1e12, -1e12])
+def test_one_wild_expert_does_no_harm(rule, experts, when, value):
+    for seed in range(5):
+        advice, outcomes = demand(experts, seed=seed)
+        wild = advice.copy()
+        wild[when, seed % experts] = value
+        if experts > 2 or when > 0:  # of two strangers, either may be the wild one
+            assert abs(hr.combine(wild, outcomes, rule).predictions[when] - outcomes[when]) < 20
+        clean = error(advice, outcomes, when + 1, rule)
+        assert error(wild, outcomes, when + 1, rule) < 1.05 * clean
+
+
+def test_a_wild_expert_is_seen_among_experts_who_agree_exactly():
+    assert hr.combine([[7, 7, 7, 1e12]], [7], "auto").predictions[0] == 7
+
+
+def test_a_lone_expert_is_forgiven_one_wild_round():
+    advice, outcomes = demand(1)
+    wild = advice.copy()
+    wild[100] = 1e12
+    assert error(wild, outcomes, 101) < 1.05 * error(advice, outcomes, 101)
+
+
+@pytest.mark.parametrize("experts", [2, 5, 20])
+@pytest.mark.parametrize("rounds", [[0], [1], [5], [100], [50, 100, 150]])
+def test_a_wild_outcome_does_little_harm(experts, rounds):
+    for seed in range(5):
+        advice, outcomes = demand(experts, seed=seed)
+        wild = outcomes.copy()
+        wild[rounds] *= 10
+        start = rounds[-1] + 1
+        assert error(advice, wild, start) < 1.1 * error(advice, outcomes, start)
+
+
+@pytest.mark.parametrize("rule", RULES)
+@pytest.mark.parametrize("experts", [2, 5, 20])
+def test_follows_the_one_expert_who_saw_a_jump_coming(rule, experts):
+    advice, outcomes = demand(experts)
+    outcomes[150:] *= 10
+    advice[150:, -1] *= 10
+    forecasts = hr.combine(advice, outcomes, rule).predictions
+    misses = np.abs(forecasts / outcomes - 1)[153:]  # the others miss by 0.9
+    assert misses.max() < 0.3
+    assert misses[:10].mean() < 0.1
+
+
+def test_follows_a_jump_that_no_expert_saw():
+    advice, outcomes = demand()
+    outcomes[150:] += 900
+    forecasts = hr.combine(advice, outcomes, "auto").predictions
+    np.testing.assert_allclose(forecasts[170:], outcomes[170:], rtol=0.15)
+
+
+def test_learns_to_trust_an_expert_who_alone_foresees_rare_peaks():
+    advice, outcomes = demand(rounds=600)
+    outcomes[30::30] *= 10
+    advice[30::30, 2] *= 10
+    forecasts = hr.combine(advice, outcomes, "auto").predictions
+    np.testing.assert_allclose(forecasts[180::30], outcomes[180::30], rtol=0.2)
+
+
+def test_stays_within_the_range_that_the_data_have_kept():
+    rng = np.random.default_rng(0)
+    advice = np.r_[rng.uniform(0.5, 0.7, (100, 3)), rng.uniform(0, 0.1, (20, 3))]
+    outcomes = np.maximum(advice.mean(axis=1) - 0.45, 0)
+    assert hr.combine(advice, outcomes, "auto").predictions.min() >= 0
+    assert hr.combine(1 - advice, 1 - outcomes, "auto").predictions.max() <= 1
+    outcomes[0] = -0.01
+    assert hr.combine(advice, outcomes, "auto").predictions.min() < -0.1
+
+
+@pytest.mark.parametrize("rule", RULES)
+def test_unanimous_experts_are_not_overruled(rule):
+    outcomes = demand()[1]
+    assert (hr.combine(np.full((300, 3), 100.0), outcomes, rule).predictions == 100).all()
+
+
+@pytest.mark.parametrize("rule", RULES)
+@pytest.mark.parametrize("experts", [1, 4, 12, 13, 40])
+def test_weights_and_offset_explain_the_forecast(rule, experts):
+    advice, outcomes = demand(experts)
+    advice[np.random.default_rng(1).random(advice.shape) < 0.3] = np.nan
+    advice[:, 0] = demand(1)[0][:, 0]
+    advice[:100, 3:] = np.nan
+    run = hr.combine(advice, outcomes + 5, rule)
+    blend = np.nansum(run.weights * advice, axis=1)
+    np.testing.assert_allclose(blend + run.offsets, run.predictions)
+    np.testing.assert_allclose(run.weights.sum(axis=1), 1)
+    assert not run.weights[np.isnan(advice)].any()
+    if rule == "convex":
+        assert run.weights.min() >= 0
+        assert not run.offsets.any()
+    lean = hr.combine(advice, outcomes + 5, rule, keep_weights=False)
+    np.testing.assert_array_equal(lean.predictions, run.predictions)
+    early = hr.combine(advice[:100, :3], outcomes[:100] + 5, rule)
+    np.testing.assert_allclose(early.predictions, run.predictions[:100])
+    backwards = hr.combine(advice[:, ::-1], outcomes + 5, rule)
+    np.testing.assert_allclose(backwards.predictions, run.predictions)
+
+
+def test_without_features_the_weights_alone_give_the_forecast():
+    advice, outcomes = demand()
+    run = hr.combine(advice, outcomes, Auto(without=("bias", "change", "persistence", "spread")))
+    np.testing.assert_allclose((run.weights * advice).sum(axis=1), run.predictions)
+
+
+def test_an_expert_with_a_prior_of_zero_gets_no_weight():
+    advice, outcomes = demand(3)
+    assert not hr.combine(advice, outcomes, "auto", prior=[0, 1, 1]).weights[:, 0].any()
+
+
+def test_a_long_calm_leaves_it_finite_and_ready():
+    advice, outcomes = demand(3, rounds=30_000)
+    calm = slice(100, -300)
+    advice[calm], outcomes[calm] = 0.0, 0.0
+    run = hr.combine(advice, outcomes, "auto")
+    assert np.isfinite(run.weights).all()
+    assert error(advice, outcomes, -250) < 1.2 * error(advice[-300:], outcomes[-300:], 50)
+
+
+def test_parts_are_checked_and_stored():
+    recipe = Recipe(Auto(without=("median",)), "square")
+    assert Recipe.from_json(recipe.to_json()) == recipe
+    with pytest.raises(InputError, match="may name"):
+        Auto(without=("nonsense",))
