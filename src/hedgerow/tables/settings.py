@@ -11,7 +11,7 @@ import numpy as np
 
 from hedgerow.errors import InputError
 
-DEFAULT_RULE = "mlpoly"
+DEFAULT_RULE = "auto"
 COMBINED, OFFSET, QUANTILE, HORIZON = "Combined", "offset", "quantile", "horizon"
 CLASS = "class"
 # The kinds of forecast, each of which has learners of its own.

@@ -33,7 +33,7 @@ class Clock(NamedTuple):
     def issue(self) -> None:
         self.cells[_ISSUED] = 1.0
 
-    def count(self) -> bool:
+    def tick(self) -> bool:
         """Count an outcome, and say whether it starts a step."""
         starts = self.cells[_ISSUED] > 0
         if starts:
@@ -92,7 +92,7 @@ class History(NamedTuple):
         What surprised in the last step is believed in this one: the series has really moved.
         """
         cells = self.cells
-        if self.clock.count():
+        if self.clock.tick():
             cells[_LAST_SURPRISE], cells[_SURPRISE] = cells[_SURPRISE], 0.0
             cells[_LAST_STREAK] = clip(
                 cells[_STREAK], fmin(cells[_LATEST], 0), fmax(cells[_LATEST], 0)

@@ -162,7 +162,7 @@ class Stack(NamedTuple):
         outcome: float,
     ) -> None:
         history, consensus = self.history.part, memo[_CONSENSUS]
-        self.clock.count()
+        self.clock.tick()
         believed = history.believe(experts, memo[_CENTRE], outcome)
         nearest = fmax(abs(outcome), min(abs(experts.lowest()), abs(experts.highest())))
         if history.record() == 0 and abs(consensus) > 1000 * nearest > 0:
