@@ -39,13 +39,19 @@ def test_one_wild_expert_does_no_harm(rule, experts, when, value):
 
 def test_a_wild_expert_is_seen_among_experts_who_agree_exactly():
     assert hr.combine([[7, 7, 7, 1e12]], [7], "auto").predictions[0] == 7
+    assert hr.combine([[0, 0, 0, 1e12]], [0], "auto").predictions[0] == 0
 
 
-def test_a_lone_expert_is_forgiven_one_wild_round():
+def test_a_majority_that_is_always_wild_is_learned_to_be_wrong():
+    assert hr.combine([[1e-5, 1, 1]] * 20, [0] * 20, "auto").predictions[-1] < 0.01
+
+
+@pytest.mark.parametrize("when", [0, 100])
+def test_a_lone_expert_is_forgiven_one_wild_round(when):
     advice, outcomes = demand(1)
     wild = advice.copy()
-    wild[100] = 1e12
-    assert error(wild, outcomes, 101) < 1.05 * error(advice, outcomes, 101)
+    wild[when] = 1e12
+    assert error(wild, outcomes, when + 1) < 1.05 * error(advice, outcomes, when + 1)
 
 
 @pytest.mark.parametrize("experts", [2, 5, 20])

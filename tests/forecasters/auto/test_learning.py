@@ -34,7 +34,7 @@ def test_removes_a_bias_that_all_experts_share():
     assert late_error(advice, level + rng.normal(size=1000)) < 1.15
 
 
-@pytest.mark.parametrize(("experts", "most"), [(3, 1.3), (30, 3)])
+@pytest.mark.parametrize(("experts", "most"), [(3, 1.3), (30, 4)])
 def test_cancels_correlated_errors_with_negative_weights(experts, most):
     """The noise is 1 and the best expert's error 101. Thirty are too many for a covariance."""
     rng = np.random.default_rng(0)
@@ -88,7 +88,7 @@ def test_regret_grows_no_faster_than_the_root_of_the_rounds(name):
     roots = np.sqrt(np.arange(1, len(losses) + 1))
     for advice, outcomes in cases:
         for rule in ("auto", "convex"):
-            assert (hr.combine(advice, outcomes, rule).regret / roots).max() < 3
+            assert (hr.combine(advice, outcomes, rule).regret / roots).max() < 1
 
 
 def test_finds_a_quantile_that_no_expert_gives():

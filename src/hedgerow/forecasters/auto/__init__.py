@@ -31,7 +31,7 @@ class Auto(Rule):
     `without` leaves out members or features, to measure what each is worth. See docs/auto.md.
 
     >>> import hedgerow as hr
-    >>> run = hr.combine([[11, 13]] * 50, [10] * 50, rule="auto")
+    >>> run = hr.combine([[11, 13]] * 200, [10] * 200, rule="auto")
     >>> run.predictions[[0, -1]].round(1)
     array([12., 10.])
     """

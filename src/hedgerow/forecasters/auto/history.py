@@ -51,6 +51,9 @@ class History(NamedTuple):
     clock: Clock
     cells: np.ndarray
 
+    def is_empty(self) -> bool:
+        return self.cells[_SEEN] == 0
+
     def record(self) -> float:
         """The furthest that a believed outcome has been from the experts' centre."""
         return self.cells[_RECORD]
@@ -66,7 +69,7 @@ class History(NamedTuple):
 
     def arbitrate(self, experts: Experts, median: float) -> float:
         """The centre of two experts, of whom neither is a majority: nearest the last outcome."""
-        if self.cells[_SEEN] == 0:
+        if self.is_empty():
             return median
         return clip(self.cells[_LAST], experts.lowest(), experts.highest())
 
@@ -81,7 +84,7 @@ class History(NamedTuple):
     def describe(self, forecast: float, spread: float, features: np.ndarray) -> None:
         """Write the FEATURES. All are in the data's unit, so their coefficients have none."""
         features[0] = self.error()
-        limit = _LARGEST_FEATURE * fmax(self.error(), spread) if self.cells[_SEEN] else 0.0
+        limit = _LARGEST_FEATURE * fmax(self.error(), spread) if not self.is_empty() else 0.0
         features[1] = clip(forecast - self.cells[_LEVEL], -limit, limit)
         features[2] = clip(self.cells[_LAST] - forecast, -limit, limit)
         features[3] = spread

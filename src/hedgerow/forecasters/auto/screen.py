@@ -37,9 +37,9 @@ class Screen(NamedTuple):
         if fmax(experts.highest() - centre, centre - experts.lowest()) > limit:
             limit = fmax(limit, _WILD * self.median_distance(experts, advice, centre))
             if limit == 0:
-                limit = _ABSURD * abs(centre) if centre else math.inf
-        lowest, highest, dropped, least_prior = math.inf, -math.inf, 0.0, 0.0
-        while lowest > highest:
+                limit = _ABSURD * abs(centre)
+        lowest, highest = math.inf, -math.inf
+        for least_prior in (0.0, -1.0):
             dropped = 0.0
             for k in range(len(advice)):
                 x, awake = advice[k], experts.awake[k]
@@ -48,7 +48,8 @@ class Screen(NamedTuple):
                 dropped += 0.0 if stays else awake
                 lowest = fmin(lowest, x if stays else math.inf)
                 highest = fmax(highest, x if stays else -math.inf)
-            least_prior = -1.0
+            if lowest <= highest:
+                break
         self.extremes[0], self.extremes[1] = lowest, highest
         return dropped > 0
 

@@ -28,10 +28,11 @@ MEMBERS = (*AVERAGES, "consensus", *CORRECTIONS, "verdict")
 _CONSENSUS, _VERDICT = MEMBERS.index("consensus"), MEMBERS.index("verdict")
 _CORRECTED = _CONSENSUS + 1
 _CENTRE = len(MEMBERS)
-_FEATURES = _CENTRE + 1
+_IS_FIRST = _CENTRE + 1
+_FEATURES = _CENTRE + 2
 _SPREAD = _FEATURES + FEATURES.index("spread")
 
-_ABSURD = 3.0  # an outcome that had to be pulled in this much further than it stayed is ignored
+_ABSURD = 3.0  # an outcome is ignored if the part not believed is this many times the rest
 _HEAVIEST = 30.0  # in expected errors: a larger one counts for no more
 
 
@@ -135,8 +136,8 @@ class Stack(NamedTuple):
                 return
             if _count_awake(experts) == 2:
                 centre = history.arbitrate(experts, centre)
-            memo[_CENTRE] = centre
-            if not self.screen.apply(experts, advice, centre, history.record()):
+            memo[_CENTRE], memo[_IS_FIRST] = centre, 1.0 if history.is_empty() else 0.0
+            if not self.screen.apply(experts, advice, centre, self.record()):
                 return
             voters, is_screened = self.screen.trusted(experts), True
 
@@ -164,8 +165,9 @@ class Stack(NamedTuple):
         history, consensus = self.history.part, memo[_CONSENSUS]
         self.clock.tick()
         believed = history.believe(experts, memo[_CENTRE], outcome)
-        nearest = fmax(abs(outcome), min(abs(experts.lowest()), abs(experts.highest())))
-        if history.record() == 0 and abs(consensus) > 1000 * nearest > 0:
+        sane = fmax(abs(outcome), self.record())
+        sane = sane if sane else min(abs(experts.lowest()), abs(experts.highest()))
+        if memo[_IS_FIRST] and abs(consensus) > 1000 * sane > 0:
             return  # wild advice that nothing could have exposed yet must not set the scale
         distance = abs(believed - memo[_CENTRE])
         history.extend(distance)
@@ -174,7 +176,7 @@ class Stack(NamedTuple):
             return
         history.measure(believed - consensus, memo[_SPREAD])
         # The outcome may have proved right an expert that was left out.
-        self.screen.apply(experts, advice, memo[_CENTRE], history.record())
+        self.screen.apply(experts, advice, memo[_CENTRE], self.record())
         trusted = self.screen.trusted(experts)
 
         size = history.expected_error(memo[_SPREAD])
@@ -196,6 +198,10 @@ class Stack(NamedTuple):
             self.consensus.adapt(relative, trusted, advice, memo, outcome, stakes, batch)
             self.jury.learn(relative, memo[_CONSENSUS:], outcome, stakes, batch)
             self.regress(loss, trusted, advice, memo, outcome)
+
+    def record(self) -> float:
+        """How far from the centre an outcome has been, or can be: no probability is wild."""
+        return 1.0 if self.probabilities else self.history.part.record()
 
     def slope(self, loss: Any, forecast: float, error: float) -> float:
         """The usual size of the loss's slope, at errors of this size."""
