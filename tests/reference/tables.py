@@ -39,13 +39,24 @@ def naive_backtest(table, lane=("unique_id",), known="ds", slope=square_slope, e
     advice = table.select(experts).to_numpy().astype(float)
     forecasts = np.full(len(rows), np.nan)
     for i in sorted(range(len(rows)), key=lambda i: rows[i]["cutoff"]):
-        regrets = [np.zeros(len(experts))] + [
-            np.nan_to_num(slope(past, forecasts[j]) * (forecasts[j] - advice[j]))
+        learned = [
+            j
             for j, past in enumerate(rows)
             if past["y"] is not None
             and past[known] <= rows[i]["cutoff"]
             and all(past[name] == rows[i][name] for name in lane)
+            and not np.isnan(forecasts[j])
         ]
+        regrets, sizes = [np.zeros(len(experts))], {}
+        for j in sorted(learned, key=lambda j: (rows[j][known], rows[j]["ds"], rows[j]["cutoff"])):
+            regret = np.nan_to_num(slope(rows[j], forecasts[j]) * (forecasts[j] - advice[j]))
+            if "unique_id" not in lane:  # a pool: square loss in units of the series' recent size
+                seen, size = sizes.get(rows[j]["unique_id"], (0, 0.0))
+                now = abs(rows[j]["y"] - forecasts[j]) + np.nanmean(abs(advice[j] - forecasts[j]))
+                size += (now - size) / min(seen + 1, 3)
+                sizes[rows[j]["unique_id"]] = seen + 1, size
+                regret /= size**2
+            regrets.append(regret)
         squares, awake = np.square(regrets), ~np.isnan(advice[i])
         weights = np.maximum(np.sum(regrets, 0), 0) / (squares.sum(0) + (squares.max() or 1))
         if awake.any():

@@ -32,6 +32,8 @@ def build_schedule(
     """
     lane, waiting = slots.lane, len(due) - by_series.size
     ties = [] if series_ranks is None else [series_ranks[slots.series]]
+    if len(timeline.claim):  # the classes of one forecast, in the order of their codes
+        ties.append(timeline.claim.view(np.int64))
     if lane is slots.series:
         issuing = by_series
     else:
