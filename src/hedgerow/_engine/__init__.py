@@ -3,10 +3,11 @@
 from hedgerow._engine import defaults
 from hedgerow._engine.calls import inline
 from hedgerow._engine.compiler import kernel
-from hedgerow._engine.maths import exp, fma, fmax, fmin
+from hedgerow._engine.maths import FAR, exp, fma, fmax, fmin
 from hedgerow._engine.state import PerHorizon, PerSeries, scratch, shared
 
 __all__ = [
+    "FAR",
     "PerHorizon",
     "PerSeries",
     "defaults",

@@ -15,6 +15,7 @@ from hedgerow._engine import fingerprint
 from hedgerow._engine.calls import DEFAULT_METHODS, inline
 from hedgerow._engine.packing import Layout, pack, unpacker
 from hedgerow._engine.pipeline import KERNEL_OPTIONS
+from hedgerow._engine.state import address
 
 Arguments = ParamSpec("Arguments")
 Returned = TypeVar("Returned")
@@ -48,7 +49,7 @@ class Kernel(Generic[Arguments, Returned]):
                 if layout not in self._entries:
                     self._entries[layout] = _compile(self._function, layout)
         memory = np.array(words, np.int64)
-        call = functools.partial(self._entries[layout], memory.ctypes.data)
+        call = functools.partial(self._entries[layout], address(memory))
         call.keep_alive = memory, args  # type: ignore[attr-defined]
         return call
 
@@ -56,8 +57,8 @@ class Kernel(Generic[Arguments, Returned]):
 kernel = Kernel
 
 
-def _entry(address: int) -> Any:
-    return _function(*_unpack(address))  # type: ignore[name-defined]  # noqa: F821
+def _entry(start: int) -> Any:
+    return _function(*_unpack(start))  # type: ignore[name-defined]  # noqa: F821
 
 
 def _compile(function: Callable[..., Any], layout: Layout) -> Callable[[int], Any]:

@@ -9,7 +9,7 @@ from hedgerow._engine.calls import inline
 from hedgerow._engine.compiler import kernel
 from hedgerow._engine.experts import LARGEST, Experts
 from hedgerow._engine.maths import fmax
-from hedgerow._engine.state import at
+from hedgerow._engine.state import aligned, at
 from hedgerow.errors import InputError
 
 NO_SLOTS = np.zeros(0, np.int64)
@@ -74,6 +74,13 @@ class Audit(NamedTuple):
     charge: np.ndarray = NO_VALUES
 
 
+def no_regrets_yet(experts: int) -> np.ndarray:
+    """Minus infinity keeps an expert out of the maximum until it appears."""
+    regrets = aligned((experts,))
+    regrets[:] = -math.inf
+    return regrets
+
+
 @inline
 def _width(matrix: np.ndarray) -> int:
     """Cuts any row of a matrix that has none down to an empty vector."""
@@ -81,7 +88,7 @@ def _width(matrix: np.ndarray) -> int:
 
 
 @inline
-def _issue(model: Model, advice: np.ndarray, anyone: bool, outputs: Outputs, row: int) -> None:
+def _issue(model: Model, advice: np.ndarray, anyone: bool, outputs: Outputs, row: int) -> float:
     forecaster, loss, experts = model
     weights = outputs.weights[row][: _width(outputs.weights)]
     memo = outputs.memos[row & outputs.memo_mask]
@@ -102,14 +109,15 @@ def _issue(model: Model, advice: np.ndarray, anyone: bool, outputs: Outputs, row
             size += abs(term)
         is_rounding = abs(forecast - blend) <= size * 2.0**-44
         outputs.offsets[row] = 0.0 if is_rounding else forecast - blend
+    return forecast
 
 
 @inline
 def _tally(model: Model, advice: np.ndarray, outcome: float, own: float, audit: Audit) -> float:
     """Add this round to the regret against each awake expert, and return the largest."""
-    largest = -math.inf
+    largest, everyone = -math.inf, model.experts.all_awake()
     for k in range(len(advice)):
-        awake = model.experts.awake[k]
+        awake = 1.0 if everyone else model.experts.awake[k]
         gain = awake * (own - model.loss.value(advice[k], outcome))
         regret = audit.regrets[k] + (gain if awake > 0 else 0.0)
         audit.regrets[k] = regret
@@ -122,7 +130,7 @@ def _welcome(model: Model, audit: Audit) -> None:
     model.forecaster.admit(model.experts)
     for k in range(len(audit.regrets)):
         if model.experts.joined[k]:
-            audit.regrets[k] = 0.0  # from minus infinity, which kept it out of the maximum
+            audit.regrets[k] = 0.0
 
 
 @inline
@@ -143,7 +151,7 @@ def drive(
 ) -> None:
     """Play the schedule. If a round is refused, `cursor[0]` is its row."""
     for i in range(len(schedule.lanes)):
-        lane, woken, anyone = schedule.lanes[i], -1, False
+        lane, woken, anyone, forecast = schedule.lanes[i], -1, False, math.nan
         for position in range(schedule.edges[i], schedule.edges[i + 1]):
             row, issues = schedule.event(position)
             if not 0 <= row < len(rounds.advice):
@@ -157,20 +165,22 @@ def drive(
             if row != woken:
                 confidence = rounds.confidence[row][: _width(rounds.confidence)]
                 woken, anyone = row, experts.wake(advice, confidence)
+                if not issues:
+                    forecast = outputs.forecasts[row]
             if issues:
                 loss.accept_advice(experts.lowest(), experts.highest())
                 if experts.enrol():
                     _welcome(model, audit)
                 if len(audit.rate):
                     audit.rate[row] = forecaster.rate(experts)
-                _issue(model, advice, anyone, outputs, row)
+                forecast = _issue(model, advice, anyone, outputs, row)
                 continue
             outcome = rounds.outcomes[row]
             if abs(outcome) > LARGEST:
                 raise InputError("the outcome is infinite or beyond 1e60; make it empty (NaN)")
             own = regret = math.nan
             if anyone and outcome == outcome:
-                forecast, memo = outputs.forecasts[row], outputs.memos[row & outputs.memo_mask]
+                memo = outputs.memos[row & outputs.memo_mask]
                 loss.accept(outcome)
                 forecaster.learn(loss, experts, advice, forecast, memo, outcome)
                 if len(audit.regrets):

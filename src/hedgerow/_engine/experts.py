@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hedgerow._engine.maths import fmax, fmin
+from hedgerow._engine.maths import FAR, fmax, fmin
 from hedgerow._engine.state import scratch, shared
 from hedgerow.errors import InputError
 
@@ -60,6 +60,14 @@ class Experts(NamedTuple):
 
     def wake(self, advice: np.ndarray, confidence: np.ndarray) -> bool:
         """Start a round, and say whether anyone is awake. An empty `confidence` means all 1."""
+        if self.all_awake() and not len(confidence):  # then they usually are again
+            lowest, highest, total = math.inf, -math.inf, 0.0
+            for k in range(len(advice)):
+                lowest, highest = fmin(lowest, advice[k]), fmax(highest, advice[k])
+                total += abs(advice[k])
+            if total <= LARGEST:  # and so no NaN
+                self.extremes[_LOWEST], self.extremes[_HIGHEST] = lowest, highest
+                return True
         lowest, highest, total = math.inf, -math.inf, 0.0
         for k in range(len(advice)):
             x = advice[k]
@@ -67,9 +75,10 @@ class Experts(NamedTuple):
             is_awake = (x == x) & (given > 0)
             self.awake[k] = given if is_awake else 0.0
             total += given if is_awake else 0.0
-            lowest = fmin(lowest, x if is_awake else math.inf)
-            highest = fmax(highest, x if is_awake else -math.inf)
+            lowest = fmin(lowest, x if is_awake else FAR)
+            highest = fmax(highest, x if is_awake else -FAR)
         if lowest < -LARGEST or highest > LARGEST:
+            self.extremes[_ALL_AWAKE] = False
             raise InputError("an expert's value is infinite or beyond 1e60; make it empty (NaN)")
         self.extremes[_LOWEST], self.extremes[_HIGHEST] = lowest, highest
         self.extremes[_ALL_AWAKE] = total == len(advice)
@@ -94,7 +103,7 @@ class Experts(NamedTuple):
         for k in range(len(self.awake)):
             share = self.given_prior[k] / mass if mass > 0 else 1 / count
             self.prior[k] = self.seen[k] * share
-            least = fmin(least, share if self.seen[k] > 0 else math.inf)
+            least = fmin(least, share if self.seen[k] > 0 else FAR)
         self.totals[_JOINED_LATE] = self.count() > 0
         self.totals[_COUNT], self.totals[_LOG_COUNT] = count, math.log(count)
         self.totals[_SURPRISE] = -math.log(least)

@@ -11,6 +11,9 @@ from numba.extending import intrinsic
 
 from hedgerow._engine.calls import inline
 
+FAR = 1e300
+"""Stands in for infinity in `fmin(least, x if counts else FAR)`, which then still vectorises."""
+
 
 def _llvm_function(name: str, *flags: str) -> Callable[..., Any]:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -31,13 +34,13 @@ def fma(typing_context: Any, a: Any, b: Any, c: Any) -> Any:
 @intrinsic
 def fmax(typing_context: Any, a: Any, b: Any) -> Any:
     """The larger of two numbers, neither of which may be NaN."""
-    return float64(float64, float64), _llvm_function("llvm.maxnum", "nnan", "nsz")
+    return float64(float64, float64), _llvm_function("llvm.maximum", "nnan", "nsz")
 
 
 @intrinsic
 def fmin(typing_context: Any, a: Any, b: Any) -> Any:
     """The smaller of two numbers, neither of which may be NaN."""
-    return float64(float64, float64), _llvm_function("llvm.minnum", "nnan", "nsz")
+    return float64(float64, float64), _llvm_function("llvm.minimum", "nnan", "nsz")
 
 
 _LOG2_E = 1 / math.log(2)
@@ -48,8 +51,8 @@ _C = tuple(1 / math.factorial(n) for n in range(14))
 
 @inline
 def exp(x: float) -> float:
-    """e ** x within 2 ulp; 0 below -708, and e ** 709 above 709. `x` may not be NaN."""
-    z = fmin(fmax(x, -708.0), 709.0)
+    """e ** x within 2 ulp; 0 from -709 down, and e ** 709 above 709. `x` may not be NaN."""
+    z = fmin(fmax(x, -709.0), 709.0)  # at -709 the power of two below has no bits set
     shifted = fma(z, _LOG2_E, _ROUNDER)
     n = fma(shifted, 1.0, -_ROUNDER)
     r = fma(n, -_LN2_LOW, fma(n, -_LN2_HIGH, z))
@@ -61,4 +64,4 @@ def exp(x: float) -> float:
     high = fma(fma(_C[13], r, _C[12]), r2, fma(_C[11], r, _C[10]))
     growth = fma(fma(fma(high, r4, middle), r4, low), r2, r)
     power = np.int64(np.float64(shifted).view(np.int64) << 52).view(np.float64)
-    return 0.0 if x < -708.0 else fma(growth, power, power)  # type: ignore[return-value]
+    return fma(growth, power, power)  # type: ignore[return-value]

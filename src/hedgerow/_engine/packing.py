@@ -15,7 +15,7 @@ from numba import types
 from numba.extending import intrinsic
 from numba.np.arrayobj import populate_array
 
-from hedgerow._engine.state import Broadcast
+from hedgerow._engine.state import Broadcast, address
 
 Layout = tuple[Any, ...]
 
@@ -28,25 +28,25 @@ def pack(value: Any, words: list[int]) -> Layout:
     if isinstance(value, np.ndarray):
         if not value.flags.c_contiguous:
             raise TypeError("compiled code takes C-contiguous arrays only")
-        words += (value.ctypes.data, *value.shape, *value.strides)
+        words += (address(value), *value.shape, *value.strides)
         if type(value) is Broadcast:
             words[-value.ndim] = 0
-        return ("array", value.dtype.str, value.ndim)
+        return ("array", value.dtype, value.ndim)
     if isinstance(value, tuple):
         return (type(value), *[pack(field, words) for field in value])
-    if isinstance(value, float | np.floating):
+    if isinstance(value, (float, np.floating)):
         words += struct.unpack("q", struct.pack("d", value))
         return ("float",)
-    if isinstance(value, int | np.integer | np.bool_):
+    if isinstance(value, (int, np.integer, np.bool_)):
         words.append(int(value))
-        return ("bool" if isinstance(value, bool | np.bool_) else "int",)
+        return ("bool" if isinstance(value, (bool, np.bool_)) else "int",)
     raise TypeError(f"compiled code takes arrays, numbers and NamedTuples of them, not {value!r}")
 
 
 def _numba_type(layout: Layout) -> Any:
     kind, *rest = layout
     if kind == "array":
-        return types.Array(numba.from_dtype(np.dtype(rest[0])), rest[1], "C")
+        return types.Array(numba.from_dtype(rest[0]), rest[1], "C")
     if kind in _SCALARS:
         return _SCALARS[kind]
     fields = [_numba_type(field) for field in rest]
@@ -77,4 +77,4 @@ def unpacker(layout: Layout) -> Any:
 
         return read(packed_type)
 
-    return intrinsic(lambda typing_context, address: (packed_type(types.int64), emit))
+    return intrinsic(lambda typing_context, start: (packed_type(types.int64), emit))

@@ -1,6 +1,8 @@
 """States are nested NamedTuples of arrays. Here they are stacked, so one state serves a panel."""
 
-from collections.abc import Callable, Iterator
+import ctypes
+import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -44,35 +46,54 @@ def scratch(shape: int | tuple[int, ...]) -> np.ndarray:
     return shared(np.zeros(shape))
 
 
+def address(array: np.ndarray) -> int:
+    """Where a contiguous array's data start. Every call to compiled code asks this many times."""
+    if not array.size:
+        return 0
+    if array.flags.writeable:
+        return ctypes.addressof(ctypes.c_char.from_buffer(array))  # thrice as quick as the next
+    return array.ctypes.data
+
+
+def aligned(shape: tuple[int, ...], dtype: Any = np.float64) -> np.ndarray:
+    """An empty array. A long row starts a cache line, as a vector across two is slow to store."""
+    if not shape or shape[-1] < 8:
+        return np.empty(shape, dtype)
+    memory = np.empty(math.prod(shape) + 64, dtype)
+    return np.ndarray(shape, dtype, memory, -address(memory) % 64)
+
+
 def map_arrays(
     function: Callable[[np.ndarray, str, int], Any], state: Any, path: str = "", scope: int = LANE
 ) -> Any:
     """Rebuild `state` with `function(array, its dotted name, its scope)` for each array."""
-    if isinstance(state, np.ndarray):
-        return function(state, path.removeprefix("."), scope)
-    if not isinstance(state, tuple):
-        return state
-    scope = _SCOPES.get(type(state), scope)  # type: ignore[call-overload]
-    names = getattr(state, "_fields", range(len(state)))
-    fields = (
-        map_arrays(function, field, f"{path}.{name}", scope)
-        for name, field in zip(names, state, strict=True)
-    )
+    scope = _SCOPES.get(type(state), scope)
+    names = getattr(state, "_fields", None) or range(len(state))
+    fields = list(state)
+    for place, field in enumerate(fields):
+        if isinstance(field, np.ndarray):
+            fields[place] = function(field, f"{path}{names[place]}", scope)
+        elif isinstance(field, tuple):
+            fields[place] = map_arrays(function, field, f"{path}{names[place]}.", scope)
     return tuple.__new__(type(state), fields)
 
 
-def learned_arrays(state: Any, path: str = "", scope: int = LANE) -> Iterator[tuple[str, Any, int]]:
+def learned_arrays(state: Any) -> list[tuple[str, Any, int]]:
     """The name, value and scope of each array of `state` that is not shared."""
     found: list[tuple[str, Any, int]] = []
-    map_arrays(lambda array, name, scope: found.append((name, array, scope)), state, path, scope)
-    return (entry for entry in found if not isinstance(entry[1], Shared))
+    map_arrays(lambda array, name, scope: found.append((name, array, scope)), state)
+    return [entry for entry in found if not isinstance(entry[1], Shared)]
 
 
 def stacked(template: Any, stacks: dict[str, np.ndarray]) -> Any:
     """`template` with its arrays replaced by `stacks`, and working space of its own."""
 
     def replace(array: np.ndarray, name: str, scope: int) -> np.ndarray:
-        return array[None].copy().view(Broadcast) if isinstance(array, Shared) else stacks[name]
+        if name in stacks:
+            return stacks[name]
+        copy = aligned((1, *array.shape), array.dtype)
+        copy[0] = array
+        return copy.view(Broadcast)
 
     return map_arrays(replace, template)
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from hedgerow._engine.driver import Audit, Outputs, Rounds, Schedule
+from hedgerow._engine.driver import Audit, Outputs, Rounds, Schedule, no_regrets_yet
 from hedgerow.arrays.inputs import confidences, numbers, prior_weights, whole_number
 from hedgerow.arrays.labels import Labels
 from hedgerow.arrays.run import Run
@@ -110,7 +110,7 @@ def _replay(
         ring - 1,
     )
     audit = Audit(
-        regrets=np.full(experts, -np.inf),
+        regrets=no_regrets_yet(experts),
         regret=np.empty(length),
         bound=np.empty(length if has_bound else 0),
         rate=np.empty(length if has_rate else 0),
@@ -125,7 +125,7 @@ def _replay(
         regret=_carried_forward(audit.regret),
         bound=audit.bound if has_bound and np.isfinite(audit.bound).all() else None,
         rate=audit.rate if has_rate else None,
-        state=bank.state(),
+        bank=bank,
         mistakes=np.cumsum(abs(outputs.forecasts - outcomes) > 0) if has_labels else None,
         expected_mistakes=np.nancumsum(audit.charge) if has_labels else None,
     )

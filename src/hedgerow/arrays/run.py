@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from hedgerow.forecasters.bank import Bank
+
 
 @dataclass(frozen=True)
 class Run:
@@ -22,9 +24,13 @@ class Run:
     """The proven bound on `regret`; None where the theory does not cover the run."""
     rate: np.ndarray | None
     """The learning rate that each round played; None for a rule without a single one."""
-    state: Any = field(repr=False)
-    """The rule's state after the last round."""
+    bank: Bank = field(repr=False)
     mistakes: np.ndarray | None = None
     """Under zero_one loss: how many of the labels issued so far were wrong."""
     expected_mistakes: np.ndarray | None = None
     """Their mean over the draws, to which `regret` and `bound` refer. A vote draws nothing."""
+
+    @property
+    def state(self) -> Any:
+        """A copy of the rule's state after the last round."""
+        return self.bank.state()

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from hedgerow._engine.driver import NO_VALUES, Audit, Outputs, Rounds, Schedule
+from hedgerow._engine.driver import NO_VALUES, Audit, Outputs, Rounds, Schedule, no_regrets_yet
 from hedgerow.arrays.inputs import confidences, numbers
 from hedgerow.errors import InputError
 from hedgerow.forecasters.bank import Bank
@@ -45,7 +45,7 @@ class Stream:
 
     @classmethod
     def fresh(cls, bank: Bank) -> "Stream":
-        buffers = empty_slots(bank, 1) | {"regrets": np.full(len(bank.prior), -math.inf)}
+        buffers = empty_slots(bank, 1) | {"regrets": no_regrets_yet(len(bank.prior))}
         return cls(bank.grown(1, 1, 1), buffers)
 
     def issue(self, slot: int, advice: Any, awake: Any) -> float:

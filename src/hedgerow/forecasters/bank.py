@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from hedgerow._engine.driver import Audit, Outputs, Rounds, Schedule, drive
-from hedgerow._engine.state import HORIZON, SERIES, learned_arrays, map_arrays, stacked
+from hedgerow._engine.state import HORIZON, SERIES, aligned, learned_arrays, map_arrays, stacked
 from hedgerow.errors import InputError, RoundError
 from hedgerow.forecasters.recipe import Recipe
 from hedgerow.losses import Pinball
@@ -22,8 +22,9 @@ class Bank:
         self.recipe = recipe
         self.prior = np.array(prior, np.float64)
         self._template = recipe.start(self.prior)
-        self._fresh = {name: array for name, array, _ in learned_arrays(self._template)}
-        self._scopes = {name: scope for name, _, scope in learned_arrays(self._template)}
+        learned = learned_arrays(self._template)
+        self._fresh = {name: array for name, array, _ in learned}
+        self._scopes = {name: scope for name, _, scope in learned}
         self._stacks = {name: fresh[None][:0] for name, fresh in self._fresh.items()}
 
     @property
@@ -49,8 +50,9 @@ class Bank:
         stacks = {}
         for name, old in self._stacks.items():
             size = max(len(old), (lanes, series, horizons)[self._scopes[name]])
-            stacks[name] = np.empty((size, *old.shape[1:]), old.dtype)
-            stacks[name][: len(old)] = old
+            stacks[name] = aligned((size, *old.shape[1:]), old.dtype)
+            if len(old):
+                stacks[name][: len(old)] = old
             stacks[name][len(old) :] = self._fresh[name]
         return self._holding(stacks)
 

@@ -40,8 +40,9 @@ class Blend(NamedTuple):
         """The experts' losses, where each is charged the learner's as far as it was asleep."""
         slope, own = loss.slope(forecast, outcome), 0.0
         if self.gradient:
+            everyone = experts.all_awake()
             for k in range(len(advice)):
-                awake = experts.awake[k]
+                awake = 1.0 if everyone else experts.awake[k]
                 self.losses[k] = slope * (awake * (advice[k] - forecast)) if awake > 0 else 0.0
         else:
             own = loss.value(forecast, outcome)

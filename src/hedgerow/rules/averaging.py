@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from hedgerow._engine import fmax, fmin, inline
+from hedgerow._engine import fma, fmax, fmin, inline
 from hedgerow.rules.base import Experts
 
 
@@ -17,12 +17,15 @@ def weighted_mean(
     If the rule gives the awake no weight the prior is used, and failing that equal weights.
     """
     rule.weigh(experts, base)
+    everyone = experts.all_awake()
     for attempt in range(3):
         total = mix = 0.0
         for k in range(len(advice)):
-            weight = base[k] * experts.awake[k]
+            awake = 1.0 if everyone else experts.awake[k]
+            weight = base[k] * awake
             total += weight
-            mix += weight * (advice[k] if experts.awake[k] > 0 else 0.0)
+            # Kept out of the sum: a chain of additions is quicker than one of fused operations.
+            mix += fma(weight, advice[k] if awake > 0 else 0.0, 0.0)
         if total > 1e-300:
             break
         for k in range(len(advice)):

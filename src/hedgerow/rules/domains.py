@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from hedgerow._engine import fmax, fmin, inline, shared
+from hedgerow._engine import FAR, fmax, fmin, inline, shared
 from hedgerow.rules.quadratic import Solver, dot
 
 _NOWHERE = -1e300
@@ -98,8 +98,8 @@ class Simplex(NamedTuple):
         lowest, highest = math.inf, -math.inf
         for k in range(len(values)):
             value = values[k]
-            lowest = fmin(lowest, value if self.high[k] > 0 else math.inf)
-            highest = fmax(highest, value if self.high[k] > 0 else -math.inf)
+            lowest = fmin(lowest, value if self.high[k] > 0 else FAR)
+            highest = fmax(highest, value if self.high[k] > 0 else -FAR)
         return lowest, highest
 
 

@@ -5,16 +5,29 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hedgerow._engine import exp, fmax, fmin, inline
+from hedgerow._engine import FAR, exp, fmax, fmin, inline
 from hedgerow.rules.base import Experts, Feedback, Setting
 
 _RATE, _TOTAL, _LEAST, _OWN_BEHIND = range(4)
+_MILD = 100.0  # a weight that underflowed is still nothing after a factor e ** 100
+
+
+@inline
+def _log_near_one(x: float) -> float:
+    """ln x. The next round waits for it, and once the rate has settled x is nearly 1."""
+    d = x - 1
+    if abs(d) < 2.0**-9:
+        square = d * d
+        return d + square * (
+            (d * (1 / 3) - 1 / 2) + square * ((d * 0.2 - 1 / 4) - square * (1 / 6))
+        )
+    return math.log(x)
 
 
 @inline
 def _decay(rate: float, behind: float) -> float:
     """exp(-rate * behind), where a leader gets 1 even at an infinite rate."""
-    return exp(-rate * behind if behind > 0 else 0.0)
+    return exp(-fmin(rate, FAR) * fmax(behind, 0.0))
 
 
 class ExponentialWeights(NamedTuple):
@@ -43,7 +56,7 @@ class ExponentialWeights(NamedTuple):
         for k in range(len(self.behind)):
             if experts.joined[k]:
                 self.behind[k] = self.cells[_OWN_BEHIND]
-            least = fmin(least, self.behind[k] if experts.prior[k] > 0 else math.inf)
+            least = fmin(least, self.behind[k] if experts.prior[k] > 0 else FAR)
         self._rebase(least)
         self.reweigh(experts, self.current_rate())
 
@@ -56,7 +69,7 @@ class ExponentialWeights(NamedTuple):
         least, rate = math.inf, self.current_rate()
         for k in range(len(out)):
             counts = (experts.awake[k] > 0) & (experts.prior[k] > 0)
-            least = fmin(least, self.behind[k] if counts else math.inf)
+            least = fmin(least, self.behind[k] if counts else FAR)
         for k in range(len(out)):
             out[k] = experts.prior[k] * _decay(rate, self.behind[k] - least)
 
@@ -66,7 +79,7 @@ class ExponentialWeights(NamedTuple):
         for k in range(len(self.behind)):
             behind = self.behind[k] + feedback.losses[k]
             self.behind[k] = behind
-            least = fmin(least, behind if experts.prior[k] > 0 else math.inf)
+            least = fmin(least, behind if experts.prior[k] > 0 else FAR)
         self.cells[_OWN_BEHIND] += feedback.own
         self._rebase(least)
         return least
@@ -80,23 +93,30 @@ class ExponentialWeights(NamedTuple):
         self.cells[_RATE], self.cells[_TOTAL] = rate, total
 
     def add_with_gap(self, experts: Experts, feedback: Feedback) -> float:
-        """Add a round's losses at the current rate, and return its mixability gap."""
-        rate, share, mean = self.current_rate(), 1 / self.total_weight(), 0.0
+        """Add a round's losses, and return its mixability gap. Follow it with `retune`."""
+        rate, share, own = self.current_rate(), 1 / self.total_weight(), feedback.own
+        steep = fmin(rate, FAR)
+        mean = mix = lead = 0.0
         for k in range(len(self.behind)):
-            mean += self.weights[k] * feedback.losses[k]
-        mean *= share
-        gap = mean - self.add(experts, feedback)
-        self.reweigh(experts, rate)
+            regret = own - feedback.losses[k]
+            mean += self.weights[k] * regret
+            mix += self.weights[k] * exp(steep * regret)
+            lead = fmax(lead, regret)
+        rise, mean, mix = self.add(experts, feedback), mean * share, mix * share
         if rate == 0:
-            return 0.0
-        if rate < math.inf:
-            gap += math.log(self.total_weight() * share) * (1 / rate)
+            gap = 0.0
+        elif rate < FAR and rate * lead < _MILD and mix > 1e-100:
+            gap = _log_near_one(mix) * (1 / rate) - mean
+            self.cells[_TOTAL] = 0.0  # the weights are out of date
+        else:  # an expert whose weight underflowed may count again, so start from the losses
+            self.reweigh(experts, rate)
+            gap = own - rise - mean + math.log(self.total_weight() * share) * (1 / rate)
         # Rules test the gap for being positive, so rounding must not make it so.
-        return gap if gap > fmax(abs(mean) * 2.0**-46, feedback.noise) else 0.0
+        return gap if gap > fmax(abs(own - mean) * 2.0**-46, feedback.noise) else 0.0
 
     def retune(self, experts: Experts, rate: float) -> None:
         """After `add_with_gap` or `admit`: play `rate` from now on."""
-        if rate != self.current_rate():
+        if self.total_weight() == 0 or rate != self.current_rate():
             self.reweigh(experts, rate)
 
     def _rebase(self, least: float) -> None:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hedgerow._engine import exp, fmax, fmin
+from hedgerow._engine import FAR, exp, fmax, fmin
 from hedgerow.errors import InputError
 from hedgerow.rules.adahedge import AdaHedge
 from hedgerow.rules.base import Experts, Feedback, Rule, Setting, Weigher
@@ -105,7 +105,7 @@ class State(NamedTuple):
         """Return the mean loss above the round's least, and the weight that is left."""
         least, mean, total = math.inf, 0.0, 0.0
         for k in range(len(self.weights)):
-            least = fmin(least, feedback.losses[k] if self.weights[k] > 0 else math.inf)
+            least = fmin(least, feedback.losses[k] if self.weights[k] > 0 else FAR)
         for k in range(len(self.weights)):
             excess = feedback.losses[k] - least
             counts = excess > feedback.noise

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hedgerow._engine import fmin, inline, scratch
+from hedgerow._engine import FAR, fmin, inline, scratch
 from hedgerow.rules.base import Experts, Forecaster, Rule, Setting
 
 
@@ -57,7 +57,7 @@ class State(NamedTuple):
         for k in range(len(advice)):
             is_awake = experts.awake[k] > 0
             up_to_low += is_awake & (advice[k] <= low)
-            high = fmin(high, advice[k] if is_awake & (advice[k] > low) else math.inf)
+            high = fmin(high, advice[k] if is_awake & (advice[k] > low) else FAR)
         high = low if up_to_low > size >> 1 else high
         for k in range(len(weights)):
             weights[k] = 0.0

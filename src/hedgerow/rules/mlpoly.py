@@ -45,7 +45,9 @@ class State(NamedTuple):
             out[k] = ahead / (self.regrets.squares[k] + floor)
 
     def update(self, experts: Experts, feedback: Feedback) -> None:
-        self.largest[0] = fmax(self.largest[0], self.regrets.add(feedback))
+        largest = self.regrets.add(feedback)
+        if largest > self.largest[0]:  # rare, so the next round need not wait for the answer
+            self.largest[0] = largest
 
 
 class KnownRange(NamedTuple):

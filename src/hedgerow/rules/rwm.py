@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hedgerow._engine import fmin
+from hedgerow._engine import FAR, fmin
 from hedgerow.errors import InputError
 from hedgerow.rules.base import Experts, Feedback, Range, Rule, Setting, Weigher
 from hedgerow.rules.exponential import ExponentialWeights, exponential_weights
@@ -130,7 +130,7 @@ class State(NamedTuple):
         self.weights.shrink(experts, feedback, epsilon)
         for k in range(len(self.totals)):
             self.totals[k] = total = self.totals[k] + feedback.losses[k]
-            least = fmin(least, total if experts.seen[k] > 0 else math.inf)
+            least = fmin(least, total if experts.seen[k] > 0 else FAR)
         self.cells[_LEAST] = least
         self.cells[_OWN] += feedback.own
         if self.doubles and least * epsilon * epsilon >= experts.log_count() > 0:

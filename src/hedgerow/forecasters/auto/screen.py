@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hedgerow._engine import fmax, fmin, scratch
+from hedgerow._engine import FAR, fmax, fmin, scratch
 from hedgerow.rules.base import Experts
 from hedgerow.rules.median import select
 
@@ -46,8 +46,8 @@ class Screen(NamedTuple):
                 stays = (awake > 0) & (abs(x - centre) <= limit) & (experts.prior[k] > least_prior)
                 self.awake[k] = awake if stays else 0.0
                 dropped += 0.0 if stays else awake
-                lowest = fmin(lowest, x if stays else math.inf)
-                highest = fmax(highest, x if stays else -math.inf)
+                lowest = fmin(lowest, x if stays else FAR)
+                highest = fmax(highest, x if stays else -FAR)
             if lowest <= highest:
                 break
         self.extremes[0], self.extremes[1] = lowest, highest
