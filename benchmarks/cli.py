@@ -3,12 +3,13 @@
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
-from benchmarks.timing import Figure, best_time
+from benchmarks.timing import Figure
 
 EXPERTS, STEPS = 10, 100
 BYTES_PER_ROW = 240
@@ -25,11 +26,15 @@ double(1.0)
 BARE_COPY = "import polars, sys; polars.read_csv(sys.argv[1]).write_csv(sys.argv[2])"
 
 
-def warm_time(*arguments):
-    def run():
-        subprocess.run([sys.executable, *map(str, arguments)], check=True, capture_output=True)
-
-    return best_time(run)
+def warm_time(folder, *arguments, repeats=5):
+    """The best of several runs after a first. Each writes a new output, not over an old one."""
+    command, times = [sys.executable, *map(str, arguments)], []
+    for _ in range(1 + repeats):
+        Path(folder, "out.csv").unlink(missing_ok=True)
+        start = time.perf_counter()
+        subprocess.run(command, cwd=folder, check=True, capture_output=True)
+        times.append(time.perf_counter() - start)
+    return min(times[1:])
 
 
 def write_panel(path, size):
@@ -55,10 +60,11 @@ def measure(size=10**9):
     with tempfile.TemporaryDirectory() as name:
         bare, panel, output = (Path(name, file) for file in ("bare.py", "in.csv", "out.csv"))
         bare.write_text(BARE_START)
-        ratio = warm_time("-m", "hedgerow", "demo") / warm_time(bare)
+        ratio = warm_time(name, "-m", "hedgerow", "demo") / warm_time(name, bare)
         yield Figure("hedgerow demo / starting Numba and Polars", ratio, 1.5, False)
 
         write_panel(panel, size)
-        backtest = warm_time("-m", "hedgerow", "backtest", panel, "--rule", "mlpoly", "-o", output)
-        ratio = backtest / warm_time("-c", BARE_COPY, panel, output)
+        options = ("--rule", "mlpoly", "-o", output)
+        backtest = warm_time(name, "-m", "hedgerow", "backtest", panel, *options)
+        ratio = backtest / warm_time(name, "-c", BARE_COPY, panel, output)
         yield Figure(f"backtest of a {size / 1e9:g} GB CSV / Polars copying it", ratio, 2, False)

@@ -1,9 +1,16 @@
 """The driver and the array interfaces, against the NumPy yardstick and river."""
 
+import os
 from functools import partial
+from unittest import mock
+
+import numpy as np
 
 import hedgerow as hr
 from benchmarks.timing import Figure, best_time, forecasts, numpy_mlpoly
+from hedgerow._engine.driver import Outputs, Rounds, Schedule
+from hedgerow._engine.threads import in_threads
+from hedgerow.forecasters.bank import Bank, Recipe
 
 SHAPES = {(100_000, 10): 290, (10_000, 100): 150, (2_000, 1000): 18}
 LEAN = {"keep_weights": False}
@@ -56,6 +63,24 @@ def streaming():
     yield Figure("river / Mixture, K = 10", best_time(theirs) / best_time(ours), 4)
 
 
+def threads(series=20_000, steps=100, experts=10):
+    advice, outcomes = forecasts(series * steps, experts)
+    rounds, rows = Rounds(advice, outcomes), len(advice)
+    outputs = Outputs(np.empty(rows), np.empty((rows, 0)), np.empty((0, experts)), np.empty(0))
+    jobs = [
+        Schedule(lanes, 2 * steps * np.append(lanes, lanes[-1] + 1))
+        for lanes in np.array_split(np.arange(series), 16)
+    ]
+    bank = Bank(Recipe("mlpoly", "square"), np.ones(experts)).grown(series, 0, 0)
+
+    def timed(count):
+        with mock.patch.dict(os.environ, HEDGEROW_THREADS=str(count)):
+            return best_time(lambda: in_threads(lambda job: bank.run(rounds, job, outputs), jobs))
+
+    yield Figure("driver on one thread / on two", timed(1) / timed(2), 1.7)
+
+
 def measure():
     yield from replay()
     yield from streaming()
+    yield from threads()

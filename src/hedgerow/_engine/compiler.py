@@ -10,6 +10,8 @@ from typing import Any, Generic, ParamSpec, TypeVar
 
 import numba
 import numpy as np
+from numba.core import caching
+from numba.core.runtime import rtsys
 
 from hedgerow._engine import fingerprint
 from hedgerow._engine.calls import DEFAULT_METHODS, inline
@@ -72,12 +74,20 @@ def _compile(function: Callable[..., Any], layout: Layout) -> Callable[[int], An
     entry.__qualname__ = f"{function.__name__}_{fingerprint.digest(parts)}"
     dispatcher = numba.njit(**KERNEL_OPTIONS)(entry)
     try:
-        dispatcher.enable_caching()
+        dispatcher._cache = _QuickCache(entry)
     except RuntimeError:
         _log.debug("No folder for compiled code is writable; set NUMBA_CACHE_DIR to keep it.")
     announcer = _Announcer()
     with numba.core.event.install_listener("numba:compile", announcer):
         return dispatcher.compile((numba.int64,))
+
+
+class _QuickCache(caching.FunctionCache):
+    """Loads without first importing all that Numba can compile, which takes a third of a second."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        rtsys.initialize(context)  # for a user's helper that allocates
+        return self._load_overload(signature, context)
 
 
 def _mentioned(parts: list[Any]) -> set[str]:

@@ -1,5 +1,6 @@
 """`hedgerow backtest`: replay a file of past forecasts."""
 
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated, Any
@@ -69,17 +70,23 @@ def command(
 
     with rows_from_zero(), working("Combining") as progress:
         result = combiner.run(table, outcomes, cutoff, progress=progress)
-    with working("Scoring"):
-        scores = score_table(result)
     tables = {output: result.forecasts} if output else {}
     tables |= {weights: result.weights} if weights else {}
-    with working("Writing"), ExitStack() as pending:
+    with working("Scoring and writing"), ExitStack() as pending:
         if report is not None:
             result.report(pending.enter_context(staged(report)), baseline)
-        publish(tables, lambda: None if save is None else combiner.save(save, force=force))
+        # Writing waits on the disk, so scoring goes on beside it.
+        scores = pending.enter_context(ThreadPoolExecutor(1)).submit(score_table, result)
+
+        def commit() -> None:
+            scores.result()  # an error in scoring must leave the files as they were
+            if save is not None:
+                combiner.save(save, force=force)
+
+        publish(tables, commit)
 
     aside = "-" in tables
-    say(f"{result.summary}\n\n{scores}", aside)
+    say(f"{result.summary}\n\n{scores.result()}", aside)
     if written := [name for name in (*tables, report) if name and name != "-"]:
         say(f"\nWrote {' and '.join(written)}", aside)
     if save is not None:
