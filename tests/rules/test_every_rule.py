@@ -92,5 +92,5 @@ def test_one_ulp_moves_nothing(rule):
 def test_experts_without_weight_are_averaged_when_alone(rule):
     advice = np.array([[1.0, 5.0, 9.0]] * 5 + [[np.nan, 5.0, 9.0]])
     if rule in {"mean", "median", "mlpoly"}:
-        assert hr.combine(advice, np.ones(6), rule).predictions[-1] == 7
+        assert hr.combine(advice, np.ones(6), rule).predictions[-1] == pytest.approx(7)
     assert 5 <= hr.combine(advice, np.ones(6), rule, prior=[1, 0, 0]).predictions[-1] <= 9

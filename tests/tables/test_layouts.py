@@ -31,9 +31,15 @@ def test_interval_columns_are_the_same_quantiles_beside_the_same_points():
     wide, long = hr.backtest(WIDE), hr.backtest(LONG)
     bounds = wide.forecasts.select("Combined" + suffix for suffix in SUFFIXES.values())
     assert wide.experts == tuple(EXPERTS)
-    assert_array_equal(bounds.to_numpy().ravel(), long.forecasts["Combined"])
-    assert wide.quantile_weights.equals(long.weights)
-    assert wide.scores(by="quantile").equals(long.scores(by="quantile"))
+    point = wide.forecasts["Combined"].to_numpy()
+    low, median, high = long.forecasts["Combined"].to_numpy().reshape(-1, 3).T
+    assert ((low > point) | (high < point)).any()
+    widened = np.column_stack([np.minimum(low, point), median, np.maximum(high, point)])
+    assert_array_equal(bounds.to_numpy(), widened)
+    assert wide.quantile_weights.drop("offset").equals(long.weights.drop("offset"))
+    moved = wide.quantile_weights["offset"] - long.weights["offset"]
+    assert_allclose(moved, widened.ravel() - long.forecasts["Combined"], atol=1e-12)
+    assert wide.scores(by="quantile")[1].equals(long.scores(by="quantile")[1])
     assert wide.weights.equals(hr.backtest(POINTS).weights)
     assert wide.view.intervals[80][1].equals(bounds["Combined-hi-80"])
 

@@ -51,9 +51,8 @@ class Kernel(Generic[Arguments, Returned]):
                 if layout not in self._entries:
                     self._entries[layout] = _compile(self._function, layout)
         memory = np.array(words, np.int64)
-        call = functools.partial(self._entries[layout], address(memory))
-        call.keep_alive = memory, args  # type: ignore[attr-defined]
-        return call
+        entry, start = self._entries[layout], address(memory)
+        return lambda _keep_alive=(memory, args): entry(start)  # type: ignore[misc]
 
 
 kernel = Kernel

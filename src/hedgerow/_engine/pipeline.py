@@ -14,9 +14,6 @@ class _Lower(lowering.Lower):
     def pre_lower(self) -> None:
         super().pre_lower()
         self._hints: dict[int, llvm.MDValue] = {}
-        if self.flags.forceinline:
-            # Its caller optimises it anyway; doing so at each level of nesting is slow.
-            self.library._optimize_final_module = lambda: None
 
     def pre_block(self, block: ir.Block) -> None:
         super().pre_block(block)
@@ -49,6 +46,20 @@ class _Lower(lowering.Lower):
 class _Lowering(typed_passes.NativeLowering):
     _name = "hedgerow_lowering"
     lowering_class = _Lower
+
+    def run_pass(self, state: Any) -> bool:
+        if not state.flags.forceinline:
+            return super().run_pass(state)
+        # Only the kernel that inlines this function needs optimising and machine code. Doing both
+        # at every level of nesting is slow.
+        state.flags.no_compile = True
+        super().run_pass(state)
+        library, name = state.library, [0].copy  # Numba wants a unique built-in; it is not called
+        library._optimize_final_module = lambda: None
+        library._finalize_final_module = lambda: setattr(library, "_finalized", True)
+        state["cr"] = state["cr"]._replace(cfunc=name)
+        state.targetctx.insert_user_function(name, state["cr"].fndesc, [library])
+        return True
 
 
 class _Pipeline(compiler.CompilerBase):
