@@ -1,13 +1,13 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint docs bench
 
 demo: .venv/installed
 	$(BIN)/hedgerow demo
 
 test: .venv/installed-test
-	$(BIN)/pytest -n auto --dist loadgroup -q
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile -q -m "not engines"
 
 lint: .venv/installed-lint .venv/installed-test
 	$(BIN)/ruff check .
@@ -15,7 +15,10 @@ lint: .venv/installed-lint .venv/installed-test
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: .venv/installed-bench
+docs: .venv/installed-docs
+	$(BIN)/mkdocs build --strict --quiet
+
+bench: .venv/installed-test .venv/installed-dask
 	$(BIN)/python -m benchmarks
 
 $(BIN)/python:

@@ -17,9 +17,9 @@ from hedgerow.rules.base import Experts
 
 _MEMORIES = (10.0, 100.0, 1000.0)  # of the size of errors, in outcomes
 _HORIZON_MEMORY = 200.0
-_LARGEST_ERROR = 20.0  # in units of the usual size, so one wild outcome is soon forgotten
-_SMALLEST_STEP = 0.01
-_WIDTH_LIMIT, _SKEW_LIMIT = 12.0, 1.5
+_LARGEST_ERROR = 10.0  # in units of the usual size, so one wild outcome is soon forgotten
+_SMALLEST_STEP = 0.003
+_NARROWEST, _WIDEST, _SKEW_LIMIT = -3.0, 12.0, 1.5  # logarithms of the multiple
 
 # Cells of a series, and the entries of a memo that follow the bounds.
 _SEEN, _SPREAD, _LOWEST, _HIGHEST, _SIZES = range(5)
@@ -117,7 +117,7 @@ class Conformal(NamedTuple):
             step /= 1 + step * lag * allowed
             width = self.widths[i] + step * ((below | above) - allowed)
             skew = self.skews[i] + step * (above - below) / 2
-            self.widths[i] = fmin(fmax(width, -_WIDTH_LIMIT / 4), _WIDTH_LIMIT)
+            self.widths[i] = fmin(fmax(width, _NARROWEST), _WIDEST)
             self.skews[i] = fmin(fmax(skew, -_SKEW_LIMIT), _SKEW_LIMIT)
 
     def measure(self, experts: Experts, error: float, base: float, outcome: float) -> None:
