@@ -26,7 +26,7 @@ def beside_combining(rows, series, experts):
 
 def growth(name, seconds, rows):
     ratio = seconds(*forecasts(10 * rows, 10)) / seconds(*forecasts(rows, 10))
-    return Figure(f"{name}: {10 * rows:,} rows / {rows:,}", ratio, 15, False)
+    return Figure(f"{name}: {10 * rows:,} rows / {rows:,}", ratio, 12, False)
 
 
 def measure(rows=10_000_000):
