@@ -6,6 +6,7 @@ from typing import Any
 __version__ = "0.1.0"
 
 # Public names load on first use, so that `hedgerow --help` imports neither Numba nor Polars.
+# `__init__.pyi` shows them to type checkers and editors.
 _NAMES = {
     "Combiner": "combiner",
     "InputError": "errors",

@@ -1,0 +1,71 @@
+site_name: hedgerow
+site_description: Combine forecasts online, without look-ahead.
+
+theme:
+  name: material
+  font: false # Web fonts would need the network.
+  features: [content.code.copy, navigation.sections]
+
+markdown_extensions:
+  - pymdownx.highlight
+  - pymdownx.superfences
+  - toc:
+      permalink: true
+      toc_depth: 3
+
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [src]
+          options:
+            filters: ["!^_"]
+            heading_level: 3
+            inherited_members: true
+            merge_init_into_class: true
+            separate_signature: true
+            show_bases: false
+            show_root_heading: true
+            show_source: false
+            # The types are in the source, and not every parameter needs a line of its own.
+            docstring_options: { warnings: false }
+
+validation:
+  omitted_files: warn
+  anchors: warn
+
+nav:
+  - Start: index.md
+  - Combining forecasts:
+      - Tables: tables.md
+      - The default rule: auto.md
+      - The daily job: daily.md
+      - Intervals: intervals.md
+      - Probabilities: probabilities.md
+      - Labels: labels.md
+      - Scores and oracles: scores.md
+      - The report and the charts: report.md
+  - Learning with experts:
+      - Arrays and streams: arrays.md
+      - Choosing a rule: rules.md
+      - The lab: lab.md
+      - Your own rule or loss: extending.md
+  - Other problems:
+      - Bandits: problems/bandits.md
+      - Games: problems/games.md
+      - Routes: problems/routes.md
+      - Portfolios: problems/portfolio.md
+      - Convex optimisation: problems/convex.md
+      - Compression: problems/compression.md
+  - With other tools:
+      - Dask, Spark and large files: scale.md
+      - scikit-learn, river, sktime, darts: ecosystem.md
+      - Coming from opera: opera.md
+  - Reference:
+      - Command line: cli.md
+      - Files: files.md
+      - Stored state: state.md
+      - API: api.md
+      - Speed: speed.md
+      - Architecture: architecture.md
