@@ -102,3 +102,14 @@ def test_refusals(hedgerow, arguments, message):
     found = hedgerow("backtest", *arguments)
     assert found.status == 1
     assert message in found.err
+
+
+def test_actuals_that_name_another_pool_are_not_lost(hedgerow):
+    table = TABLE.with_columns(region=pl.col("unique_id"))
+    table.drop("y").write_parquet("in.parquet")
+    actuals_until(table, 8).with_columns(region=pl.col("region") + "?").write_parquet("y.parquet")
+    found = hedgerow(
+        "backtest", "in.parquet", "--actuals", "y.parquet", "--pool-by", "region", *CAP
+    )
+    assert found.status == 1
+    assert "has several values of 'region'" in found.err

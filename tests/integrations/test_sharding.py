@@ -275,3 +275,23 @@ def test_probabilities_of_classes(lazy):
     expected, result = hr.backtest(table), hr.backtest(lazy(table), shards=20)
     assert_same_rows(result.forecasts.compute(), expected.forecasts)
     assert_frame_equal(pl.DataFrame(result.scores()), expected.scores(oracles=False), rel_tol=1e-12)
+
+
+def test_a_series_that_pools_would_split_is_refused(lazy, tmp_path):
+    def moved(table):
+        regions = pl.when(unique_id="shop 3").then(pl.lit("r1")).otherwise("region")
+        return table.with_columns(region=regions)
+
+    options, message = {"pool": "region", "rule": "mlpoly"}, "'shop 3' has several values of"
+    past, today = TABLE.filter(pl.col("cutoff") < 8), TABLE.filter(cutoff=8)
+    with pytest.raises(hr.InputError, match=message):
+        hr.backtest(lazy(pl.concat([past, moved(today)])), shards=16, **options)
+    with pytest.raises(hr.InputError, match=message):
+        actuals = lazy(moved(actuals_until(TABLE, 8)))
+        hr.backtest(lazy(past.drop("y")), actuals=actuals, shards=16, **options)
+    combiner = hr.Combiner(**options)
+    combiner.run(lazy(past), shards=16)
+    combiner.save(tmp_path)
+    with pytest.raises(hr.InputError, match=message):
+        combiner.run(lazy(moved(today)))
+    assert len(combiner.run(lazy(today)).forecasts.compute()) == len(today)

@@ -15,6 +15,7 @@ from hedgerow.integrations.sharding import folder, totals
 from hedgerow.integrations.sharding.folder import Generation, Stored
 from hedgerow.integrations.sharding.hashing import key_hashes, shard_columns
 from hedgerow.integrations.sharding.job import Job, Shard, placed
+from hedgerow.integrations.sharding.pools import refuse_split_series
 from hedgerow.staging import Destination
 from hedgerow.tables import times
 from hedgerow.tables.columns import role_of
@@ -132,6 +133,7 @@ class Sharded:
             if day == current.day and (digest == current.digest or (redo and not is_idle)):
                 job = replace(job, base=previous)
         job = job.with_experts(collect)
+        refuse_split_series(job, collect)
         if job.base.name is not None and not is_idle:
             if cutoff is None and settings.cutoff_col not in header:
                 day = _least(collect(job.first_cutoff))

@@ -19,6 +19,7 @@ from hedgerow.integrations.parquet.spill import ROW, Piles, check_streamable, wr
 from hedgerow.integrations.sharding import totals
 from hedgerow.integrations.sharding.hashing import key_hashes, shard_columns
 from hedgerow.integrations.sharding.job import Job, Shard
+from hedgerow.integrations.sharding.pools import refuse_split_series
 from hedgerow.staging import staged
 from hedgerow.tables.frames import pick, require
 from hedgerow.tables.run import Progress
@@ -54,6 +55,7 @@ def backtest_files(
         scratch, size = Path(name), rows_at_a_time(budget)
         shards = _Shards(settings, table, outcomes, budget, scratch, progress)
         job = Job(settings, table.header, wrap, cutoff).with_experts(shards.collect)
+        refuse_split_series(job, shards.collect)
         piles = {kind: Piles(scratch / kind) for kind in outputs}
         reports, sums, done = [], [], table.rows
         for shard in shards.each(job):

@@ -30,13 +30,18 @@ def shard_columns(
 
 
 def key_hashes(keys: pl.DataFrame) -> np.ndarray:
-    """A number below 2 ** 32 for each row: FNV-1a of the keys as text, so that 7 matches "7"."""
+    """A number below 2 ** 32 for each row."""
+    return (key_bits(keys) >> np.uint64(32)).astype(np.int64)
+
+
+def key_bits(keys: pl.DataFrame) -> np.ndarray:
+    """64 bits for each row: FNV-1a of the keys as text, so that 7 matches "7"."""
     hashes = np.full(len(keys), 0xCBF29CE484222325, np.uint64)
     for name in sorted(keys.columns):
         texts = _as_text(keys.get_column(name)).fill_null("")
         data = np.frombuffer(texts.str.join("\0").item().encode() + b"\0", np.uint8)
         _absorb(data, texts.str.len_bytes().cast(pl.Int64).to_numpy(), hashes)
-    return (mixed(hashes) >> np.uint64(32)).astype(np.int64)
+    return mixed(hashes)
 
 
 def mixed(bits: np.ndarray) -> np.ndarray:
