@@ -51,6 +51,7 @@ def test_the_demo_beats_the_mean(hedgerow):
 def test_notices_go_to_standard_error(capsys):
     with console.notices():
         logging.getLogger("hedgerow").info("Compiling")
+        logging.getLogger("hedgerow").info("Compiling")
     assert capsys.readouterr() == ("", "Compiling\n")
 
 

@@ -78,8 +78,16 @@ def working(label: str) -> Iterator[Callable[[int, int], None]]:
 
 
 class _Notices(logging.Handler):
+    """Says each thing once, however many kernels report it."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.said: set[str] = set()
+
     def emit(self, record: logging.LogRecord) -> None:
-        say(record.getMessage(), aside=True)
+        if (message := record.getMessage()) not in self.said:
+            self.said.add(message)
+            say(message, aside=True)
 
 
 class _Meter:
