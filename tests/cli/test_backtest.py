@@ -135,3 +135,13 @@ def test_an_error_is_a_message_and_changes_nothing(hedgerow, content, flags, mes
     assert (status, out) == (1, "")
     assert re.search(f"Error: .*{message}", err, re.S)
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_parameters_are_never_dropped(hedgerow):
+    found = hedgerow("backtest", "-", "--rule", "auto:eta=1")
+    assert "no rule named 'auto' takes parameters" in found.err
+
+
+def test_the_long_layout_is_not_taken_for_one_expert(hedgerow):
+    rows = b"ds,y,model,value\n1,1,a,1.5\n2,1,b,2.5\n"
+    assert "--model-col model" in hedgerow("backtest", "-", "--horizon", 1, stdin=rows).err

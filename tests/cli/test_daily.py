@@ -134,3 +134,28 @@ def test_mistakes_leave_nothing_behind(hedgerow, start, run):
     assert "Name a file of forecasts" in hedgerow("run", "state").err
     assert "not a hedgerow state" in hedgerow("backtest", "past.csv", "--save", ".").err
     assert files_in(Path("state")) == before and not Path("out.csv").exists()
+
+
+def test_the_cutoff_is_spelled_as_in_a_file(hedgerow):
+    Path("past.csv").write_text("ds,cutoff,y,a,b\n2024-02-01,2024-01-31,1,1.0,3.0\n")
+    Path("today.csv").write_text("ds,a,b\n03/02/2024,1.0,3.0\n")
+    hedgerow("backtest", "past.csv", "--save", "state", *FLAGS["mlpoly"])
+    day = ("run", "state", "today.csv", "--date-order", "dmy")
+    assert hedgerow(*day).err.endswith("with --cutoff TIME.\n")
+    assert "--cutoff '01/02/2024' is no time" in hedgerow(*day[:3], "--cutoff", "01/02/2024").err
+    assert "--cutoff is empty" in hedgerow(*day, "--cutoff", "").err
+    assert hedgerow(*day, "--cutoff", "01/02/2024").status == 0
+    assert "Latest cutoff: 2024-02-01" in hedgerow("status", "state").out
+
+
+def test_a_missing_column_is_to_be_renamed(hedgerow, start):
+    start()
+    ACTUALS.rename({"ds": "date"}).write_csv("actuals.csv")
+    for command in ("run", "rebuild"):
+        assert "Rename the right one" in hedgerow(command, "state", "--actuals", "actuals.csv").err
+
+
+def test_the_state_and_the_output_need_different_names(hedgerow):
+    TABLE.write_csv("past.csv")
+    assert "named twice" in hedgerow("backtest", "past.csv", "--save", "a.csv", "-o", "a.csv").err
+    assert not Path("a.csv").exists()

@@ -49,7 +49,8 @@ def command(
     """
     from hedgerow.combiner import Combiner
 
-    check_paths(inputs=[file, actuals], outputs=[output, weights])
+    check_paths(inputs=[file, actuals, save], outputs=[output, weights])
+    moment = files.read_cutoff(cutoff)
     if report is not None:
         check_page(report)
     elif baseline is not None:
@@ -59,7 +60,7 @@ def command(
 
         outputs = {"forecasts": output, "weights": weights}
         refused = {"--save": save, "--report": report}
-        backtest_large(file, actuals, cutoff, outputs, memory, options, files, refused)
+        backtest_large(file, actuals, moment, outputs, memory, options, files, refused)
         return
     if save is not None:
         from hedgerow.tables import store
@@ -69,7 +70,7 @@ def command(
     table, outcomes = read_inputs(file, actuals, combiner.settings, files)
 
     with rows_from_zero(), working("Combining") as progress:
-        result = combiner.run(table, outcomes, cutoff, progress=progress)
+        result = combiner.run(table, outcomes, moment, progress=progress)
     tables = {output: result.forecasts} if output else {}
     tables |= {weights: result.weights} if weights else {}
     with working("Scoring and writing"), ExitStack() as pending:

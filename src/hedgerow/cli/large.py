@@ -2,6 +2,7 @@
 
 from pathlib import Path
 from types import SimpleNamespace
+from typing import Any
 
 from hedgerow.cli.console import rows_from_zero, say, working
 from hedgerow.cli.options import CombinerOptions, FileOptions
@@ -14,7 +15,7 @@ FOLDER_MEMORY = "4GB"
 def backtest_large(
     file: str,
     actuals: str | None,
-    cutoff: str | None,
+    cutoff: Any,
     wanted: dict[str, str | None],
     memory: str | None,
     options: CombinerOptions,

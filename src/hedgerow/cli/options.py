@@ -12,7 +12,7 @@ import functools
 import inspect
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -136,7 +136,14 @@ class FileOptions:
         """A file of forecasts, with a column per model whatever its layout."""
         keep = [name for name in (*settings.by, *settings.pool_columns) if name != "quantile"]
         if self.model_col is None and self.value_col is None:
-            return self._read(source, settings, settings.experts, keep, self.sheet)
+            table = self._read(source, settings, settings.experts, keep, self.sheet)
+            spare = set(table.columns) - settings.key_columns
+            if {"model", "value"} <= spare and not settings.experts:
+                raise InputError(
+                    f"{source} has the columns 'model' and 'value', as the long layout has. Pass "
+                    "--model-col model, or if it has a column per model, name those in --experts."
+                )
+            return table
         from hedgerow.tables.long import from_long
 
         model_col, value_col = self.model_col or "model", self.value_col or "value"
@@ -146,6 +153,12 @@ class FileOptions:
 
     def read_actuals(self, source: str, settings: "Settings") -> "pl.DataFrame":
         return self._read(source, settings, (settings.target_col,), [], None)
+
+    def read_cutoff(self, text: str | None) -> Any:
+        """The time that `--cutoff` names, which may be spelled as in a file."""
+        from hedgerow.tables.files.times import to_time
+
+        return None if text is None else to_time(text, "--cutoff", self.date_order)
 
     def _read(
         self,
@@ -212,21 +225,25 @@ def as_flags(message: str) -> str:
     return re.sub(rf"(?<!\w)'[^']*'|{keyword}", flag, message)
 
 
-def parse_choice(kind: str, text: str) -> Any:
-    """The rule or loss that `hedge`, `hedge:eta=0.5` or `pinball:0.9` stands for."""
+def parse_choice(kind: str, text: str, own: Mapping[str, Any] | None = None) -> Any:
+    """The rule or loss that `hedge`, `hedge:eta=0.5` or `pinball:0.9` stands for.
+
+    `own` names a command's own classes, which come before the library's.
+    """
     name, _, listed = text.partition(":")
     if not listed:
         return name
     from hedgerow import losses, rules
 
+    factory: Any = (own or {}).get(name) or (losses.NAMED.get(name) if kind == "loss" else None)
+    if factory is None and kind == "rule" and name in rules.NAMED:
+        factory = getattr(rules, rules.NAMED[name].partition(".")[2])
+    if factory is None:
+        raise InputError(
+            f"--{kind} {text}: no {kind} named {name!r} takes parameters. Leave them out."
+        )
     items = [item.rpartition("=") for item in _items([listed])]
-    values = [(key, _parameter(value)) for key, _, value in items]
-    named = rules.NAMED if kind == "rule" else losses.NAMED
-    if name not in named:
-        return name  # The library's message lists the names.
-    factory = (
-        getattr(rules, named[name].partition(".")[2]) if kind == "rule" else losses.NAMED[name]
-    )
+    values = [(key.strip(), _parameter(value)) for key, _, value in items]
     try:
         return factory(*(v for key, v in values if not key), **{k: v for k, v in values if k})
     except TypeError as error:

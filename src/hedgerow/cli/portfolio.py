@@ -1,6 +1,5 @@
 """`hedgerow portfolio`: invest online in a file of price relatives or prices."""
 
-import dataclasses
 import math
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -59,10 +58,11 @@ def command(
     """
     from hedgerow.problems import portfolio
     from hedgerow.problems.portfolio.market import market
+    from hedgerow.problems.portfolio.strategies import NAMED
     from hedgerow.tables.files import read_table, write_table
 
     check_paths(inputs=[file], outputs=[output])
-    chosen = _rule(rule)
+    chosen = parse_choice("rule", rule, NAMED)
     with working(f"Reading {file}"):
         table = read_table(
             file,
@@ -97,23 +97,6 @@ def command(
     say("\n\n".join(report), aside=output == "-")
     if output and output != "-":
         say(f"\nWrote {output}")
-
-
-def _rule(text: str) -> Any:
-    from hedgerow.problems.portfolio.strategies import NAMED
-
-    name, _, listed = text.partition(":")
-    if name not in NAMED or not listed:
-        return parse_choice("rule", text)
-    try:
-        pairs = (item.split("=") for item in listed.split(","))
-        values = {key.strip(): int(v) if v.strip().isdecimal() else float(v) for key, v in pairs}
-        return NAMED[name](**values)
-    except InputError:
-        raise
-    except (TypeError, ValueError):
-        known = ", ".join(field.name for field in dataclasses.fields(NAMED[name])) or "none"
-        raise InputError(f"--rule {text} does not fit {name}'s parameters: {known}.") from None
 
 
 def _wealth(result: "Investment") -> str:

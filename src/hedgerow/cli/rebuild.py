@@ -5,7 +5,15 @@ from typing import Annotated
 
 from hedgerow.cli.console import rows_from_zero, say, working
 from hedgerow.cli.options import FileOptions, option, with_option_groups
-from hedgerow.cli.stored import WAIT_SECONDS, DryRun, Json, StateFolder, Wait, say_json
+from hedgerow.cli.stored import (
+    WAIT_SECONDS,
+    DryRun,
+    Json,
+    StateFolder,
+    Wait,
+    say_json,
+    settled_names,
+)
 from hedgerow.errors import InputError
 
 
@@ -27,7 +35,7 @@ def command(
     from hedgerow.tables import store
 
     folder = store.existing(state)
-    with nullcontext() if dry_run else store.locked(folder, wait):
+    with settled_names(), nullcontext() if dry_run else store.locked(folder, wait):
         try:
             combiner = Combiner.load(folder)
         except InputError:  # If the log is at fault too, this says so.

@@ -1,14 +1,23 @@
 """`hedgerow run`: one day of the daily job."""
 
 from contextlib import nullcontext
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from hedgerow.cli.backtest import check_paths
 from hedgerow.cli.console import rows_from_zero, say, working
 from hedgerow.cli.options import FileOptions, Output, option, with_option_groups
-from hedgerow.cli.stored import WAIT_SECONDS, DryRun, Json, StateFolder, Wait, publish, say_json
+from hedgerow.cli.stored import (
+    WAIT_SECONDS,
+    DryRun,
+    Json,
+    StateFolder,
+    Wait,
+    publish,
+    say_json,
+    settled_names,
+)
 from hedgerow.errors import InputError
 
 
@@ -46,15 +55,13 @@ def command(
         raise InputError("Name a file of forecasts, or pass only --actuals.")
     if json and "-" in (output, weights):
         raise InputError("--json needs standard output. Name a file for the table.")
-    folder = store.existing(state)
-    with nullcontext() if dry_run else store.locked(folder, wait):
+    folder, moment = store.existing(state), files.read_cutoff(cutoff)
+    with settled_names(), nullcontext() if dry_run else store.locked(folder, wait):
         combiner = Combiner.load(folder)
-        table = None if file is None else files.read_forecasts(file, combiner.settings)
-        if table is not None and table.is_empty():
-            raise InputError(f"{file} has a header but no rows. Leave it out to send only actuals.")
+        table = None if file is None else _read(file, moment, combiner.settings, files)
         outcomes = None if actuals is None else files.read_actuals(actuals, combiner.settings)
         with rows_from_zero(), working("Combining") as progress:
-            result = combiner.run(table, outcomes, cutoff, progress, redo=redo)
+            result = combiner.run(table, outcomes, moment, progress, redo=redo)
         tables = {output: result.forecasts} if output else {}
         tables |= {weights: result.weights} if weights else {}
         with working("Writing"):
@@ -71,3 +78,16 @@ def command(
         say(f"Wrote {' and '.join(written)}", aside)
     if dry_run:
         say(f"Dry run: {state} is as it was.", aside)
+
+
+def _read(file: str, cutoff: Any, settings: Any, files: FileOptions) -> Any:
+    """Today's forecasts. Of the library's remedies for a missing cutoff, only one is left here."""
+    table = files.read_forecasts(file, settings)
+    if table.is_empty():
+        raise InputError(f"{file} has a header but no rows. Leave it out to send only actuals.")
+    if cutoff is None and settings.horizon is None and settings.cutoff_col not in table.columns:
+        raise InputError(
+            f"{file} has no column {settings.cutoff_col!r}, so nothing says which outcomes its "
+            "forecasts may use. Pass the last time that is known, with --cutoff TIME."
+        )
+    return table

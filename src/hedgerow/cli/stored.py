@@ -1,13 +1,15 @@
 """What the commands on a stored state share."""
 
 import json
-from collections.abc import Callable, Mapping
-from contextlib import ExitStack
+import re
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from typing import Annotated, Any
 
 import typer
 
 from hedgerow.cli.console import say
+from hedgerow.errors import InputError
 from hedgerow.staging import staged
 
 StateFolder = Annotated[
@@ -36,6 +38,20 @@ def publish(tables: Mapping[str, Any], commit: Callable[[], None]) -> None:
         commit()
     if "-" in tables:
         write_table(tables["-"], "-")
+
+
+@contextmanager
+def settled_names() -> Iterator[None]:
+    """A state's column names are fixed, so the remedy for a missing one is no option."""
+    try:
+        yield
+    except InputError as error:
+        remedy = "Rename the right one, as the state expects that name."
+        raise InputError(
+            re.sub(
+                r"Name the right one with (id|time|cutoff|target|known)_col=\.", remedy, str(error)
+            )
+        ) from error
 
 
 def say_json(values: Mapping[str, Any]) -> None:

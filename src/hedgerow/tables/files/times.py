@@ -1,6 +1,7 @@
 """Text to times, under one order of day, month and year for the whole file."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import polars as pl
 
@@ -38,6 +39,20 @@ def to_times(columns: Sequence[pl.Series], first_row: int, order: str | None) ->
         # A spreadsheet drops "00:00" from a column of midnights, as cutoffs often are.
         return [c.cast(pl.Datetime("us")) if c.dtype == pl.Date else c for c in times]
     return times
+
+
+def to_time(text: str, name: str, order: str | None) -> Any:
+    """One time that a user typed."""
+    hint = "Write it like 2024-01-31 or 2024-01-31 18:30."
+    try:
+        time = to_times([pl.Series(name, [text])], 0, order)[0].item()
+    except InputError as error:
+        if order is not None and order not in _FORMATS:
+            raise
+        raise InputError(f"{name} {text!r} is no time, or could be several. {hint}") from error
+    if time is None:
+        raise InputError(f"{name} is empty. {hint}")
+    return time
 
 
 class _Readings:
