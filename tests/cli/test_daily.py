@@ -159,3 +159,13 @@ def test_the_state_and_the_output_need_different_names(hedgerow):
     TABLE.write_csv("past.csv")
     assert "named twice" in hedgerow("backtest", "past.csv", "--save", "a.csv", "-o", "a.csv").err
     assert not Path("a.csv").exists()
+
+
+def test_a_model_in_another_case_keeps_what_was_learned(hedgerow, start):
+    start()
+    today, day = forecasts_of(3, TABLE), ("run", "state", "today.csv", "--cutoff", 3, "--dry-run")
+    today.write_csv("today.csv")
+    clean = hedgerow(*day, "-o", "-")
+    today.rename(str.swapcase).write_csv("today.csv")
+    assert clean.status == 0
+    assert hedgerow(*day, "-o", "-").out == clean.out

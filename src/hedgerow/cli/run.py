@@ -58,7 +58,7 @@ def command(
     folder, moment = store.existing(state), files.read_cutoff(cutoff)
     with settled_names(), nullcontext() if dry_run else store.locked(folder, wait):
         combiner = Combiner.load(folder)
-        table = None if file is None else _read(file, moment, combiner.settings, files)
+        table = None if file is None else _read(file, moment, combiner, files)
         outcomes = None if actuals is None else files.read_actuals(actuals, combiner.settings)
         with rows_from_zero(), working("Combining") as progress:
             result = combiner.run(table, outcomes, moment, progress, redo=redo)
@@ -80,8 +80,11 @@ def command(
         say(f"Dry run: {state} is as it was.", aside)
 
 
-def _read(file: str, cutoff: Any, settings: Any, files: FileOptions) -> Any:
-    """Today's forecasts. Of the library's remedies for a missing cutoff, only one is left here."""
+def _read(file: str, cutoff: Any, combiner: Any, files: FileOptions) -> Any:
+    """Today's forecasts, with the models' names spelled as the state spells them."""
+    from hedgerow.tables.files.header import respelled
+
+    settings = combiner.settings
     table = files.read_forecasts(file, settings)
     if table.is_empty():
         raise InputError(f"{file} has a header but no rows. Leave it out to send only actuals.")
@@ -90,4 +93,7 @@ def _read(file: str, cutoff: Any, settings: Any, files: FileOptions) -> Any:
             f"{file} has no column {settings.cutoff_col!r}, so nothing says which outcomes its "
             "forecasts may use. Pass the last time that is known, with --cutoff TIME."
         )
+    names = respelled(table.columns, combiner.state.experts)
+    if len(set(names)) == table.width:  # Otherwise case is all that tells two models apart.
+        table.columns = names
     return table

@@ -256,3 +256,9 @@ def test_the_sheet_is_never_guessed(read):
     with pytest.raises(hr.InputError, match=r"'old', 'new'.*sheet="):
         read(content)
     assert read(content, sheet="new")["y"].item() == 3
+
+
+def test_bounds_are_found_in_any_case(tmp_path):
+    (tmp_path / "a.csv").write_text("DS,ets,ets-LO-80,B-Hi-80,Rolling-Median\n1,2,1,3,4\n")
+    table = hr.read_table(tmp_path / "a.csv", experts=["ETS"])
+    assert table.columns == ["ds", "ETS", "ETS-lo-80", "B-hi-80", "Rolling-Median"]

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -38,9 +38,7 @@ class Roles:
         return name not in self.times and name not in self.text
 
     def must_hold_numbers(self, name: str) -> bool:
-        return (
-            name in self.numbers or re.sub(r"-(median|(lo|hi)-[\d.]+)$", "", name) in self.numbers
-        )
+        return name in self.numbers or _split(name)[0] in self.numbers
 
     def is_header(self, row: Row) -> bool:
         return any(_folded(cell or "") == _folded(self.times[0]) for cell in row)
@@ -60,13 +58,33 @@ class Roles:
             unguard(unicodedata.normalize("NFC", cell or "").strip()) or f"{UNNAMED}{position}"
             for position, cell in enumerate(header)
         ]
-        expected = (*self.times, *self.text, *self.numbers)
-        absent = {_folded(name): name for name in expected if name not in names}
-        names = [name if name in expected else absent.get(_folded(name), name) for name in names]
+        names = respelled(names, (*self.times, *self.text, *self.numbers))
         for name, count in Counter(names).items():
             if count > 1:
                 raise InputError(f"{count} columns are named {name!r}. Rename or delete one.")
         return names
+
+
+def respelled(names: Sequence[str], expected: Collection[str]) -> list[str]:
+    """`Ets` as `ETS`, if that is expected and absent, and so `Ets-Lo-80` as `ETS-lo-80`."""
+    absent = {_folded(name): name for name in sorted(expected) if name not in names}
+
+    def respell(name: str) -> str:
+        if name in expected:
+            return name
+        stem, suffix = _split(name)
+        # "Rolling-Median" may be a model of its own.
+        if (suffix == "-median" or suffix[-1:].isdigit()) and _folded(name) not in absent:
+            return respell(stem) + suffix.lower()
+        return absent.get(_folded(name), name)
+
+    return list(map(respell, names))
+
+
+def _split(name: str) -> tuple[str, str]:
+    """A model's name, and the ending of one of its quantiles."""
+    match = re.fullmatch(r"(?is)(.+)(-(?:median|(?:lo|hi)-[\d.]+))", name)
+    return (match[1], match[2]) if match else (name, "")
 
 
 def _folded(name: str) -> str:
