@@ -153,3 +153,11 @@ def test_bad_input_is_named():
     x[23, 2] = np.inf
     with pytest.raises(InputError, match="23"):
         oracles.best_linear(x, y)
+
+
+def test_labels_may_be_text():
+    advice, outcomes = [["spam", "ham"]] * 4, ["spam", "ham", "ham", None]
+    best = oracles.best_expert(advice, outcomes, "zero_one")
+    assert best.predictions.tolist() == ["ham", "ham", "ham", None]
+    assert best.loss == pytest.approx(1 / 3)
+    assert oracles.best_sequence(advice, outcomes, "zero_one", switches=1).loss == 0

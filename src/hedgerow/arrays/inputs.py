@@ -1,22 +1,42 @@
 """Checks of array arguments. Infinite values are caught by the driver, at no extra pass."""
 
 import operator
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 from hedgerow.errors import InputError
 
+NOT_NUMBERS = (TypeError, ValueError, OverflowError)
+
+
+def floats(values: Any) -> np.ndarray:
+    """`values` as a contiguous float array, with NaN for a gap; else one of `NOT_NUMBERS`."""
+    if isinstance(values, np.ma.MaskedArray):
+        return np.where(np.ma.getmaskarray(values), np.nan, floats(values.filled(0)))
+    if hasattr(values, "columns") and hasattr(values, "dtypes"):
+        _refuse_times(values)
+    array = np.asarray(values)
+    if array.dtype.kind in "cmM":
+        raise TypeError(f"its type is {array.dtype}")
+    if array.dtype == object and hasattr(values, "isna"):  # NumPy does not know pandas.NA
+        array = np.where(values.isna(), np.nan, array)
+    return np.asarray(array, np.float64, order="C")
+
+
+def _refuse_times(table: Any) -> None:
+    """Polars would hand over a column of dates as numbers, and it would pass for an expert."""
+    for name, kind in zip(table.columns, table.dtypes, strict=True):
+        if hasattr(kind, "is_temporal") and kind.is_temporal():
+            raise TypeError(f"column {name!r} holds times, so leave it out")
+
 
 def numbers(values: Any, name: str, shape: str) -> np.ndarray:
     """`values` as a contiguous float array, with one axis for each word of `shape`."""
     try:
-        if np.iscomplexobj(values):
-            raise TypeError("complex numbers have no order")
-        if isinstance(values, np.ma.MaskedArray):
-            values = values.astype(np.float64).filled(np.nan)
-        array = np.asarray(values, np.float64, order="C")
-    except (TypeError, ValueError) as error:
+        array = floats(values)
+    except NOT_NUMBERS as error:
         raise InputError(
             f"{name} must hold numbers only, in the shape {shape}, with NaN for a gap: {error}"
         ) from None
@@ -25,9 +45,21 @@ def numbers(values: Any, name: str, shape: str) -> np.ndarray:
     return array
 
 
+def advice_and_outcomes(advice: Any, outcomes: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Both as numbers, with an outcome for each row of advice."""
+    advice = numbers(advice, "advice", "(rounds, experts)")
+    outcomes = numbers(outcomes, "outcomes", "(rounds,)")
+    if len(outcomes) != len(advice):
+        raise InputError(
+            f"There are {len(advice)} rows of advice but {len(outcomes)} outcomes; "
+            "give NaN for an outcome that is not known."
+        )
+    return advice, outcomes
+
+
 def whole_number(value: Any, name: str) -> int:
     """`value` as an integer of 1 or more."""
-    if not hasattr(value, "__index__") or value < 1:
+    if not isinstance(value, Integral) or value < 1:
         raise InputError(f"{name} is {value!r}; it must be a whole number, 1 or more.")
     return operator.index(value)
 

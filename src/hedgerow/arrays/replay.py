@@ -6,10 +6,15 @@ from typing import Any
 import numpy as np
 
 from hedgerow._engine.driver import Audit, Outputs, Rounds, Schedule, no_regrets_yet
-from hedgerow.arrays.inputs import confidences, numbers, prior_weights, whole_number
+from hedgerow.arrays.inputs import (
+    advice_and_outcomes,
+    confidences,
+    numbers,
+    prior_weights,
+    whole_number,
+)
 from hedgerow.arrays.labels import Labels
 from hedgerow.arrays.run import Run
-from hedgerow.errors import InputError
 from hedgerow.forecasters.bank import Bank
 from hedgerow.forecasters.recipe import Recipe, offers
 from hedgerow.losses import Linear, Loss, ZeroOne
@@ -45,13 +50,7 @@ def combine(
     labels = Labels() if isinstance(recipe.loss, ZeroOne) else None
     if labels is not None:
         advice, outcomes = labels.encode(advice, "advice"), labels.encode(outcomes, "outcomes")
-    advice = numbers(advice, "advice", "(rounds, experts)")
-    outcomes = numbers(outcomes, "outcomes", "(rounds,)")
-    if len(outcomes) != len(advice):
-        raise InputError(
-            f"There are {len(advice)} rows of advice but {len(outcomes)} outcomes; "
-            "give NaN for an outcome that is not known."
-        )
+    advice, outcomes = advice_and_outcomes(advice, outcomes)
     lag = whole_number(horizon, "horizon")
     run = _replay(recipe, advice, outcomes, keep_weights, lag, prior, awake)
     if labels is None:

@@ -21,7 +21,8 @@ from numpy.typing import ArrayLike
 
 from hedgerow import losses
 from hedgerow._engine.experts import LARGEST
-from hedgerow.arrays.inputs import numbers
+from hedgerow.arrays.inputs import advice_and_outcomes
+from hedgerow.arrays.labels import Labels
 from hedgerow.errors import InputError
 from hedgerow.evaluation import solvers
 from hedgerow.evaluation.baselines import baseline_forecasts
@@ -39,7 +40,7 @@ class Oracle:
     loss: float
     """The mean over the scored rounds."""
     predictions: np.ndarray
-    """One per round; NaN where the round was not scored."""
+    """One per round; NaN, or None among text labels, where the round was not scored."""
     weights: np.ndarray
     """One per expert. For a sequence, the share of the scored rounds spent on each."""
     followed: np.ndarray | None = None
@@ -98,6 +99,10 @@ class _History:
 
     def __init__(self, advice: ArrayLike, outcomes: ArrayLike, loss: Any) -> None:
         self.loss = losses.resolve(loss)
+        self.labels = Labels()
+        if isinstance(self.loss, losses.ZeroOne):
+            advice = self.labels.encode(advice, "advice")
+            outcomes = self.labels.encode(outcomes, "outcomes")
         advice, outcomes = _checked(advice, outcomes)
         self.scored = ~np.isnan(outcomes) & ~np.isnan(advice).all(axis=1)
         if not self.scored.any():
@@ -133,7 +138,10 @@ class _History:
         self, forecasts: np.ndarray, weights: np.ndarray, followed: np.ndarray | None
     ) -> Oracle:
         loss = float(self.losses(forecasts[:, None]).mean())
-        return Oracle(loss, self._spread(forecasts, np.nan), weights, followed)
+        predictions = self._spread(forecasts, np.nan)
+        if self.labels.known:
+            predictions = self.labels.decode(predictions)
+        return Oracle(loss, predictions, weights, followed)
 
     def _spread(self, values: np.ndarray, elsewhere: float) -> np.ndarray:
         spread = np.full(len(self.scored), elsewhere)
@@ -148,13 +156,7 @@ def _unsupported(oracle: str, supported: str) -> InputError:
 
 
 def _checked(advice: ArrayLike, outcomes: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
-    advice = numbers(advice, "advice", "(rounds, experts)")
-    outcomes = numbers(outcomes, "outcomes", "(rounds,)")
-    if len(outcomes) != len(advice):
-        raise InputError(
-            f"There are {len(advice)} rows of advice but {len(outcomes)} outcomes; "
-            "give NaN for an outcome that is not known."
-        )
+    advice, outcomes = advice_and_outcomes(advice, outcomes)
     for name, values in (("advice", advice), ("outcomes", outcomes)):
         if len(places := np.argwhere(np.abs(values) > LARGEST)):
             raise InputError(

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hedgerow._engine.experts import LARGEST
-from hedgerow.arrays.inputs import whole_number
+from hedgerow.arrays.inputs import NOT_NUMBERS, floats, whole_number
 from hedgerow.errors import InputError
 
 _FINEST = 1e-13  # of the payoff range; a smaller gap is lost in rounding
@@ -40,12 +40,8 @@ def payoff_tables(payoffs: Any) -> Payoffs:
 
 def _as_array(payoffs: Any) -> np.ndarray:
     try:
-        if np.iscomplexobj(payoffs):
-            raise TypeError("complex numbers have no order")
-        if isinstance(payoffs, np.ma.MaskedArray):
-            payoffs = np.ma.filled(payoffs.astype(np.float64), np.nan)
-        return np.asarray(payoffs, np.float64, order="C")
-    except (TypeError, ValueError) as error:
+        return floats(payoffs)
+    except NOT_NUMBERS as error:
         _refuse_ragged(payoffs, "payoffs")
         raise InputError(f"payoffs must be a full table of numbers: {error}") from None
 
