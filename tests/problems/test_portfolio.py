@@ -156,3 +156,14 @@ def test_tables_of_prices_in_any_order():
 def test_refuses_clearly(attempt, message):
     with pytest.raises(hr.InputError, match=message):
         attempt()
+
+
+@pytest.mark.parametrize("name", [None, "when"])
+@pytest.mark.parametrize("kind", ["datetime", "date", "period", "text"])
+def test_any_index_of_days_puts_the_oldest_first(kind, name):
+    relatives = np.array([[1.1, 0.9], [0.9, 1.2], [1.0, 1.01]])
+    days = pd.date_range("2020-01-01", periods=3)
+    kinds = {"date": days.date, "period": days.to_period("D"), "text": days.astype(str)}
+    newest_first = pd.DataFrame(relatives, pd.Index(kinds.get(kind, days), name=name))[::-1]
+    expected = hr.portfolio.invest(relatives).wealth
+    np.testing.assert_array_equal(hr.portfolio.invest(newest_first).wealth, expected)

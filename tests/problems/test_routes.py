@@ -5,6 +5,7 @@ import pickle
 
 import networkx as nx
 import numpy as np
+import pandas as pd
 import pytest
 
 import hedgerow as hr
@@ -186,3 +187,12 @@ def test_bad_costs_are_refused_and_teach_nothing(costs, message):
     with pytest.raises(hr.InputError, match=message):
         router.update(costs)
     assert (router.rounds, router.regret) == (0, 0)
+
+
+def test_pandas_costs_named_by_edge_may_come_in_any_order():
+    edges = [("a", "b"), ("b", "c"), ("a", "c")]
+    day = pd.Series({("a", "c"): 5, ("a", "b"): 1, ("b", "c"): 1})
+    router = hr.routes.Router(edges, "a", "c")
+    router.update(day)
+    assert router.best.nodes == ["a", "b", "c"]
+    assert hr.routes.Router(edges, "a", "c").replay(pd.DataFrame([day])).expected == [3.5]

@@ -54,8 +54,9 @@ def _from_table(table: Any, time_col: str | None) -> Market:
     from hedgerow.tables.frames import first_true, require, to_polars
 
     index = [name for name in getattr(getattr(table, "index", None), "names", ()) if name]
-    if not index and getattr(getattr(table, "index", None), "inferred_type", "") == "datetime64":
-        table, index = table.rename_axis("ds"), ["ds"]
+    if (dates := _index_dates(table)) is not None:
+        index = index or ["ds"]
+        table, time_col = table.set_axis(dates.rename(index[0])), time_col or index[0]
     frame = to_polars(table, keys=index)
     if time_col is None:
         # DAY and TIME are also tickers.
@@ -83,6 +84,16 @@ def _from_table(table: Any, time_col: str | None) -> Market:
             )
         values[:, asset] = column.cast(float).to_numpy()
     return Market(values, tuple(column.name for column in columns), days)
+
+
+def _index_dates(table: Any) -> Any:
+    """A pandas index of days, in whichever type it holds them, as dates; else None."""
+    index: Any = getattr(table, "index", None)
+    kind = getattr(index, "inferred_type", None)
+    if kind == "period":
+        return index.to_timestamp()
+    is_iso = kind == "string" and index.str.match(r"\d{4}-\d\d-\d\d", na=False).all()
+    return index if is_iso or kind in ("date", "datetime", "datetime64") else None
 
 
 def _check_values(values: np.ndarray, assets: tuple[str, ...] | None, prices: bool) -> None:

@@ -38,9 +38,18 @@ class Network:
 
     def day(self, costs: Any) -> np.ndarray:
         """One day's costs, given in the order of the edges or by edge."""
-        if isinstance(costs, Mapping):
+        if isinstance(costs, Mapping) or _names_edges(getattr(costs, "index", None)):
+            costs = dict(costs.items())
             costs = [self._cost(costs, edge) for edge in self.edges]
         return numbers(costs, "costs", "(edges,)")
+
+    def days(self, costs: Any) -> np.ndarray:
+        """A row of costs per day. The columns of a pandas frame may be named by edge."""
+        values = numbers(costs, "costs", "(days, edges)")
+        if not _names_edges(getattr(costs, "columns", None)):
+            return values
+        places = {edge: place for place, edge in enumerate(costs.columns)}
+        return values.take([self._cost(places, edge) for edge in self.edges], axis=1)
 
     def _cost(self, costs: Mapping[Any, Any], edge: tuple[Any, ...]) -> Any:
         if edge in costs:
@@ -69,6 +78,11 @@ class Network:
             f"The edge {self.edges[edge]!r} costs {costs[day, edge]} in round {first_day + day}; "
             f"{remedy}."
         )
+
+
+def _names_edges(labels: Any) -> bool:
+    """Whether these are pandas labels that name each edge once, by its ends."""
+    return getattr(labels, "is_unique", False) and all(isinstance(each, tuple) for each in labels)
 
 
 def read_network(graph: Any, source: Hashable, sink: Hashable, directed: bool | None) -> Network:

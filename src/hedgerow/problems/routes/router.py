@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hedgerow._engine import kernel
-from hedgerow.arrays.inputs import numbers, whole_number
+from hedgerow.arrays.inputs import whole_number
 from hedgerow.errors import InputError
 from hedgerow.problems.draws import key_of
 from hedgerow.problems.routes.arcs import as_dag, unrolled, useful_arcs
@@ -110,7 +110,7 @@ class Router:
 
     def replay(self, costs: Any) -> Journey:
         """Choose and update for each row of `costs` (days, edges), going on from today."""
-        costs = numbers(costs, "costs", "(days, edges)")
+        costs = self._network.days(costs)
         self._network.check(costs, self.rounds, self._may_be_negative)
         days = len(costs)
         log = _Log(
