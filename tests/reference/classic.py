@@ -46,6 +46,44 @@ def adahedge_rate(prior, gap):
     return math.log(len(prior)) / gap if gap > 0 else math.inf
 
 
+def hedge(prior, eta=None, rounds=None):
+    k, totals = math.log(len(prior)), np.zeros(len(prior))
+    for t in itertools.count(1):
+        safe = math.sqrt(8 * k / rounds) if rounds else 2 * math.sqrt(k / t)
+        totals += yield exponential(prior, totals, safe if eta is None else eta)
+
+
+def adahedge(prior):
+    totals, gap = np.zeros(len(prior)), 0.0
+    while True:
+        eta = adahedge_rate(prior, gap)
+        row = yield exponential(prior, totals, eta)
+        gap += mixability_gap(prior, totals, eta, row)
+        totals += row
+
+
+def mlpoly(prior, floor=None):
+    regrets, squares, largest, weights = np.zeros(len(prior)), np.zeros(len(prior)), 0.0, prior
+    while True:
+        row = yield weights
+        r = weights @ row - row
+        regrets, squares, largest = regrets + r, squares + r**2, max(largest, (r**2).max())
+        weights = prior * regrets.clip(0) / (squares + (floor or largest))
+        weights /= weights.sum()
+
+
+def boa(prior):
+    corrected, squares, weights = np.zeros(len(prior)), np.zeros(len(prior)), prior
+    while True:
+        row = yield weights
+        r = weights @ row - row
+        squares += r**2
+        eta = 1 / np.sqrt(2.2 * squares)
+        corrected += r - eta * r**2
+        weights = prior * eta * np.exp(eta * corrected)
+        weights /= weights.sum()
+
+
 def small_loss(prior, best_loss=None):
     k, totals = math.log(len(prior)), np.zeros(len(prior))
     while True:

@@ -1,4 +1,4 @@
-"""Small-loss and variance tuning, Randomized Weighted Majority, FlipFlop, LLR and Fixed Share."""
+"""Hedge and its relatives, ML-Poly and BOA, against their twins and their bounds."""
 
 import math
 from functools import partial
@@ -8,12 +8,18 @@ import pytest
 
 import hedgerow as hr
 from hedgerow.lab import sequences
-from hedgerow.rules import LLR, FixedShare, FlipFlop, Hedge, SmallLoss, Variance
+from hedgerow.rules import LLR, FixedShare, FlipFlop, Hedge, MLPoly, SmallLoss, Variance
 from hedgerow.rules import RandomizedWeightedMajority as RWM
 from hedgerow.rules.llr import GRID_SIZE
 from tests.reference import classic
 
 TWINS = {
+    "ftl": partial(classic.hedge, eta=math.inf),
+    Hedge(): classic.hedge,
+    Hedge(eta=0.7): partial(classic.hedge, eta=0.7),
+    Hedge(rounds=400): partial(classic.hedge, rounds=400),
+    "adahedge": classic.adahedge,
+    MLPoly(loss_range=(0, 1)): partial(classic.mlpoly, floor=1),
     SmallLoss(): classic.small_loss,
     SmallLoss(best_loss=90): partial(classic.small_loss, best_loss=90),
     Variance(): classic.variance,
@@ -53,12 +59,14 @@ def at_most(values, limit):
     return bool(np.all(values <= limit + 1e-9))
 
 
-@each_rule
-def test_equals_its_twin(rule):
+@pytest.mark.parametrize(
+    ("rule", "twin"), [*TWINS.items(), ("mlpoly", classic.mlpoly), ("boa", classic.boa)]
+)
+def test_equals_its_twin(rule, twin):
     losses = dyadic()
     awake = np.random.default_rng(1).choice([0.25, 0.5, 1], losses.shape)
     for options in ({}, {"prior": PRIOR}, {"prior": PRIOR, "awake": awake}):
-        expected = classic.play(TWINS[rule], losses, **options)
+        expected = classic.play(twin, losses, **options)
         np.testing.assert_allclose(hr.play(losses, rule, **options).weights, expected, atol=1e-9)
 
 
@@ -75,6 +83,38 @@ def test_the_bound_holds(rule):
             assert run.bound is None
         else:
             assert at_most(run.regret, run.bound)
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [Hedge(math.inf, loss_range=(0, 2)), Hedge(loss_range=(0, 2)), "adahedge", "flipflop"],
+    ids=str,
+)
+def test_with_the_gradient_trick_the_bound_holds_against_every_blend(rule):
+    advice, outcomes = dyadic(), dyadic(experts=1, seed=1)[:, 0]
+    awake = np.random.default_rng(2).choice([0.25, 0.5, 1], advice.shape)
+    run = hr.combine(advice, outcomes, rule, prior=PRIOR, awake=awake)
+    forecasts = run.predictions[:, None]
+    linearised = awake * 2 * (forecasts - outcomes[:, None]) * (forecasts - advice)
+    assert at_most(linearised.cumsum(axis=0).max(axis=1), run.bound)
+
+
+@pytest.mark.parametrize("rule", ["boa", "mlpoly"])
+def test_the_unit_free_forms_claim_no_bound_but_withstand_the_adversary(rule):
+    run = hr.play(hr.lab.adversary(rule, 400), rule)
+    assert run.bound is None
+    assert run.regret[-1] < 2 * math.sqrt(400 * math.log(4))
+
+
+def test_the_leader_can_lose_more_than_half_the_rounds():
+    losses = np.vstack([np.arange(4) / 64, np.tile(np.eye(4), (100, 1))])
+    assert hr.play(losses, "ftl").regret[-1] == pytest.approx(400 * (1 - 1 / 4), abs=0.1)
+
+
+@pytest.mark.parametrize("stated", [5, ("a", "b"), (1, 1), (0, 1, 2), (0, math.inf)])
+def test_a_bad_range_is_named(stated):
+    with pytest.raises(hr.InputError, match="loss_range is"):
+        hr.play(dyadic(), Hedge(loss_range=stated))
 
 
 def test_running_bounds_are_within_the_closed_forms():

@@ -42,6 +42,12 @@ def test_the_bound_holds_with_a_prior_and_sleepers(rule):
             assert (run.regret <= run.bound + 1e-9).all()
 
 
+@pytest.mark.parametrize("rule", RULES)
+def test_the_bound_holds_against_the_adversary(rule):
+    run = hr.play(hr.lab.adversary(rule, 300), rule)
+    assert (run.regret <= run.bound + 1e-9).all()
+
+
 def test_the_bound_of_regret_matching_is_within_the_textbook_one():
     run = hr.play(np.random.default_rng(2).integers(0, 2, (500, 8)), "rm_plus")
     assert (run.bound <= np.sqrt(8 * np.arange(1, 501))).all()

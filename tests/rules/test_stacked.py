@@ -36,6 +36,15 @@ def test_the_bound_holds_against_the_adversary():
     assert (run.regret <= run.bound).all()
 
 
+def test_a_round_that_one_part_refuses_teaches_no_other():
+    learner = hr.Learner(2, STACK)
+    learner.update([1, 0])
+    before = learner.weights
+    with pytest.raises(hr.InputError, match="loss_range"):
+        learner.update([0, 5])
+    np.testing.assert_array_equal(learner.weights, before)
+
+
 def test_stacks_nest_and_pass_the_checks_of_every_rule():
     hr.check_rule(Stacked([Stacked(["mean", "mlpoly"], top="mean"), "mean"], top="mlpoly"))
 

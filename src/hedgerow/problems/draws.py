@@ -6,6 +6,7 @@ import numpy as np
 
 from hedgerow._engine import inline
 from hedgerow.errors import InputError
+from hedgerow.rules.voting import scramble
 
 
 def key_of(seed: Any) -> int:
@@ -18,10 +19,8 @@ def key_of(seed: Any) -> int:
 @inline
 def uniform(key: int, count: int) -> float:
     """Output number `count` of SplitMix64 (Steele, Lea and Flood 2014), scaled to [0, 1)."""
-    z = np.uint64(key) + np.uint64(count + 1) * np.uint64(0x9E3779B97F4A7C15)
-    z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return np.int64((z ^ (z >> np.uint64(31))) >> np.uint64(11)) * 2.0**-53
+    bits = scramble(np.uint64(key) + np.uint64(count + 1) * np.uint64(0x9E3779B97F4A7C15))
+    return np.int64(bits >> np.uint64(11)) * 2.0**-53
 
 
 @inline

@@ -16,7 +16,7 @@ class FollowTheLeader(Rule):
     """All weight goes to the experts with the least total loss, shared by the prior.
 
     Regret is at most the width of the loss range times the number of rounds in which some leader
-    stops being one. That is tiny where one expert is clearly best, and about T/2 at worst.
+    stops being one. That is tiny where one expert is clearly best, and T (1 - 1/K) at worst.
 
     >>> import hedgerow as hr
     >>> hr.play([[1, 0], [1, 0]], rule="ftl").regret

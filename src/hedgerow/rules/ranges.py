@@ -1,6 +1,7 @@
 """Wrappers for rules whose weights or whose guarantee depend on the range of the losses."""
 
 import math
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -35,12 +36,19 @@ class Limits(NamedTuple):
 
 def limits(stated: Range | None, setting: Setting) -> Limits:
     """The range that the user stated, or else the one that the setting implies."""
-    if stated is not None and not (
-        len(stated) == 2 and -math.inf < stated[0] < stated[1] < math.inf
-    ):
-        raise InputError(f"loss_range is {stated!r}; it must be two finite numbers, (low, high).")
-    low, high = stated or setting.loss_range or (math.nan, math.nan)
-    return Limits(float(low), float(high), setting.linearised)
+    if stated is None:
+        low, high = setting.loss_range or (math.nan, math.nan)
+        return Limits(float(low), float(high), setting.linearised)
+    return Limits(*checked_range(stated, "loss_range"), setting.linearised)
+
+
+def checked_range(stated: Any, name: str) -> Range:
+    ends = tuple(stated) if np.iterable(stated) else ()
+    if len(ends) == 2 and all(isinstance(end, Real) for end in ends):
+        low, high = map(float, ends)
+        if 0 < high - low < math.inf:
+            return low, high
+    raise InputError(f"{name} is {stated!r}; it must be two finite numbers, (low, high).")
 
 
 @inline

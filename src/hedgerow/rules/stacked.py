@@ -12,6 +12,7 @@ from hedgerow._engine import fmax, fmin, inline, scratch, shared
 from hedgerow._engine.experts import everyone
 from hedgerow.errors import InputError
 from hedgerow.rules.base import Experts, Feedback, Rule, Setting, Weigher
+from hedgerow.rules.ranges import Bounded, Limits, Watched
 
 
 @dataclasses.dataclass(frozen=True)
@@ -21,6 +22,7 @@ class Stacked(Rule):
     w = sum over members m of v_m w_m, and `top` learns v from the members' losses w_m . l. Any
     rule that works from losses alone will do in either place, another stack included. Regret is
     at most the bound of `top` plus the least bound of a member, as long as no expert sleeps.
+    Every loss must lie in the range of each part that needs one.
 
     A stack is no better than its top: safe Hedge on top pays sqrt(T) even if a member pays a
     constant. A late outcome charges each member for its current weights, not for those of the time.
@@ -42,13 +44,16 @@ class Stacked(Rule):
 
     def start(self, setting: Setting) -> Weigher:
         count = len(self.members)
-        chain: Any = End()
-        for rule in reversed(self.members):
-            chain = Member(_weigher(rule, setting), scratch(setting.experts), chain)
         even = np.full(count, 1 / count)
+        members = [_weigher(rule, setting) for rule in self.members]
+        top = _weigher(self.top, dataclasses.replace(setting, prior=even))
+        chain: Any = End()
+        for member in reversed(members):
+            chain = Member(member, scratch(setting.experts), chain)
         return State(
             members=chain,
-            top=_weigher(self.top, dataclasses.replace(setting, prior=even)),
+            top=top,
+            limits=_narrowest([*members, top], setting),
             roster=everyone(even)._replace(joined=shared(np.ones(count))),
             slept=np.zeros(1),
             trust=scratch(count),
@@ -73,6 +78,20 @@ def _weigher(rule: Rule, setting: Setting) -> Any:
             "choose a rule that works from losses alone."
         )
     return state
+
+
+def _narrowest(states: list[Any], setting: Setting) -> Limits:
+    """The range in which none of these states refuses a loss."""
+    enforced = [
+        state.limits
+        for state in states
+        if isinstance(state, Bounded | State) or (isinstance(state, Watched) and state.stated)
+    ]
+    known = [Limits(-math.inf, math.inf, setting.linearised)]
+    known += [limits for limits in enforced if not math.isnan(limits.low)]
+    if setting.linearised:
+        return min(known, key=Limits.width)
+    return Limits(max(each.low for each in known), min(each.high for each in known), False)
 
 
 @inline
@@ -142,6 +161,7 @@ class End(NamedTuple):
 class State(NamedTuple):
     members: Member
     top: Any
+    limits: Limits
     roster: Experts  # the members, as `top` sees them
     slept: np.ndarray
     trust: np.ndarray
@@ -163,6 +183,7 @@ class State(NamedTuple):
 
     def update(self, experts: Experts, feedback: Feedback) -> None:
         own, slept = feedback.own, False
+        lowest = highest = own
         for k in range(len(self.losses)):
             # Undo the part of the stack's own loss that a drowsy expert was charged, erring
             # towards that loss so that rounding cannot leave a rule's range.
@@ -171,6 +192,8 @@ class State(NamedTuple):
             undone = own + math.copysign(distance / awake, loss - own) if distance > 0 else own
             self.losses[k] = undone if 0 < awake < 1 else loss
             slept |= awake < experts.seen[k]
+            lowest, highest = fmin(lowest, self.losses[k]), fmax(highest, self.losses[k])
+        self.limits.require(lowest, highest)  # before any part learns a round that another refuses
         self.members.learn(experts, self.losses, feedback.noise, self.member_losses)
         self.top.update(self.roster, Feedback(self.member_losses, own, feedback.noise))
         self.slept[0] += slept

@@ -5,7 +5,6 @@ import math
 from collections import OrderedDict
 from collections.abc import Iterable
 from dataclasses import dataclass
-from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -18,6 +17,7 @@ from hedgerow.problems.bandits import steps
 from hedgerow.problems.bandits.steps import MODE, PROBABILITY, REWARD, ROUNDS, TOTAL
 from hedgerow.problems.draws import key_of
 from hedgerow.rules.base import Range
+from hedgerow.rules.ranges import checked_range
 from hedgerow.staging import Destination
 
 
@@ -38,7 +38,7 @@ class Bandit(abc.ABC):
 
     def __init__(self, arms: int, experts: int, reward_range: Range, seed: int | None) -> None:
         self.arms = whole_number(arms, "arms")
-        self._low, self._high = _checked_range(reward_range)
+        self._low, self._high = checked_range(reward_range, "reward_range")
         self._advice = np.zeros((experts, self.arms))
         self._ticket = np.zeros(steps.NOTES + max(experts, 1))
         cells = np.array([math.nan, 0, 1, steps.DRAW])
@@ -213,15 +213,6 @@ class PlainBandit(Bandit):
         """Choose and update for each row of `rewards` (rounds, arms), seeing only the arm drawn."""
         table = self._rewards(rewards)
         return self._replay(table, [np.zeros((len(table), 0, self.arms))], table)
-
-
-def _checked_range(stated: Any) -> Range:
-    ends = tuple(stated) if np.iterable(stated) else ()
-    if len(ends) == 2 and all(isinstance(end, Real) for end in ends):
-        low, high = map(float, ends)
-        if 0 < high - low < math.inf:
-            return low, high
-    raise InputError(f"reward_range is {stated!r}; it must be two finite numbers, (low, high).")
 
 
 def _family(kind: type) -> list[type]:
