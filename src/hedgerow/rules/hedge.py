@@ -48,7 +48,8 @@ class Hedge(Rule):
             fixed = FixedRate(exponential_weights(setting, self.eta), np.zeros(1), width)
             return watched(fixed, self.loss_range, setting)
         core = exponential_weights(setting, 0.0)
-        return bounded(SafeRate(core, np.zeros(1), self.rounds or 0), self.loss_range, setting)
+        safe = SafeRate(core, np.zeros(1), self.rounds or 0)  # type: ignore[call-arg]
+        return bounded(safe, self.loss_range, setting)
 
 
 class FixedRate(NamedTuple):
@@ -82,8 +83,8 @@ class SafeRate(NamedTuple):
     played: np.ndarray
     rounds: int  # 0 if unknown
 
-    weigh = FixedRate.weigh
-    update = FixedRate.update
+    weigh = FixedRate.weigh  # type: ignore[misc]
+    update = FixedRate.update  # type: ignore[misc]
 
     def admit(self, experts: Experts) -> None:
         self.core.admit(experts)

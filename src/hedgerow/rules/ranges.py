@@ -108,8 +108,8 @@ class Watched(NamedTuple):
     stated: bool
     covered: np.ndarray
 
-    admit = Bounded.admit
-    weigh = Bounded.weigh
+    admit = Bounded.admit  # type: ignore[misc]
+    weigh = Bounded.weigh  # type: ignore[misc]
 
     def update(self, experts: Experts, feedback: Feedback) -> None:
         if self.covered[0]:
@@ -129,4 +129,5 @@ class Watched(NamedTuple):
 def watched(state: Any, stated: Range | None, setting: Setting) -> Watched:
     """Wrap the state of a rule that needs the range for its bound alone."""
     known = limits(stated, setting)
-    return Watched(state, known, stated is not None, np.array([float(known.width() > 0)]))
+    covered = np.array([float(known.width() > 0)])
+    return Watched(state, known, stated is not None, covered)  # type: ignore[call-arg]
