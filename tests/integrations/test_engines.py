@@ -125,6 +125,8 @@ def test_spark_backtest(spark):
     assert result.scores()["rows"].to_pylist() == expected.scores(oracles=False)["rows"].to_list()
     with pytest.raises(hr.InputError, match="all series learn together"):
         hr.backtest(frame, pool=True)
+    with pytest.raises(hr.InputError, match="has several values of 'region'"):
+        hr.backtest(frame.withColumn("region", frame["arima"].cast("string")), pool="region")
 
 
 def test_spark_days(spark, tmp_path):

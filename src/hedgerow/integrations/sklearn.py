@@ -106,7 +106,7 @@ class ExpertRegressor(RegressorMixin, _Experts):
         return self._issue(self._advice(X))[0]
 
     def weights(self, X: Any) -> np.ndarray:
-        """The weight that `predict` gives each cell of `X`."""
+        """The weight that `predict` gives each cell of `X`. `auto` also adds an offset."""
         return self._issue(self._advice(X))[1]
 
     def _advice(self, X: Any) -> np.ndarray:
