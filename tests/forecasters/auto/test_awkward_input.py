@@ -1,6 +1,7 @@
 """What `auto` does with wild, shifting and bounded data."""
 
 import numpy as np
+import polars as pl
 import pytest
 
 import hedgerow as hr
@@ -31,8 +32,7 @@ def test_one_wild_expert_does_no_harm(rule, experts, when, value):
         advice, outcomes = demand(experts, seed=seed)
         wild = advice.copy()
         wild[when, seed % experts] = value
-        if experts > 2 or when > 0:  # of two strangers, either may be the wild one
-            assert abs(hr.combine(wild, outcomes, rule).predictions[when] - outcomes[when]) < 20
+        assert abs(hr.combine(wild, outcomes, rule).predictions[when] - outcomes[when]) < 20
         clean = error(advice, outcomes, when + 1, rule)
         assert error(wild, outcomes, when + 1, rule) < 1.05 * clean
 
@@ -66,15 +66,59 @@ def test_a_wild_outcome_does_little_harm(experts, rounds):
 
 
 @pytest.mark.parametrize("rule", RULES)
-@pytest.mark.parametrize("experts", [2, 5, 20])
-def test_follows_the_one_expert_who_saw_a_jump_coming(rule, experts):
+@pytest.mark.parametrize("experts", [2, 3, 5, 30])
+@pytest.mark.parametrize("horizon", [1, 7])
+@pytest.mark.parametrize("factor", [10, 0.1])
+def test_follows_the_one_expert_who_saw_a_jump_coming(rule, experts, horizon, factor):
     advice, outcomes = demand(experts)
-    outcomes[150:] *= 10
-    advice[150:, -1] *= 10
-    forecasts = hr.combine(advice, outcomes, rule).predictions
-    misses = np.abs(forecasts / outcomes - 1)[153:]  # the others miss by 0.9
-    assert misses.max() < 0.3
-    assert misses[:10].mean() < 0.1
+    advice, outcomes = advice + 200, outcomes + 200
+    outcomes[150:] *= factor
+    advice[150:, -1] *= factor
+    forecasts = hr.combine(advice, outcomes, rule, horizon=horizon).predictions
+    later = slice(151 + horizon, None)
+    misses, of_the_expert = (np.abs(x - outcomes)[later] for x in (forecasts, advice[:, -1]))
+    assert (misses / outcomes[later]).max() < 0.1
+    assert misses.mean() < 1.2 * of_the_expert.mean()
+
+
+def test_listens_to_all_again_once_they_have_caught_up():
+    advice, outcomes = demand()
+    clean = error(advice, outcomes, 200)
+    outcomes[100:] += 900
+    advice[100:, -1] += 900
+    advice[130:, :-1] += 900
+    assert error(advice, outcomes, 200) < 1.2 * clean
+
+
+def test_a_wild_outcome_is_seen_beside_a_crowd_of_noisy_experts():
+    rng = np.random.default_rng(0)
+    outcomes = 100 + 10 * np.sin(np.arange(300) / 7)
+    advice = outcomes[:, None] + 20 * rng.standard_normal((300, 30))
+    wild = outcomes.copy()
+    wild[100] *= 10
+    assert error(advice, wild, 101) < 1.1 * error(advice, outcomes, 101)
+
+
+@pytest.mark.parametrize("experts", [2, 5, 30])
+def test_a_wild_outcome_is_not_confirmed_by_its_other_horizons(experts):
+    cutoff, ahead = (axis.ravel() for axis in np.indices((150, 14)))
+    ds = cutoff + ahead + 1
+    y = demand()[1][ds]
+    advice = y + 2 * np.random.default_rng(1).standard_normal((experts, len(y)))
+    table = pl.DataFrame({"ds": ds, "cutoff": cutoff} | {f"m{k}": x for k, x in enumerate(advice)})
+
+    def later_error(outcomes):
+        combined = hr.backtest(table.with_columns(y=outcomes)).forecasts["Combined"].to_numpy()
+        return np.mean((combined - y)[cutoff >= 80] ** 2)
+
+    assert later_error(np.where(ds == 80, 10 * y, y)) < 1.1 * later_error(y)
+
+
+def test_a_lone_expert_survives_a_wild_first_outcome():
+    advice, outcomes = demand(1)
+    wild = outcomes.copy()
+    wild[0] *= 10
+    assert error(advice, wild, 1) < 1.1 * error(advice, outcomes, 1)
 
 
 def test_follows_a_jump_that_no_expert_saw():

@@ -6,18 +6,22 @@ from typing import NamedTuple
 import numpy as np
 
 from hedgerow._engine import fmax, fmin, inline
+from hedgerow.forecasters.auto.jump import Jump, jump
 from hedgerow.rules.base import Experts
 
 FEATURES = ("bias", "change", "persistence", "spread")
 
 _SCALE_MEMORY, _LEVEL_MEMORY = 20.0, 2.0
 _LARGE = 2.5  # in usual errors: where the regressions clip an error
+_SURPRISING = 20.0  # in usual errors
+_DWARFED = 1e6  # before any outcome, advice this many times the only other is wild
 _LARGEST_FEATURE = 5.0
 _MARGIN = 0.1  # of the way from 0 or 1 to the nearest advice, where losses may be infinite
 
 _ISSUED, _COUNT, _LAST_COUNT = range(3)
 _SEEN, _MEASURED, _ERROR, _SPREAD, _LAST, _LEVEL, _LOWEST, _HIGHEST = range(8)
-_RECORD, _SURPRISE, _LAST_SURPRISE, _STREAK, _LAST_STREAK, _LATEST, _CELLS = range(8, 15)
+_RECORD, _SURPRISE, _LAST_SURPRISE, _STREAK, _LAST_STREAK, _LATEST = range(8, 14)
+_REPORTED, _RECORD_BEFORE, _CELLS = range(14, 17)
 
 
 @inline
@@ -42,6 +46,9 @@ class Clock(NamedTuple):
         self.cells[_COUNT] += 1
         return starts
 
+    def has_just_stepped(self) -> bool:
+        return self.cells[_COUNT] == 1
+
     def batch(self) -> float:
         """How many outcomes a step has."""
         return fmax(self.cells[_COUNT], self.cells[_LAST_COUNT])
@@ -49,6 +56,7 @@ class Clock(NamedTuple):
 
 class History(NamedTuple):
     clock: Clock
+    jump: Jump
     cells: np.ndarray
 
     def is_empty(self) -> bool:
@@ -68,10 +76,18 @@ class History(NamedTuple):
         return self.error() * ((1 + spread / usual) / 2 if usual > 1e-100 else 1.0)
 
     def arbitrate(self, experts: Experts, median: float) -> float:
-        """The centre of two experts, of whom neither is a majority: nearest the last outcome."""
-        if self.is_empty():
-            return median
-        return clip(self.cells[_LAST], experts.lowest(), experts.highest())
+        """The centre of two experts, of whom neither is a majority: nearest the last outcome.
+
+        Before any outcome it is their median, unless one dwarfs the other.
+        """
+        lowest, highest = experts.lowest(), experts.highest()
+        if not self.is_empty():
+            return clip(self.cells[_LAST], lowest, highest)
+        smaller = lowest if abs(lowest) < abs(highest) else highest
+        return smaller if highest - lowest > _DWARFED * abs(smaller) > 0 else median
+
+    def is_surprise(self, error: float) -> bool:
+        return self.cells[_MEASURED] >= 3 and abs(error) > _SURPRISING * self.error()
 
     def limits(self, experts: Experts) -> tuple[float, float]:
         """Data that were never negative, or all within [0, 1], get forecasts that are too."""
@@ -89,7 +105,9 @@ class History(NamedTuple):
         features[2] = clip(self.cells[_LAST] - forecast, -limit, limit)
         features[3] = spread
 
-    def believe(self, experts: Experts, centre: float, outcome: float) -> float:
+    def believe(
+        self, experts: Experts, centre: float, spread: float, forecast: float, outcome: float
+    ) -> float:
         """The outcome, pulled in if it is far beyond every expert and unlike any before it.
 
         What surprised in the last step is believed in this one: the series has really moved.
@@ -101,16 +119,22 @@ class History(NamedTuple):
                 cells[_STREAK], fmin(cells[_LATEST], 0), fmax(cells[_LATEST], 0)
             )
             cells[_STREAK] = cells[_LATEST]
+        # An outcome comes once for each horizon, and must not vouch for itself.
+        if self.clock.has_just_stepped() or outcome != cells[_REPORTED]:
+            cells[_REPORTED], cells[_RECORD_BEFORE] = outcome, cells[_RECORD]
         lowest, highest = experts.lowest(), experts.highest()
-        reach = 2 * fmax(fmax(cells[_RECORD], cells[_LAST_SURPRISE]), highest - lowest)
-        believed = clip(outcome, lowest - reach, highest + reach) if reach > 0 else outcome
+        width = fmin(highest - lowest, 3 * spread)  # the range alone grows with the crowd
+        reach = 2 * fmax(fmax(cells[_RECORD_BEFORE], cells[_LAST_SURPRISE]), width)
+        has_doubt = reach > 0 or self.is_empty()
+        believed = clip(outcome, lowest - reach, highest + reach) if has_doubt else outcome
         cells[_SURPRISE] = fmax(cells[_SURPRISE], abs(outcome - centre))
         cells[_LOWEST] = fmin(cells[_LOWEST], fmin(lowest, outcome))
         cells[_HIGHEST] = fmax(cells[_HIGHEST], fmax(highest, outcome))
         cells[_SEEN] += 1
-        if believed == outcome or cells[_SEEN] == 1:
-            cells[_LAST] = outcome
-            cells[_LEVEL] += (outcome - cells[_LEVEL]) * self.pace(cells[_SEEN], _LEVEL_MEMORY)
+        # The forecast stands in for a doubtful outcome, unless it is the wilder of the two.
+        is_wilder = abs(forecast - cells[_LAST]) > abs(outcome - cells[_LAST])
+        cells[_LAST] = outcome if believed == outcome or is_wilder else forecast
+        cells[_LEVEL] += (cells[_LAST] - cells[_LEVEL]) * self.pace(cells[_SEEN], _LEVEL_MEMORY)
         return believed
 
     def extend(self, distance: float) -> None:
@@ -142,4 +166,4 @@ def clock() -> Clock:
 
 
 def history() -> History:
-    return History(clock(), np.zeros(_CELLS))
+    return History(clock(), jump(), np.zeros(_CELLS))

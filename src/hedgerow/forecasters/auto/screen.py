@@ -22,7 +22,7 @@ class Screen(NamedTuple):
     spare: np.ndarray
 
     def trusted(self, experts: Experts) -> Experts:
-        """The experts, as the last call to `apply` left them."""
+        """The experts, as the last call to `keep` left them."""
         _, prior, seen, joined, given_prior, totals, _ = experts
         return Experts(self.awake, prior, seen, joined, given_prior, totals, self.extremes)
 
@@ -31,13 +31,17 @@ class Screen(NamedTuple):
         awake, prior, seen, joined, given_prior, totals, _ = roster
         return Experts(awake, prior, seen, joined, given_prior, totals, self.extremes)
 
-    def apply(self, experts: Experts, advice: np.ndarray, centre: float, record: float) -> bool:
-        """Say whether anyone was left out: for wild advice, or for a prior of 0."""
+    def limit(self, experts: Experts, advice: np.ndarray, centre: float, record: float) -> float:
+        """How far from `centre` advice may be without being wild."""
         limit = _WILD * record
         if fmax(experts.highest() - centre, centre - experts.lowest()) > limit:
             limit = fmax(limit, _WILD * self.median_distance(experts, advice, centre))
             if limit == 0:
                 limit = _ABSURD * abs(centre)
+        return limit
+
+    def keep(self, experts: Experts, advice: np.ndarray, centre: float, limit: float) -> bool:
+        """Say whether anyone was left out: for advice beyond `limit`, or for a prior of 0."""
         lowest, highest = math.inf, -math.inf
         for least_prior in (0.0, -1.0):
             dropped = 0.0

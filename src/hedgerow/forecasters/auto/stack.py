@@ -28,11 +28,10 @@ MEMBERS = (*AVERAGES, "consensus", *CORRECTIONS, "verdict")
 _CONSENSUS, _VERDICT = MEMBERS.index("consensus"), MEMBERS.index("verdict")
 _CORRECTED = _CONSENSUS + 1
 _CENTRE = len(MEMBERS)
-_IS_FIRST = _CENTRE + 1
-_FEATURES = _CENTRE + 2
+_MEDIAN_OF_ALL, _IS_FIRST, _HAS_FOLLOWED, _FEATURES = range(_CENTRE + 1, _CENTRE + 5)
 _SPREAD = _FEATURES + FEATURES.index("spread")
 
-_ABSURD = 3.0  # an outcome is ignored if the part not believed is this many times the rest
+_ABSURD = 1.5  # an outcome is ignored if the part not believed is this many times the rest
 _HEAVIEST = 30.0  # in expected errors: a larger one counts for no more
 
 
@@ -134,12 +133,26 @@ class Stack(NamedTuple):
             memo[MEDIAN] = centre = self.median.predict(loss, voters, advice, weights, memo)
             if is_screened:
                 return
+            memo[_MEDIAN_OF_ALL] = centre
+            follows = history.jump.is_followed(experts, advice, centre)
             if _count_awake(experts) == 2:
                 centre = history.arbitrate(experts, centre)
             memo[_CENTRE], memo[_IS_FIRST] = centre, 1.0 if history.is_empty() else 0.0
-            if not self.screen.apply(experts, advice, centre, self.record()):
+            memo[_HAS_FOLLOWED] = 1.0 if follows else 0.0
+            if not self.shortlist(experts, advice, memo, follows):
                 return
             voters, is_screened = self.screen.trusted(experts), True
+
+    def shortlist(
+        self, experts: Experts, advice: np.ndarray, memo: np.ndarray, follows: bool
+    ) -> bool:
+        """Leave out wild advice or, if some `follows` a jump, the rest. Say if any was."""
+        if follows:
+            centre, limit = self.history.part.jump.band(memo[_MEDIAN_OF_ALL])
+        else:
+            centre = memo[_CENTRE]
+            limit = self.screen.limit(experts, advice, centre, self.record())
+        return self.screen.keep(experts, advice, centre, limit)
 
     def spell_out(self, experts: Experts, weights: np.ndarray) -> None:
         """Pass the guard's trust down the layers, to the experts."""
@@ -164,7 +177,7 @@ class Stack(NamedTuple):
     ) -> None:
         history, consensus = self.history.part, memo[_CONSENSUS]
         self.clock.tick()
-        believed = history.believe(experts, memo[_CENTRE], outcome)
+        believed = history.believe(experts, memo[_CENTRE], memo[_SPREAD], forecast, outcome)
         sane = fmax(abs(outcome), self.record())
         sane = sane if sane else min(abs(experts.lowest()), abs(experts.highest()))
         if memo[_IS_FIRST] and abs(consensus) > 1000 * sane > 0:
@@ -174,9 +187,13 @@ class Stack(NamedTuple):
         shift = 0.0 if self.probabilities else outcome - believed  # a rare event is no outlier
         if abs(shift) > _ABSURD * distance or experts.lowest() == outcome == experts.highest():
             return
+        self.watch(experts, advice, memo, outcome)
+        follows = history.jump.is_followed(experts, advice, memo[_MEDIAN_OF_ALL])
+        if follows and not memo[_HAS_FOLLOWED]:
+            return  # the screen has mended this error, so nothing else must
         history.measure(believed - consensus, memo[_SPREAD])
         # The outcome may have proved right an expert that was left out.
-        self.screen.apply(experts, advice, memo[_CENTRE], self.record())
+        self.shortlist(experts, advice, memo, follows)
         trusted = self.screen.trusted(experts)
 
         size = history.expected_error(memo[_SPREAD])
@@ -198,6 +215,17 @@ class Stack(NamedTuple):
             self.consensus.adapt(relative, trusted, advice, memo, outcome, stakes, batch)
             self.jury.learn(relative, memo[_CONSENSUS:], outcome, stakes, batch)
             self.regress(loss, trusted, advice, memo, outcome)
+
+    def watch(self, experts: Experts, advice: np.ndarray, memo: np.ndarray, outcome: float) -> None:
+        """Look for a jump that only some of the experts have made."""
+        history, median = self.history.part, memo[_MEDIAN_OF_ALL]
+        is_surprise = not self.probabilities and history.is_surprise(outcome - memo[_CONSENSUS])
+        if is_surprise or history.jump.is_open():
+            has_majority = _count_awake(experts) > 2
+            scatter = self.screen.median_distance(experts, advice, median) if has_majority else 0.0
+            starts = history.clock.has_just_stepped()
+            gap = outcome - median
+            history.jump.observe(experts, advice, median, gap, is_surprise, scatter, starts)
 
     def record(self) -> float:
         """How far from the centre an outcome has been, or can be: no probability is wild."""
