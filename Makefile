@@ -16,7 +16,7 @@ lint: .venv/installed-lint .venv/installed-test
 	$(BIN)/lint-imports
 
 docs: .venv/installed-docs
-	$(BIN)/mkdocs build --strict --quiet
+	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build --strict --quiet
 
 bench: .venv/installed-test .venv/installed-dask
 	$(BIN)/python -m benchmarks

@@ -116,10 +116,17 @@ class Log(NamedTuple):
 class Brier(NamedTuple):
     """(probability - outcome) ** 2 for an outcome of 0 or 1."""
 
-    value = Square.value
-    slope = Square.slope
-    accept = Log.accept
-    accept_advice = Log.accept_advice
+    def value(self, forecast: float, outcome: float) -> float:
+        return Square().value(forecast, outcome)
+
+    def slope(self, forecast: float, outcome: float) -> float:
+        return Square().slope(forecast, outcome)
+
+    def accept(self, outcome: float) -> None:
+        Log().accept(outcome)
+
+    def accept_advice(self, lowest: float, highest: float) -> None:
+        Log().accept_advice(lowest, highest)
 
 
 class ClassLog(NamedTuple):
@@ -131,15 +138,21 @@ class ClassLog(NamedTuple):
     def slope(self, forecast: float, outcome: float) -> float:
         return outcome * Log().slope(forecast, 1.0)
 
-    accept_advice = Log.accept_advice
+    def accept_advice(self, lowest: float, highest: float) -> None:
+        Log().accept_advice(lowest, highest)
 
 
 class ClassBrier(NamedTuple):
     """One class's part of the Brier loss, which is the sum over classes."""
 
-    value = Square.value
-    slope = Square.slope
-    accept_advice = Log.accept_advice
+    def value(self, forecast: float, outcome: float) -> float:
+        return Square().value(forecast, outcome)
+
+    def slope(self, forecast: float, outcome: float) -> float:
+        return Square().slope(forecast, outcome)
+
+    def accept_advice(self, lowest: float, highest: float) -> None:
+        Log().accept_advice(lowest, highest)
 
 
 NAMED: dict[str, Any] = {

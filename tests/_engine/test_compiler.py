@@ -17,7 +17,7 @@ import logging
 from dataclasses import dataclass
 from typing import NamedTuple
 import hedgerow as hr
-import helper
+import trace as helper  # a file of the user's, with the name of a standard module
 
 class State(NamedTuple):
     def weigh(self, experts, out):
@@ -47,7 +47,7 @@ def test_an_edit_in_another_file_is_never_run_stale(tmp_path):
     environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
 
     def run(weight):
-        (tmp_path / "helper.py").write_text(HELPER.format(weight))
+        (tmp_path / "trace.py").write_text(HELPER.format(weight))
         command = [sys.executable, "-B", tmp_path / "script.py"]
         done = subprocess.run(command, env=environment, capture_output=True, text=True, check=True)
         return float(done.stdout), "Compiling" in done.stderr
@@ -57,12 +57,20 @@ def test_an_edit_in_another_file_is_never_run_stale(tmp_path):
 
 @pytest.mark.parametrize(
     ("old", "new"),
-    [("x + 1", "x - 1"), ("x + 1", "x + 1.0"), ("(2, 3)", "(2, 4)"), ("[5]", "[6]"), ("=7", "=8")],
+    [
+        ("x + 1", "x - 1"),
+        ("x + 1", "x + 1.0"),
+        ("(2, 3)", "(2, 4)"),
+        ("[5]", "[6]"),
+        ("=7", "=8"),
+        ("91", "92"),
+    ],
 )
 def test_any_edit_changes_the_digest(old, new):
     source = (
         "PAIR, TABLE = (2, 3), np.array([5])\n"
-        "def helper(x, y=7): return x + 1 + PAIR[0] + TABLE[0]\n"
+        "import enum\nclass Mode(enum.IntEnum):\n    FAST = 91\n"
+        "def helper(x, y=7): return x + 1 + PAIR[0] + TABLE[0] + Mode.FAST\n"
         "class State(NamedTuple):\n"
         "    def weigh(self, x): return helper(x)\n"
     )

@@ -30,7 +30,7 @@ class Experts(NamedTuple):
     totals: np.ndarray
     extremes: np.ndarray
 
-    def count(self) -> float:
+    def count(self) -> float:  # type: ignore[override]
         """How many experts have been seen."""
         return self.totals[_COUNT]
 

@@ -4,8 +4,10 @@ Numba's cache watches one file, so an edited rule would silently run its old cod
 follows the loaded bytecode rather than the files, which can change after they are imported.
 """
 
+import enum
 import hashlib
 import sys
+import sysconfig
 import types
 from collections.abc import Iterator
 from typing import Any
@@ -13,7 +15,8 @@ from typing import Any
 import numpy as np
 
 # Numba's cache key or our version of these covers them.
-_LIBRARIES = {"llvmlite", "numba", "numpy", "scipy", *sys.stdlib_module_names}
+_LIBRARIES = {"llvmlite", "numba", "numpy", "scipy"}
+_PYTHON_HOME = (sysconfig.get_path("stdlib"), sys.base_prefix)
 
 
 def reachable(*roots: Any) -> list[Any]:
@@ -49,7 +52,11 @@ def methods_of(cls: type) -> dict[str, types.FunctionType]:
 
 
 def _is_library(module_name: str | None) -> bool:
-    return (module_name or "").partition(".")[0] in _LIBRARIES
+    top = (module_name or "").partition(".")[0]
+    if top not in sys.stdlib_module_names:
+        return top in _LIBRARIES
+    file = getattr(sys.modules.get(top), "__file__", None)  # a user's file may shadow the name
+    return file is None or file.startswith(_PYTHON_HOME)
 
 
 def _references(value: Any) -> Iterator[Any]:
@@ -105,6 +112,10 @@ def _describe(value: Any) -> Any:
         return len(value)
     if isinstance(value, frozenset):
         return sorted(map(repr, value))
+    if isinstance(value, enum.Enum):
+        return repr(value)
+    if isinstance(value, enum.EnumType):
+        return repr(value.__members__)
     if isinstance(value, type):
         return value.__module__, value.__qualname__, getattr(value, "_fields", ())
     return getattr(value, "__name__", type(value).__name__)

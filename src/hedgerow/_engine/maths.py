@@ -64,4 +64,4 @@ def exp(x: float) -> float:
     high = fma(fma(_C[13], r, _C[12]), r2, fma(_C[11], r, _C[10]))
     growth = fma(fma(fma(high, r4, middle), r4, low), r2, r)
     power = np.int64(np.float64(shifted).view(np.int64) << 52).view(np.float64)
-    return fma(growth, power, power)  # type: ignore[return-value]
+    return fma(growth, power, power)

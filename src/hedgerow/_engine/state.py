@@ -50,8 +50,8 @@ def address(array: np.ndarray) -> int:
     """Where a contiguous array's data start. Every call to compiled code asks this many times."""
     if not array.size:
         return 0
-    if array.flags.writeable:
-        return ctypes.addressof(ctypes.c_char.from_buffer(array))  # thrice as quick as the next
+    if array.flags.writeable:  # quicker than `array.ctypes`
+        return ctypes.addressof(ctypes.c_char.from_buffer(array))  # type: ignore[arg-type]
     return array.ctypes.data
 
 
@@ -114,7 +114,7 @@ def at(typing_context: Any, state: Any, lane: Any, series: Any, horizon: Any) ->
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         def index(kind: Any, value: Any, scope: int) -> Any:
             if isinstance(kind, types.BaseTuple):
-                scope = _SCOPES.get(getattr(kind, "instance_class", tuple), scope)
+                scope = _SCOPES.get(getattr(kind, "instance_class", type(None)), scope)
                 parts = [
                     index(f, builder.extract_value(value, n), scope) for n, f in enumerate(kind)
                 ]

@@ -55,7 +55,8 @@ class KnownRange(NamedTuple):
     largest: np.ndarray
     played: np.ndarray
 
-    weigh = State.weigh
+    def weigh(self, experts: Experts, out: np.ndarray) -> None:
+        State(self.regrets, self.largest).weigh(experts, out)
 
     def update(self, experts: Experts, feedback: Feedback) -> None:
         self.played[0] += 1
