@@ -25,7 +25,7 @@ class PerHorizon(NamedTuple):
     part: Any
 
 
-_SCOPES = {PerSeries: SERIES, PerHorizon: HORIZON}
+_SCOPES: dict[Any, int] = {PerSeries: SERIES, PerHorizon: HORIZON}
 
 
 class Shared(np.ndarray):
@@ -114,7 +114,7 @@ def at(typing_context: Any, state: Any, lane: Any, series: Any, horizon: Any) ->
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         def index(kind: Any, value: Any, scope: int) -> Any:
             if isinstance(kind, types.BaseTuple):
-                scope = _SCOPES.get(getattr(kind, "instance_class", type(None)), scope)
+                scope = _SCOPES.get(getattr(kind, "instance_class", None), scope)
                 parts = [
                     index(f, builder.extract_value(value, n), scope) for n, f in enumerate(kind)
                 ]
