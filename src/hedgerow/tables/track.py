@@ -24,7 +24,7 @@ from hedgerow.tables.settings import Settings
 from hedgerow.tables.sheet import Actuals, Sheet
 from hedgerow.tables.state import Keys, Pending, Timeline, Track
 
-_FEWEST_CELLS_FOR_THREADS = 1 << 18
+_FEWEST_ROWS_FOR_THREADS = 1 << 16  # a shorter column is copied sooner than it is handed over
 
 
 class Step(NamedTuple):
@@ -120,7 +120,7 @@ def _lay_out(
         advice[:] = part.advice(name).to_numpy()
         return rows > 0 and not (np.isnan(advice[0]) and np.isnan(advice).all())
 
-    is_large = cells.size >= _FEWEST_CELLS_FOR_THREADS
+    is_large = rows >= _FEWEST_ROWS_FOR_THREADS
     gives = in_threads(copy, part.experts) if is_large else map(copy, part.experts)
     awake = frozenset(name for name, given in zip(part.experts, gives, strict=True) if given)
     bounds = np.empty((2 * intervals, rows))
