@@ -4,6 +4,8 @@ At the full size, the 300 days take about 10 GB of temporary disk.
 """
 
 import json
+import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -55,31 +57,33 @@ def cost(*arguments):
     )
 
 
-def measure(series=10_000, horizons=14, models=10, early=30, late=300, repeats=5):
-    """Each figure is the least over `repeats` days in a row, since a day runs only once."""
+def measure(series=10_000, horizons=14, models=10, early=30, late=300, repeats=7):
+    """A young and an old state take turns. Each figure is the least over `repeats` days."""
     with tempfile.TemporaryDirectory() as name:
-        state, today, actuals, output = (
-            Path(name, file) for file in ("state", "today.csv", "actuals.csv", "out.csv")
-        )
-        hr.Combiner().save(state)
+        today, actuals, output = (Path(name, f"{file}.csv") for file in ("today", "actuals", "out"))
+        states = {age: Path(name, f"state{age}") for age in (early, late)}
+        combiner = hr.Combiner()
+        for day in range(late):
+            combiner.run(*inputs(day, series, horizons, models), cutoff=str(START + day))
+            if (day + 1) % 10 == 0 or day + 1 in states:
+                combiner.save(states[late])
+                combiner = hr.Combiner.load(states[late])
+            if day + 1 == early:
+                shutil.copytree(states[late], states[early])
+        del combiner
+        os.sync()
+
         runs, copies = {early: [], late: []}, []
-        for day in range(late + repeats):
-            tables, cutoff = inputs(day, series, horizons, models), str(START + day)
-            first = next((first for first in runs if first <= day < first + repeats), None)
-            if first is None:
-                combiner = hr.Combiner.load(state)
-                combiner.run(*tables, cutoff=cutoff)
-                combiner.save(state)
-                del combiner
-                continue
-            for table, path in zip(tables, (today, actuals), strict=True):
-                table.write_csv(path)
-            options = ["--actuals", actuals, "--cutoff", cutoff, "-o", output]
-            runs[first].append(cost("-m", "hedgerow", "run", state, today, *options))
-            if first == late:
-                current = json.loads((state / "hedgerow.json").read_text())["content"]["current"]
-                learned = state / "learned" / f"{current['name']}.bin"
-                copies.append(cost("-c", BARE_COPY, today, actuals, learned))
+        for turn in range(repeats):
+            for age, state in states.items():
+                tables = inputs(age + turn, series, horizons, models)
+                for table, path in zip(tables, (today, actuals), strict=True):
+                    table.write_csv(path)
+                options = ["--actuals", actuals, "--cutoff", START + age + turn, "-o", output]
+                runs[age].append(cost("-m", "hedgerow", "run", state, today, *options))
+            current = json.loads((state / "hedgerow.json").read_text())["content"]["current"]
+            learned = state / "learned" / f"{current['name']}.bin"
+            copies.append(cost("-c", BARE_COPY, today, actuals, learned))
 
     before, after, bare = (np.min(each, axis=0) for each in (runs[early], runs[late], copies))
     for what, ratio in zip(("time", "memory"), after / before, strict=True):
