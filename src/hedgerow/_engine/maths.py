@@ -46,7 +46,19 @@ def fmin(typing_context: Any, a: Any, b: Any) -> Any:
 _LOG2_E = 1 / math.log(2)
 _LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10
 _ROUNDER = 1.5 * 2.0**52 + 1023  # adding it leaves a biased exponent in the low bits
-_C = tuple(1 / math.factorial(n) for n in range(14))
+# (e ** r - 1 - r) / r ** 2 for |r| <= ln(2) / 2: the Taylor series, economised to degree 9.
+_C = (
+    0.5000000000000001,
+    0.16666666666666669,
+    0.04166666666662416,
+    0.008333333333326136,
+    0.0013888888917198586,
+    0.0001984126987480218,
+    2.4801521319879713e-05,
+    2.7557255423879862e-06,
+    2.7620076916090194e-07,
+    2.510520706462831e-08,
+)
 
 
 @inline
@@ -59,9 +71,9 @@ def exp(x: float) -> float:
     # Estrin's scheme: with few experts a round waits on the depth of this polynomial.
     r2 = r * r
     r4 = r2 * r2
-    low = fma(fma(_C[5], r, _C[4]), r2, fma(_C[3], r, _C[2]))
-    middle = fma(fma(_C[9], r, _C[8]), r2, fma(_C[7], r, _C[6]))
-    high = fma(fma(_C[13], r, _C[12]), r2, fma(_C[11], r, _C[10]))
+    low = fma(fma(_C[3], r, _C[2]), r2, fma(_C[1], r, _C[0]))
+    middle = fma(fma(_C[7], r, _C[6]), r2, fma(_C[5], r, _C[4]))
+    high = fma(_C[9], r, _C[8])
     growth = fma(fma(fma(high, r4, middle), r4, low), r2, r)
     power = np.int64(np.float64(shifted).view(np.int64) << 52).view(np.float64)
     return fma(growth, power, power)

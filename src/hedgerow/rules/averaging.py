@@ -30,8 +30,10 @@ def weighted_mean(
             break
         for k in range(len(advice)):
             base[k] = 1.0 if attempt else experts.prior[k]
-    share = 1 / total
-    for k in range(len(weights)):
-        weights[k] = base[k] * experts.awake[k] * share
+    mean = mix / total
+    if len(weights):
+        share = 1 / total
+        for k in range(len(weights)):
+            weights[k] = base[k] * experts.awake[k] * share
     # Rounding must not leave the advice: if all experts say 100, so does the blend.
-    return fmin(fmax(mix / total, experts.lowest()), experts.highest())
+    return fmin(fmax(mean, experts.lowest()), experts.highest())
