@@ -14,7 +14,7 @@ from datetime import datetime, timedelta
 import numpy as np
 import polars as pl
 
-from hedgerow.tables.demo import DEMO_FILE
+from hedgerow.io.demo import DEMO_FILE
 
 START = datetime(2000, 6, 5)  # A Monday.
 STEP = timedelta(minutes=30)

@@ -23,8 +23,7 @@ import numpy as np
 import polars as pl
 
 import hedgerow as hr
-from hedgerow import cli
-from hedgerow.tables import store
+from hedgerow import cli, store
 
 OPTIONS = {"rule": "auto", "level": [80, 95], "pool": True}
 HORIZONS, MODELS = 3, 4

@@ -13,6 +13,13 @@ from hedgerow.combiner import Combiner as Combiner
 from hedgerow.combiner import backtest as backtest
 from hedgerow.errors import InputError as InputError
 from hedgerow.evaluation import oracles as oracles
+from hedgerow.io.demo import demo_table as demo_table
+from hedgerow.io.files import read_table as read_table
+from hedgerow.io.files import write_table as write_table
+from hedgerow.io.hubverse import read_hubverse as read_hubverse
+from hedgerow.io.hubverse import write_hubverse as write_hubverse
+from hedgerow.io.long import from_long as from_long
+from hedgerow.io.long import to_long as to_long
 from hedgerow.problems import bandits as bandits
 from hedgerow.problems import compression as compression
 from hedgerow.problems import convex as convex
@@ -21,12 +28,5 @@ from hedgerow.problems import portfolio as portfolio
 from hedgerow.problems import routes as routes
 from hedgerow.report import charts as charts
 from hedgerow.result import Result as Result
-from hedgerow.tables.demo import demo_table as demo_table
-from hedgerow.tables.files import read_table as read_table
-from hedgerow.tables.files import write_table as write_table
-from hedgerow.tables.hubverse import read_hubverse as read_hubverse
-from hedgerow.tables.hubverse import write_hubverse as write_hubverse
-from hedgerow.tables.long import from_long as from_long
-from hedgerow.tables.long import to_long as to_long
 
 __version__: str

@@ -5,23 +5,23 @@ from datetime import timedelta
 from typing import TYPE_CHECKING, Any, Self
 
 from hedgerow.errors import InputError
-from hedgerow.integrations.engines import engine_of
+from hedgerow.history import rewind
+from hedgerow.history.day import run_day
+from hedgerow.history.history import history
+from hedgerow.history.log import Ledger
+from hedgerow.history.status import Status, status
+from hedgerow.io.frames import like, pick, snapshot, to_polars
+from hedgerow.options import DEFAULT_RULE, Settings
+from hedgerow.panel.learners import recipe_for
+from hedgerow.panel.run import Progress, read_input
+from hedgerow.panel.state import State
+from hedgerow.panel.summary import Summary
 from hedgerow.result import Result
+from hedgerow.scale.engines import engine_of
 from hedgerow.staging import Destination
-from hedgerow.tables.daily import rewind
-from hedgerow.tables.daily.day import run_day
-from hedgerow.tables.daily.history import history
-from hedgerow.tables.daily.log import Ledger
-from hedgerow.tables.daily.status import Status, status
-from hedgerow.tables.frames import like, pick, snapshot, to_polars
-from hedgerow.tables.learners import recipe_for
-from hedgerow.tables.run import Progress, read_input
-from hedgerow.tables.settings import DEFAULT_RULE, Settings
-from hedgerow.tables.state import State
-from hedgerow.tables.summary import Summary
 
 if TYPE_CHECKING:
-    from hedgerow.integrations.lazy import Sharded
+    from hedgerow.scale.lazy import Sharded
 
 
 class Combiner:
@@ -168,7 +168,7 @@ class Combiner:
         A folder that holds runs which this combiner does not have is refused, unless `force` says
         to replace them. A folder of other files is always refused.
         """
-        from hedgerow.tables import store
+        from hedgerow import store
 
         if self._sharded:
             self._sharded = self._sharded.save(folder, force)
@@ -181,8 +181,8 @@ class Combiner:
 
         Loading runs no code, so a rule or loss of your own needs its class in `custom`.
         """
-        from hedgerow.integrations.lazy import Sharded
-        from hedgerow.tables import store
+        from hedgerow import store
+        from hedgerow.scale.lazy import Sharded
 
         if sharded := Sharded.load(folder, custom):
             combiner = cls.from_ledger(Ledger.blank(sharded.settings))
@@ -206,7 +206,7 @@ class Combiner:
     def _run_lazily(
         self, forecasts: Any, actuals: Any, cutoff: Any, shards: int | None, redo: bool
     ) -> Any:
-        from hedgerow.integrations.lazy import Sharded
+        from hedgerow.scale.lazy import Sharded
 
         if self.state.tracks:
             raise InputError(

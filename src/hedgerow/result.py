@@ -7,15 +7,15 @@ from typing import Any
 import polars as pl
 
 from hedgerow.errors import InputError
+from hedgerow.io.frames import beside, like
+from hedgerow.options import CLASS, QUANTILE, QUANTILES, as_names
+from hedgerow.panel.layouts.base import Played
+from hedgerow.panel.run import TableRun
+from hedgerow.panel.state import State
+from hedgerow.panel.summary import Summary
+from hedgerow.panel.view import View
+from hedgerow.panel.viewing import view_of, weight_columns
 from hedgerow.staging import Destination
-from hedgerow.tables.frames import beside, like
-from hedgerow.tables.layouts.base import Played
-from hedgerow.tables.run import TableRun
-from hedgerow.tables.settings import CLASS, QUANTILE, QUANTILES, as_names
-from hedgerow.tables.state import State
-from hedgerow.tables.summary import Summary
-from hedgerow.tables.view import View
-from hedgerow.tables.viewing import view_of, weight_columns
 
 
 class Result:

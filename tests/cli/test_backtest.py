@@ -10,7 +10,7 @@ from polars.testing import assert_frame_equal
 
 import hedgerow as hr
 from hedgerow.cli.options import CombinerOptions
-from hedgerow.tables.settings import Settings
+from hedgerow.options import Settings
 
 NOISE = np.random.default_rng(0).normal(size=(3, 40))
 TABLE = pl.DataFrame(

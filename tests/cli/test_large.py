@@ -6,9 +6,9 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from hedgerow.integrations.parquet import budget
-from hedgerow.integrations.sharding.job import Job
-from tests.integrations.panels import actuals_until, panel
+from hedgerow.scale.parquet import budget
+from hedgerow.scale.sharding.job import Job
+from tests.scale.panels import actuals_until, panel
 
 TABLE = panel(series=400, days=10).with_columns(serial=pl.int_range(pl.len()))
 CAP = ("--memory", "1MB")

@@ -63,7 +63,7 @@ def command(
         backtest_large(file, actuals, moment, outputs, memory, options, files, refused)
         return
     if save is not None:
-        from hedgerow.tables import store
+        from hedgerow import store
 
         store.check_destination(save, force)
     combiner = Combiner(**options.given())
@@ -98,7 +98,7 @@ def read_inputs(
     file: str, actuals: str | None, settings: Any, files: FileOptions
 ) -> tuple[Any, Any]:
     """The table of past forecasts, and that of their outcomes or None."""
-    from hedgerow.tables.frames import require
+    from hedgerow.io.frames import require
 
     table = files.read_forecasts(file, settings)
     if table.is_empty():
@@ -111,7 +111,7 @@ def read_inputs(
 
 def check_paths(inputs: list[str | None], outputs: list[str | None]) -> None:
     """Refuse, before any work, a table that cannot be written or would replace another file."""
-    from hedgerow.tables.files import check_destination
+    from hedgerow.io.files import check_destination
 
     if inputs.count("-") > 1 or outputs.count("-") > 1:
         raise InputError("Only one input and one output can be -. Name a file for the other.")

@@ -44,8 +44,8 @@ def command(
     Each is backtested with the same options. --rule adds one to the list.
     """
     from hedgerow.combiner import Combiner
+    from hedgerow.io.files import write_table
     from hedgerow.report.ranking import Ranking
-    from hedgerow.tables.files import write_table
 
     check_paths(inputs=[file, actuals], outputs=[output])
     shared = dataclasses.replace(options, rule=None).given()

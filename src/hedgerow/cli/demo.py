@@ -15,10 +15,10 @@ def command(
     csv: Annotated[bool, typer.Option("--csv", help="Print the demo's input instead.")] = False,
 ) -> None:
     """Combine six real forecasts of electricity demand, and write a report on them."""
-    from hedgerow.tables.demo import CREDIT, demo_table
+    from hedgerow.io.demo import CREDIT, demo_table
 
     if csv:
-        from hedgerow.tables.files import write_table
+        from hedgerow.io.files import write_table
 
         write_table(demo_table(), "-")
         return

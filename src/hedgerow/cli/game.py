@@ -51,7 +51,7 @@ def command(
     """Solve a zero-sum game, or find a correlated equilibrium of any game for two."""
     import polars as pl
 
-    from hedgerow.tables.files import write_table
+    from hedgerow.io.files import write_table
 
     check_paths(inputs=[file, opponent], outputs=[output])
     if coarse and opponent is None:
@@ -122,8 +122,8 @@ def _matched(other: _Game, game: _Game) -> Any:
 def _read_named(source: str, **spelling: Any) -> _Game:
     import polars as pl
 
-    from hedgerow.tables.files import read_table
-    from hedgerow.tables.files.header import UNNAMED
+    from hedgerow.io.files import read_table
+    from hedgerow.io.files.header import UNNAMED
 
     try:
         table = read_table(source, **spelling)

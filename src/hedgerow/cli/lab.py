@@ -144,7 +144,7 @@ def _cells(table: "pl.DataFrame") -> list[list[str]]:
 
 def _show(table: "pl.DataFrame", output: str | None, caption: str, cells: list[list[str]]) -> None:
     if output is not None:
-        from hedgerow.tables.files import write_table
+        from hedgerow.io.files import write_table
 
         write_table(table, output)
     figures = [number for number, name in enumerate(cells[0]) if name not in ("rule", "data")]

@@ -24,9 +24,9 @@ def backtest_large(
 ) -> None:
     """`wanted` names the outputs, and `refused` holds the options that need the whole table."""
     from hedgerow.combiner import Combiner
-    from hedgerow.integrations.parquet.backtest import backtest_files
-    from hedgerow.integrations.parquet.budget import parse_memory
     from hedgerow.result import Result
+    from hedgerow.scale.parquet.backtest import backtest_files
+    from hedgerow.scale.parquet.budget import parse_memory
 
     for name, value in (refused | {f"{name}=": v for name, v in vars(files).items()}).items():
         if value is not None:

@@ -23,7 +23,7 @@ from hedgerow.errors import InputError
 if TYPE_CHECKING:
     import polars as pl
 
-    from hedgerow.tables.settings import Settings
+    from hedgerow.options import Settings
 
 
 def option(metavar: str, text: str) -> Any:
@@ -144,7 +144,7 @@ class FileOptions:
                     "--model-col model, or if it has a column per model, name those in --experts."
                 )
             return table
-        from hedgerow.tables.long import from_long
+        from hedgerow.io.long import from_long
 
         model_col, value_col = self.model_col or "model", self.value_col or "value"
         table = self._read(source, settings, (value_col,), [*keep, model_col], self.sheet)
@@ -156,7 +156,7 @@ class FileOptions:
 
     def read_cutoff(self, text: str | None) -> Any:
         """The time that `--cutoff` names, which may be spelled as in a file."""
-        from hedgerow.tables.files.times import to_time
+        from hedgerow.io.files.times import to_time
 
         return None if text is None else to_time(text, "--cutoff", self.date_order)
 
@@ -169,7 +169,7 @@ class FileOptions:
         sheet: str | None,
     ) -> "pl.DataFrame":
         from hedgerow import losses
-        from hedgerow.tables.files import read_table
+        from hedgerow.io.files import read_table
 
         with working(f"Reading {source}"):
             return read_table(

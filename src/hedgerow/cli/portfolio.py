@@ -56,10 +56,10 @@ def command(
 
     Each day's portfolio uses only the days before it.
     """
+    from hedgerow.io.files import read_table, write_table
     from hedgerow.problems import portfolio
     from hedgerow.problems.portfolio.market import market
     from hedgerow.problems.portfolio.strategies import NAMED
-    from hedgerow.tables.files import read_table, write_table
 
     check_paths(inputs=[file], outputs=[output])
     chosen = parse_choice("rule", rule, NAMED)

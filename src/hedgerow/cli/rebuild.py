@@ -31,8 +31,8 @@ def command(
 
     The forecasts that were issued stand. This also restores a damaged learned state.
     """
+    from hedgerow import store
     from hedgerow.combiner import Combiner
-    from hedgerow.tables import store
 
     folder = store.existing(state)
     with settled_names(), nullcontext() if dry_run else store.locked(folder, wait):

@@ -44,8 +44,8 @@ def command(
     """Choose a route a day from the costs of earlier days."""
     import polars as pl
 
+    from hedgerow.io.files import read_table, write_table
     from hedgerow.problems.routes import Router
-    from hedgerow.tables.files import read_table, write_table
 
     check_paths(inputs=[file], outputs=[output])
     table = read_table(

@@ -47,8 +47,8 @@ def command(
 
     Running a day again is safe: it gives the same output, and learns nothing twice.
     """
+    from hedgerow import store
     from hedgerow.combiner import Combiner
-    from hedgerow.tables import store
 
     check_paths(inputs=[file, actuals], outputs=[output, weights])
     if file is None and (actuals is None or output or weights):
@@ -82,7 +82,7 @@ def command(
 
 def _read(file: str, cutoff: Any, combiner: Any, files: FileOptions) -> Any:
     """Today's forecasts, with the models' names spelled as the state spells them."""
-    from hedgerow.tables.files.header import respelled
+    from hedgerow.io.files.header import respelled
 
     settings = combiner.settings
     table = files.read_forecasts(file, settings)

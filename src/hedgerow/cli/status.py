@@ -16,8 +16,8 @@ def command(
     json: Json = False,
 ) -> None:
     """Show how far the daily runs have got, and what is pending."""
-    from hedgerow.tables import store
-    from hedgerow.tables.daily.status import status
+    from hedgerow import store
+    from hedgerow.history.status import status
 
     found = status(store.load(state))
     if check:

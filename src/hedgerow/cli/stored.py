@@ -29,7 +29,7 @@ def publish(tables: Mapping[str, Any], commit: Callable[[], None]) -> None:
     So a table that cannot be written leaves the state as it was, and no forecast is ever seen
     that the state has no record of. After a crash in between, a rerun gives the stored output.
     """
-    from hedgerow.tables.files import write_table
+    from hedgerow.io.files import write_table
 
     with ExitStack() as pending:
         for destination, table in tables.items():

@@ -10,7 +10,7 @@ from hedgerow.arrays.inputs import prior_weights
 from hedgerow.arrays.stream import Stream
 from hedgerow.forecasters.bank import Bank, Recipe
 from hedgerow.losses import Linear
-from hedgerow.tables.settings import DEFAULT_RULE
+from hedgerow.options import DEFAULT_RULE
 
 
 class _Learner:

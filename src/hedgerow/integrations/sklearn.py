@@ -13,7 +13,7 @@ from hedgerow.arrays.inputs import numbers, prior_weights
 from hedgerow.arrays.labels import Labels
 from hedgerow.errors import InputError
 from hedgerow.forecasters.bank import Bank, Recipe
-from hedgerow.tables.settings import DEFAULT_RULE
+from hedgerow.options import DEFAULT_RULE
 
 _BLOCK_BYTES = 1 << 22
 

@@ -4,11 +4,11 @@ import numpy as np
 
 from hedgerow.errors import InputError
 from hedgerow.losses import ClassBrier, ClassLog, Linear
+from hedgerow.panel.ordering import Order
 from hedgerow.report import drawing
 from hedgerow.report.drawing import COMBINED_PEN, INK, ORANGE, Figure, Pen, Spec
 from hedgerow.report.study import Study, frame, totals
 from hedgerow.report.timeline import thin
-from hedgerow.tables.ordering import Order
 
 MOST_POINTS = 3200
 MOST_BANDS = 2

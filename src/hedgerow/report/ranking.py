@@ -7,9 +7,9 @@ import polars as pl
 
 from hedgerow.errors import InputError
 from hedgerow.evaluation.significance import diebold_mariano
+from hedgerow.panel.view import View
 from hedgerow.report.study import Study
 from hedgerow.report.verdict import improved
-from hedgerow.tables.view import View
 
 
 class Ranking:

@@ -11,9 +11,9 @@ from hedgerow.arrays.labels import Labels
 from hedgerow.arrays.run import Run
 from hedgerow.errors import InputError
 from hedgerow.losses import Linear, ZeroOne, resolve
-from hedgerow.tables.layouts.base import column
-from hedgerow.tables.settings import Settings
-from hedgerow.tables.view import View
+from hedgerow.options import Settings
+from hedgerow.panel.layouts.base import column
+from hedgerow.panel.view import View
 
 
 class Arrays(TypedDict, total=False):

@@ -14,10 +14,10 @@ from hedgerow.evaluation.baselines import baseline_forecasts
 from hedgerow.evaluation.significance import Comparison, diebold_mariano
 from hedgerow.evaluation.tally import Tally, losses_of
 from hedgerow.losses import ZeroOne
+from hedgerow.options import QUANTILE
+from hedgerow.panel.keys import encode
+from hedgerow.panel.view import View
 from hedgerow.report.timeline import Timeline
-from hedgerow.tables.keys import encode
-from hedgerow.tables.settings import QUANTILE
-from hedgerow.tables.view import View
 
 MOST_MAJOR_EXPERTS = 8
 

@@ -50,8 +50,8 @@ def _column(assets: tuple[str, ...] | None, asset: Any) -> str:
 
 
 def _from_table(table: Any, time_col: str | None) -> Market:
-    from hedgerow.tables import times
-    from hedgerow.tables.frames import first_true, require, to_polars
+    from hedgerow.io import times
+    from hedgerow.io.frames import first_true, require, to_polars
 
     index = [name for name in getattr(getattr(table, "index", None), "names", ()) if name]
     if (dates := _index_dates(table)) is not None:

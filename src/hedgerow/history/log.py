@@ -1,0 +1,146 @@
+"""The log: an entry for each run that changed anything. No entry is ever edited.
+
+Each entry names the one before it, and says how far in time the log reaches up to there. So a run
+walks back only as far as its own rows go, which on an ordinary day is not at all.
+"""
+
+import uuid
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+import numpy as np
+import polars as pl
+
+from hedgerow.options import Settings
+from hedgerow.panel.state import State
+
+# An entry's tables. Those of the weights are named after their track.
+FORECASTS, OUTCOMES = "forecasts", "outcomes"
+# What an entry says the range of: its forecasts' cutoffs and times, and its outcomes' times.
+CUTOFFS, TIMES = "cutoffs", "times"
+
+
+@dataclass(frozen=True)
+class Note:
+    """What an entry says about itself, in plain JSON values. Times are ticks."""
+
+    name: str
+    number: int  # from 1
+    previous: str | None
+    replaces: list[str]  # the entries that a redo took back
+    is_rebuild: bool
+    now: int | None  # the cutoff that the caller gave
+    time_kind: str
+    zone: str | None
+    has_dates: bool  # whether the times were whole dates
+    has_cutoffs: bool  # False if they followed from `horizon=N`
+    advice: list[str]
+    ignored: list[str]
+    added: list[str]
+    tracks: list[str]
+    spans: dict[str, list[int]]  # the least and greatest of CUTOFFS, TIMES and OUTCOMES, if any
+    reach: dict[str, int]  # the greatest of each, here or in any earlier entry
+    totals: dict[str, int]  # counts, here and in all earlier entries
+    labels: list[str]  # the texts that outcomes' codes stand for, so far
+
+    @property
+    def has_forecasts(self) -> bool:
+        return TIMES in self.spans
+
+
+class Entry(Protocol):
+    @property
+    def note(self) -> Note: ...
+
+    def table(self, name: str) -> pl.DataFrame: ...
+
+
+class Chained(Entry, Protocol):
+    def earlier(self) -> "Chained | None": ...
+
+
+@dataclass(frozen=True)
+class Log:
+    """The entries that were loaded, which stay on disk, and then those made since."""
+
+    stored: Chained | None = None
+    fresh: tuple[Entry, ...] = ()
+
+    def __iter__(self) -> Iterator[Entry]:
+        """Newest first."""
+        yield from reversed(self.fresh)
+        entry = self.stored
+        while entry is not None:
+            yield entry
+            entry = entry.earlier()
+
+    @property
+    def head(self) -> Note | None:
+        return next((entry.note for entry in self), None)
+
+    def plus(self, entry: Entry) -> "Log":
+        return Log(self.stored, (*self.fresh, entry))
+
+    def minus_head(self) -> "Log":
+        if self.fresh or self.stored is None:
+            return Log(self.stored, self.fresh[:-1])
+        return Log(self.stored.earlier())
+
+    def touching(self, span: str, ticks: np.ndarray, since: int | None = None) -> list[Entry]:
+        """The entries, newest first, whose `span` holds one of `ticks` or gets to `since`."""
+        wanted = pl.Series(ticks).unique().sort().to_numpy()
+        starts = [*wanted[:1], *(() if since is None else (since,))]
+        found = []
+        for entry in self if starts else ():
+            note = entry.note
+            if span not in note.reach or note.reach[span] < min(starts):
+                break
+            if span in note.spans:
+                low, high = note.spans[span]
+                holds = wanted.searchsorted(high, "right") > wanted.searchsorted(low)
+                if holds or (since is not None and high >= since):
+                    found.append(entry)
+        return found
+
+
+class Snapshot(Protocol):
+    """A learned state under a name of its own, so that it is stored only once."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def state(self) -> State: ...
+
+
+class HeldSnapshot(NamedTuple):
+    name: str
+    state: State
+
+
+def new_name() -> str:
+    return uuid.uuid4().hex[:16]
+
+
+def hold(state: State) -> Snapshot:
+    return HeldSnapshot(new_name(), state)
+
+
+@dataclass(frozen=True)
+class Ledger:
+    """All that a combiner is. A run makes a new ledger, and leaves the old one as it was."""
+
+    settings: Settings
+    current: Snapshot
+    before: Snapshot  # the state before the latest run that issued forecasts, for a redo
+    log: Log
+
+    @classmethod
+    def blank(cls, settings: Settings) -> "Ledger":
+        nothing = hold(State())
+        return cls(settings, nothing, nothing, Log())
+
+    @property
+    def state(self) -> State:
+        return self.current.state

@@ -1,0 +1,1 @@
+"""Tables from outside: frames, files, and the long and hub layouts."""

@@ -1,0 +1,91 @@
+"""Where a table's header is, and what its columns are called."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import polars as pl
+
+from hedgerow.errors import InputError
+from hedgerow.io.files.text import unguard
+
+SEARCHED_ROWS = 100
+UNNAMED = "Unnamed: "
+
+Row = Sequence[str | None]
+
+
+class Cells(NamedTuple):
+    """A file's table, named but not yet typed, and the number that a spreadsheet gives row 0."""
+
+    table: pl.DataFrame
+    first_row: int
+    separator: str | None = None
+
+
+@dataclass(frozen=True)
+class Roles:
+    """The names that the caller expects. The first of `times` marks the header row."""
+
+    times: tuple[str, ...]
+    text: tuple[str, ...]
+    numbers: tuple[str, ...]
+
+    def may_hold_numbers(self, name: str) -> bool:
+        return name not in self.times and name not in self.text
+
+    def must_hold_numbers(self, name: str) -> bool:
+        return name in self.numbers or _split(name)[0] in self.numbers
+
+    def is_header(self, row: Row) -> bool:
+        return any(_folded(cell or "") == _folded(self.times[0]) for cell in row)
+
+    def find_header(self, rows: Sequence[Row]) -> int:
+        """The row that names the time column, or else the first that is more than half full."""
+        filled = [sum(bool(cell and cell.strip()) for cell in row) for row in rows]
+        if not any(filled):
+            raise InputError("it is empty.")
+        named = (i for i, row in enumerate(rows) if filled[i] > 1 and self.is_header(row))
+        full = (i for i, count in enumerate(filled) if 2 * count > max(filled))
+        return next(named, next(full))
+
+    def names(self, header: Row) -> list[str]:
+        """The header without padding, and with `Unique ID` spelled as the caller spells it."""
+        names = [
+            unguard(unicodedata.normalize("NFC", cell or "").strip()) or f"{UNNAMED}{position}"
+            for position, cell in enumerate(header)
+        ]
+        names = respelled(names, (*self.times, *self.text, *self.numbers))
+        for name, count in Counter(names).items():
+            if count > 1:
+                raise InputError(f"{count} columns are named {name!r}. Rename or delete one.")
+        return names
+
+
+def respelled(names: Sequence[str], expected: Collection[str]) -> list[str]:
+    """`Ets` as `ETS`, if that is expected and absent, and so `Ets-Lo-80` as `ETS-lo-80`."""
+    absent = {_folded(name): name for name in sorted(expected) if name not in names}
+
+    def respell(name: str) -> str:
+        if name in expected:
+            return name
+        stem, suffix = _split(name)
+        # "Rolling-Median" may be a model of its own.
+        if (suffix == "-median" or suffix[-1:].isdigit()) and _folded(name) not in absent:
+            return respell(stem) + suffix.lower()
+        return absent.get(_folded(name), name)
+
+    return list(map(respell, names))
+
+
+def _split(name: str) -> tuple[str, str]:
+    """A model's name, and the ending of one of its quantiles."""
+    match = re.fullmatch(r"(?is)(.+)(-(?:median|(?:lo|hi)-[\d.]+))", name)
+    return (match[1], match[2]) if match else (name, "")
+
+
+def _folded(name: str) -> str:
+    return re.sub(r"[\s_]+", "_", name.strip().casefold())

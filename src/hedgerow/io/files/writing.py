@@ -1,0 +1,105 @@
+"""From a table to a file, which is replaced whole or not at all."""
+
+import sys
+from collections.abc import Mapping
+from contextlib import ExitStack
+from pathlib import Path
+from typing import IO, Any
+
+import polars as pl
+import polars.selectors as cs
+
+from hedgerow.errors import InputError
+from hedgerow.io.files.text import guard
+from hedgerow.io.frames import to_polars
+from hedgerow.staging import Destination, staged
+
+_SEPARATORS = {".csv": ",", ".txt": ",", ".tsv": "\t", ".tab": "\t"}
+_COMPRESSIONS = (".gz", ".bz2", ".xz", ".zst")
+_STREAMED_ROWS = 100_000
+
+
+def write_table(table: Any, destination: Destination) -> None:
+    """Write a pandas, Polars or Arrow table in the format that the file's name ends in.
+
+    The endings are .csv and .tsv (also with .gz, .bz2, .xz or .zst), .parquet and .xlsx. `"-"` is
+    CSV on standard output. After an error an existing file is as it was.
+    """
+    check_destination(destination)
+    table = to_polars(table).with_columns(cs.float().fill_nan(None))
+    if destination == "-":
+        sys.stdout.flush()
+        _write_text(table, sys.stdout.buffer, ",")
+        sys.stdout.buffer.flush()
+        return
+    kind, compression = _endings(Path(destination))
+    with staged(destination) as path:
+        if kind == ".parquet":
+            table.write_parquet(path)
+        elif kind == ".xlsx":
+            from hedgerow.io.files.workbook import write_workbook
+
+            write_workbook(table, path)
+        elif compression:
+            from xopen import xopen
+
+            with xopen(path, "wb", threads=0, format=compression[1:]) as file:
+                _write_text(table, file, _SEPARATORS[kind])
+        else:
+            _write_text(table, path, _SEPARATORS[kind])
+
+
+def write_tables(tables: Mapping[Any, Any]) -> None:
+    """Write a table to each destination. No file is replaced until all are written."""
+    with ExitStack() as pending:
+        for destination, table in tables.items():
+            check_destination(destination)
+            path = "-" if destination == "-" else pending.enter_context(staged(destination))
+            write_table(table, path)
+
+
+def check_destination(destination: Destination) -> None:
+    """Refuse a name that `write_table` cannot write to, before any long work is done."""
+    if destination == "-":
+        return
+    path = Path(destination).expanduser()
+    kind, compression = _endings(path)
+    if path.is_dir():
+        raise InputError(f"{destination} is a folder. Name a file.")
+    if kind not in _SEPARATORS and (compression or kind not in (".parquet", ".xlsx")):
+        raise InputError(
+            f"{destination}: the name must end in .csv, .tsv, .parquet or .xlsx. "
+            f"CSV and TSV may add one of {', '.join(_COMPRESSIONS)}."
+        )
+    if not path.parent.is_dir():
+        raise InputError(f"{destination}: there is no folder {path.parent}. Create it first.")
+
+
+def _endings(path: Path) -> tuple[str, str]:
+    last = path.suffix.lower()
+    if last in _COMPRESSIONS:
+        return Path(path.stem).suffix.lower(), last
+    return (".csv" if path.is_char_device() or path.is_fifo() else last), ""
+
+
+def _write_text(table: pl.DataFrame, file: Path | IO[bytes], separator: str) -> None:
+    texts = table.select(cs.string(include_categorical=True) | cs.enum())
+    table = table.with_columns(guard(column.cast(pl.String)) for column in texts)
+    table = table.with_columns(_spelled(c) for c in table.select(cs.date() | cs.datetime()))
+    table.columns = guard(pl.Series(table.columns)).to_list()
+    if isinstance(file, Path):
+        table.write_csv(file, separator=separator)
+        return
+    # Given a stream, Polars writes to its descriptor, and so past any compression.
+    for start in range(0, max(table.height, 1), _STREAMED_ROWS):
+        rows = table.slice(start, _STREAMED_ROWS)
+        file.write(rows.write_csv(separator=separator, include_header=start == 0).encode())
+
+
+def _spelled(times: pl.Series) -> pl.Series:
+    """Times as spreadsheets read them. Each is formatted once, however many series share it."""
+    zone = "%:z" if getattr(times.dtype, "time_zone", None) else ""
+    clock = "" if times.dtype == pl.Date else f" %H:%M:%S%.f{zone}"
+    distinct = times.unique()
+    spelled = distinct.dt.to_string(f"%Y-%m-%d{clock}")
+    return times.replace_strict(distinct, spelled, return_dtype=pl.String)

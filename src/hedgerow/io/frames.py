@@ -1,0 +1,156 @@
+"""pandas, Polars and Arrow tables: Polars inside, and the caller's kind on the way out."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import narwhals.dependencies as kinds
+import numpy as np
+import polars as pl
+
+from hedgerow.errors import InputError
+from hedgerow.io.limits import check_size
+
+
+def to_polars(table: Any, keys: Collection[str] = ()) -> pl.DataFrame:
+    """`table` as a Polars frame. Levels of a pandas index that `keys` names become columns."""
+    if isinstance(table, pl.LazyFrame):
+        table = table.collect()
+    if isinstance(table, pl.DataFrame):
+        check_size(rows=len(table))
+        return table
+    if kinds.is_pyarrow_table(table):
+        _check_shape(len(table), table.column_names)
+        return pl.DataFrame(pl.from_arrow(table, rechunk=False))
+    if kinds.is_pandas_dataframe(table):
+        _check_shape(len(table), [str(name) for name in table.columns])
+        columns = {str(name): values for name, values in table.items()}
+        levels = [name for name in table.index.names if name in keys and name not in columns]
+        columns = {name: table.index.get_level_values(name) for name in levels} | columns
+        return pl.DataFrame([_from_pandas(name, values) for name, values in columns.items()])
+    raise InputError(
+        f"Expected a pandas, Polars or Arrow table, not {type(table).__name__}. "
+        "For arrays, use hedgerow.combine."
+    )
+
+
+def like(table: Any, frame: pl.DataFrame, index: Any = None) -> Any:
+    """`frame` as the same kind of table as `table`. Only pandas has a use for `index`."""
+    if kinds.is_pyarrow_table(table):
+        return frame.to_arrow()
+    if kinds.is_pandas_dataframe(table):
+        columns = {column.name: _to_pandas(column) for column in frame}
+        return kinds.get_pandas().DataFrame(columns, index=index, copy=False)
+    return frame
+
+
+def beside(
+    table: Any,
+    added: pl.DataFrame,
+    keep: Sequence[str] | None = None,
+    rows: np.ndarray | None = None,
+) -> Any:
+    """The columns `keep` of `table` at `rows` (all by default), untouched, and then `added`."""
+    if kinds.is_pandas_dataframe(table):
+        if keep is not None:
+            table = table[[name for name in keep if name in table.columns]]
+        table = table if rows is None else table.take(rows)
+        return kinds.get_pandas().concat([table, like(table, added, table.index)], axis=1)
+    if keep is not None:
+        table = table.select(keep) if kinds.is_pyarrow_table(table) else pick(table, keep)
+    if kinds.is_pyarrow_table(table):
+        table = table if rows is None else table.take(rows)
+        for column in added:
+            table = table.append_column(column.name, column.to_arrow())
+        return table
+    table = table if rows is None else table[rows]
+    return pl.DataFrame([*table, *added])
+
+
+def snapshot(table: Any) -> Any:
+    """`table` in a form that later edits to the caller's object do not reach."""
+    if isinstance(table, pl.LazyFrame):
+        return table.collect()
+    if isinstance(table, pl.DataFrame):
+        return table.clone()
+    if kinds.is_pandas_dataframe(table):
+        copies_on_write = int(kinds.get_pandas().__version__.split(".")[0]) >= 3
+        return table.copy(deep=not copies_on_write)
+    return table
+
+
+def pick(frame: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
+    """Columns by their literal names: `select` would read "*" and "^a$" as patterns."""
+    return pl.DataFrame([frame.get_column(name) for name in names])
+
+
+def require(frame: pl.DataFrame, name: str, option: str, table: str = "table") -> pl.Series:
+    """The column `name`, or an error that lists what there is."""
+    if name not in frame:
+        names = ", ".join(map(repr, frame.columns[:30])) + (", ..." if frame.width > 30 else "")
+        raise InputError(
+            f"The {table} has no column {name!r}. Its columns are {names}. "
+            f"Name the right one with {option}=."
+        )
+    return frame.get_column(name)
+
+
+def first_true(mask: pl.Series | np.ndarray) -> int:
+    return int(mask.arg_true()[0] if isinstance(mask, pl.Series) else mask.argmax())
+
+
+def _check_shape(rows: int, names: list[str]) -> None:
+    check_size(rows=rows)
+    for name, count in Counter(names).items():
+        if count > 1:
+            raise InputError(f"{count} columns are named {name!r}. Give each its own name.")
+
+
+def _from_pandas(name: str, column: Any) -> pl.Series:
+    """One column, through NumPy alone, so that pandas works without pyarrow."""
+    pandas, values = kinds.get_pandas(), column.array
+    if isinstance(values.dtype, pandas.PeriodDtype):
+        values = values.to_timestamp()
+    if isinstance(values, pandas.arrays.DatetimeArray):
+        return _from_datetimes(name, values)
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
+        return pl.Series(name, column.to_numpy())
+    if column.dtype.kind == "f":
+        return pl.Series(name, values.to_numpy(dtype=np.float64, na_value=np.nan))
+    try:
+        codes, distinct = column.factorize()
+    except TypeError:  # lists or dicts in the cells
+        codes, distinct = column.map(str, na_action="ignore").factorize()
+    labels = _from_objects(name, distinct.tolist())
+    if isinstance(column.dtype, pandas.CategoricalDtype):
+        # Categories are labels, never a model, even if they look like numbers.
+        labels = labels.cast(pl.String).cast(pl.Categorical)
+    return labels.extend_constant(None, 1).gather(np.where(codes < 0, len(labels), codes))
+
+
+def _from_datetimes(name: str, values: Any) -> pl.Series:
+    instants = values.as_unit("us") if values.unit == "s" else values
+    if values.tz is None:
+        return pl.Series(name, instants.to_numpy())
+    utc = pl.Series(name, instants.tz_convert(None).to_numpy()).dt.replace_time_zone("UTC")
+    # A fixed offset has no name that Polars knows, and no summer time to honour.
+    zone = getattr(values.tz, "key", None) or getattr(values.tz, "zone", None) or "UTC"
+    return utc.dt.convert_time_zone(zone)
+
+
+def _from_objects(name: str, values: list[Any]) -> pl.Series:
+    types = set(map(type, values))
+    if types <= {int, float, np.int64, np.float64} and not types <= {int, np.int64}:
+        return pl.Series(name, values, dtype=pl.Float64, strict=False)
+    if types in ({str}, {bool}, {int}):
+        return pl.Series(name, values)
+    # Dates, decimals and mixtures go on as text, which the column's reader parses or refuses.
+    texts = pl.Series(name, [str(value) for value in values], dtype=pl.String)
+    return texts.cast(pl.Float64) if {kind.__name__ for kind in types} == {"Decimal"} else texts
+
+
+def _to_pandas(column: pl.Series) -> Any:
+    if isinstance(column.dtype, pl.Datetime) and column.dtype.time_zone:
+        utc = kinds.get_pandas().DatetimeIndex(column.to_numpy(), tz="UTC")
+        return utc.tz_convert(column.dtype.time_zone).array
+    return column.to_numpy(writable=True)

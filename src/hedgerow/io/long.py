@@ -1,0 +1,111 @@
+"""The long layout: a row per model, with a model column and a value column."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from hedgerow.errors import InputError
+from hedgerow.io.frames import like, require, to_polars
+from hedgerow.options import as_names
+
+
+def from_long(
+    table: Any,
+    model_col: str = "model",
+    value_col: str = "value",
+    *,
+    id_col: str | Sequence[str] = "unique_id",
+    time_col: str = "ds",
+    cutoff_col: str = "cutoff",
+    target_col: str = "y",
+    known_col: str | None = None,
+    keep: Sequence[str] = (),
+) -> Any:
+    """A long table as the wide one that `backtest` takes, with a column per model.
+
+    Rows are matched on the series, time, cutoff, `quantile` and `class` columns, and on those in
+    `keep`. The outcome may stand on any or all of the matching rows. Other columns are left out,
+    so that none is taken for an expert. A model without a row sleeps there.
+    """
+    wanted = {*as_names(id_col), time_col, cutoff_col, "quantile", "class", *as_names(keep)}
+    long = to_polars(table, keys={*wanted, model_col})
+    require(long, model_col, "model_col")
+    require(long, value_col, "value_col")
+    require(long, time_col, "time_col")
+    keys = [name for name in long.columns if name in wanted]
+    shared = [name for name in long.columns if name in (target_col, known_col)]
+    long = long.select(*keys, *shared, pl.col(model_col).cast(pl.String), value_col)
+    if "quantile" in keys and long.schema["quantile"].is_float():
+        # One model's 0.15000000000000002 is another's 0.15.
+        long = long.with_columns(pl.col("quantile").round(9))
+
+    groups = long.select(keys).with_row_index("__row").select(pl.col("__row").min().over(keys))
+    firsts = groups.to_series().to_numpy()
+    is_first = firsts == np.arange(long.height)
+    rows = (np.cumsum(is_first) - 1)[firsts]
+    wide = long.select(keys).filter(is_first)
+    wide = wide.with_columns(_shared(long[name], rows, wide.height) for name in shared)
+    wide = wide.hstack(_spread(long[model_col], long[value_col], rows, wide))
+    return like(table, wide)
+
+
+def to_long(
+    table: Any, models: Sequence[str], model_col: str = "model", value_col: str = "value"
+) -> Any:
+    """The columns `models` stacked into one, beside all other columns. Empty cells get no row."""
+    wide = to_polars(table)
+    for name in models:
+        require(wide, name, "models")
+    others = [name for name in wide.columns if name not in models]
+    long = wide.unpivot(list(models), index=others, variable_name=model_col, value_name=value_col)
+    return like(table, long.filter(_without_nan(long[value_col]).is_not_null()))
+
+
+def _shared(column: pl.Series, rows: np.ndarray, height: int) -> pl.Series:
+    """The one value that each wide row's long rows agree on."""
+    column = _without_nan(column)
+    given = column.is_not_null().arg_true().to_numpy()
+    sources = np.full(height, len(column))
+    sources[rows[given]] = given
+    chosen = pl.concat([column, column.clear(1)]).gather(sources)
+    clashes = (chosen.gather(rows) != column).arg_true()
+    if len(clashes):
+        one, other = clashes[0], int(sources[rows[clashes[0]]])
+        raise InputError(
+            f"Column {column.name!r} is {column[one]} in row {one} but {column[other]} in "
+            f"row {other}, for the same series and time. Correct one, or name the column "
+            "that tells the series apart with id_col=."
+        )
+    return chosen
+
+
+def _spread(
+    models: pl.Series, values: pl.Series, rows: np.ndarray, wide: pl.DataFrame
+) -> list[pl.Series]:
+    if models.has_nulls():
+        row = models.is_null().arg_true()[0]
+        raise InputError(f"Column {models.name!r} is empty in row {row}. Name the model.")
+    names = models.unique().sort()
+    if taken := set(names) & set(wide.columns):
+        raise InputError(f"A model is named {min(taken)!r}, as a column is. Rename the model.")
+    cells = models.cast(pl.Enum(names)).to_physical().to_numpy().astype(int) * wide.height + rows
+    positions = np.arange(len(values))
+    sources = np.full(len(names) * wide.height, len(values))
+    sources[cells] = positions
+    repeated = np.flatnonzero(sources[cells] != positions)
+    if len(repeated):
+        one = int(repeated[0])
+        raise InputError(
+            f"Rows {one} and {sources[cells[one]]} both hold the forecast of "
+            f"{models[one]!r} for the same {', '.join(wide.columns)}. Delete one, or name the "
+            "column that tells them apart with id_col= or cutoff_col=."
+        )
+    padded = pl.concat([values, values.clear(1)]).rechunk()
+    by_model = sources.reshape(len(names), wide.height)
+    return [padded.gather(own).alias(name) for name, own in zip(names, by_model, strict=True)]
+
+
+def _without_nan(column: pl.Series) -> pl.Series:
+    return column.fill_nan(None) if column.dtype.is_float() else column

@@ -1,0 +1,203 @@
+"""Play a schedule in cache-sized blocks, on several threads.
+
+Tables are stored by column and the engine reads by row. So each block of events gathers its rows
+into a small array, plays them and scatters the results. The weights overwrite the advice that
+they belong to, and only a row that outlives its block is carried in full.
+"""
+
+from collections.abc import Callable
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from hedgerow._engine import kernel
+from hedgerow._engine.driver import Outputs, Rounds, Schedule
+from hedgerow._engine.threads import in_threads
+from hedgerow.errors import RoundError
+from hedgerow.forecasters.bank import Bank
+from hedgerow.panel.state import Issued, Slots
+
+_BLOCK_CELLS = 1 << 19
+_FEWEST_EVENTS, _MOST_EVENTS = 1 << 10, 1 << 15
+_MOST_JOBS = 64
+_TILE = 256
+
+
+class Answers(NamedTuple):
+    """The results for the new rows, by column."""
+
+    forecasts: np.ndarray
+    offsets: np.ndarray
+    cells: np.ndarray  # (experts, rows): the advice going in, the weights coming out
+    bounds: np.ndarray  # (2 * levels, rows)
+
+
+class _Table(NamedTuple):
+    """What a block reads about a row. The first `waiting` rows are pending from earlier runs."""
+
+    outcomes: np.ndarray
+    members: np.ndarray
+    horizons: np.ndarray
+    places: np.ndarray  # a carried row's place in the store; for the others, ~(place in its block)
+    waiting: int
+
+
+def play(
+    bank: Bank,
+    schedule: Schedule,
+    slots: Slots,
+    outcomes: np.ndarray,
+    pending: Issued,
+    answers: Answers,
+    quantiles: np.ndarray | None,
+    advance: Callable[[int], None],
+) -> tuple[np.ndarray, Issued]:
+    """Fill `answers`. Returns the carried rows, which include all that stay pending."""
+    experts, events = len(answers.cells), schedule.events
+    assert len(answers.bounds) <= bank.memo_size, "the memo must begin with the intervals"
+    size = min(max(_BLOCK_CELLS // (experts + bank.memo_size), _FEWEST_EVENTS), _MOST_EVENTS)
+    # A job holds whole lanes, so that no two threads touch one learner.
+    targets = np.arange(0, len(events), max(size, len(events) // _MOST_JOBS))
+    edges = np.unique(
+        np.append(schedule.edges[np.searchsorted(schedule.edges, targets)], len(events))
+    )
+    jobs = [[*range(start, stop, size), stop] for start, stop in pairwise(edges.tolist())]
+
+    places = np.zeros(len(outcomes), np.int64)
+    _mark_short_lived(events, np.array([cut for job in jobs for cut in job[1:]], np.int64), places)
+    carried = np.flatnonzero(places >= 0)
+    places[carried] = np.arange(len(carried))
+    store = Issued(*(np.empty((len(carried), *each.shape[1:])) for each in pending))
+    for kept, earlier in zip(store, pending, strict=True):
+        kept[: len(earlier)] = earlier
+    table = _Table(outcomes, slots.member, slots.horizon, places, len(pending.forecast))
+
+    def run_job(cuts: list[int]) -> None:
+        most = cuts[1] - cuts[0]
+        rows, local, members, horizons = np.empty((4, most), np.int64)
+        advice, weights = np.empty((2, most, experts))
+        block_outcomes, forecasts, offsets = np.empty((3, most))
+        memos = np.empty((most, bank.memo_size))
+        for start, stop in pairwise(cuts):
+            issued = int(np.count_nonzero(events[start:stop] >= 0))
+            count = _localise(events[start:stop], issued, table.places, rows, local)
+            rounds = Rounds(
+                advice[:count],
+                block_outcomes[:count],
+                members[:count],
+                horizons[: count if len(slots.horizon) else 0],
+            )
+            outputs = Outputs(forecasts[:count], memos[:count], weights[:count], offsets[:count])
+            _gather(rows, issued, table, answers, store, rounds, outputs)
+            try:
+                bank.run(rounds, _window(schedule, start, stop, local), outputs, quantiles)
+            except RoundError as error:
+                raise RoundError(error.reason, int(rows[error.round])) from None
+            _scatter(rows, issued, table, answers, store, rounds, outputs)
+            advance(issued)
+
+    in_threads(run_job, jobs)
+    return carried, store
+
+
+def _window(schedule: Schedule, start: int, stop: int, events: np.ndarray) -> Schedule:
+    """The part of `schedule` between two events, with `events` in place of its own."""
+    first = schedule.edges.searchsorted(start, "right") - 1
+    last = schedule.edges.searchsorted(stop, "left")
+    edges = schedule.edges[first : last + 1] - start
+    edges[0], edges[-1] = 0, stop - start
+    return Schedule(schedule.lanes[first:last], edges, events[: stop - start])
+
+
+@kernel
+def _mark_short_lived(events: np.ndarray, stops: np.ndarray, marks: np.ndarray) -> None:
+    """Mark with -1 the rows that are issued and learned within one block."""
+    start = 0
+    for stop in stops:
+        for i in range(start, stop):
+            if events[i] >= 0:
+                marks[events[i]] = stop
+            elif marks[~events[i]] == stop:
+                marks[~events[i]] = -1
+        start = stop
+
+
+@kernel
+def _localise(
+    events: np.ndarray, issued: int, places: np.ndarray, rows: np.ndarray, local: np.ndarray
+) -> int:
+    """Number a block's rows from 0: first those that it issues, then those that it only learns."""
+    fresh, count = 0, issued
+    for i in range(len(events)):
+        if events[i] >= 0:
+            rows[fresh], local[i] = events[i], fresh
+            if places[events[i]] < 0:
+                places[events[i]] = ~fresh
+            fresh += 1
+        elif places[~events[i]] < 0:
+            local[i] = places[~events[i]]
+        else:
+            rows[count], local[i] = ~events[i], ~count
+            count += 1
+    return count
+
+
+@kernel
+def _gather(
+    rows: np.ndarray,
+    issued: int,
+    table: _Table,
+    answers: Answers,
+    store: Issued,
+    rounds: Rounds,
+    outputs: Outputs,
+) -> None:
+    count, experts = rounds.advice.shape
+    for i in range(count):
+        rounds.outcomes[i] = table.outcomes[rows[i]]
+        rounds.series[i] = table.members[rows[i]]
+    for i in range(len(rounds.horizons)):
+        rounds.horizons[i] = table.horizons[rows[i]]
+    for tile in range(0, issued, _TILE):
+        for k in range(experts):
+            column = answers.cells[k]
+            for i in range(tile, min(tile + _TILE, issued)):
+                rounds.advice[i, k] = column[rows[i] - table.waiting]
+    for i in range(issued, count):
+        place = table.places[rows[i]]
+        outputs.forecasts[i] = store.forecast[place]
+        for k in range(experts):
+            rounds.advice[i, k] = store.advice[place, k]
+        for m in range(store.memo.shape[1]):
+            outputs.memos[i, m] = store.memo[place, m]
+
+
+@kernel
+def _scatter(
+    rows: np.ndarray,
+    issued: int,
+    table: _Table,
+    answers: Answers,
+    store: Issued,
+    rounds: Rounds,
+    outputs: Outputs,
+) -> None:
+    experts = rounds.advice.shape[1]
+    for tile in range(0, issued, _TILE):
+        for k in range(experts):
+            column = answers.cells[k]
+            for i in range(tile, min(tile + _TILE, issued)):
+                column[rows[i] - table.waiting] = outputs.weights[i, k]
+    for i in range(issued):
+        row, place, forecast = rows[i] - table.waiting, table.places[rows[i]], outputs.forecasts[i]
+        answers.forecasts[row] = forecast
+        answers.offsets[row] = outputs.offsets[i]
+        for m in range(len(answers.bounds)):
+            answers.bounds[m, row] = outputs.memos[i, m] if forecast == forecast else np.nan
+        if place >= 0:
+            store.forecast[place] = forecast
+            for k in range(experts):
+                store.advice[place, k] = rounds.advice[i, k]
+            for m in range(store.memo.shape[1]):
+                store.memo[place, m] = outputs.memos[i, m]

@@ -1,0 +1,1 @@
+"""Dask, Spark and large Parquet: these route rows to shards, and do nothing else."""

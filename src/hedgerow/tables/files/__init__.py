@@ -1,6 +1,0 @@
-"""Tables to and from files: CSV, TSV, Parquet and workbooks, as people really save them."""
-
-from hedgerow.tables.files.reading import read_table
-from hedgerow.tables.files.writing import check_destination, write_table, write_tables
-
-__all__ = ["check_destination", "read_table", "write_table", "write_tables"]

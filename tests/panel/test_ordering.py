@@ -1,0 +1,55 @@
+import numpy as np
+import polars as pl
+from hypothesis import given
+from hypothesis import strategies as st
+
+from hedgerow.io.times import BEFORE, NEVER
+from hedgerow.panel.keys import NO_PAIRS, encode, encode_pairs, look_up, ranks
+from hedgerow.panel.ordering import Order
+
+TIMES = st.sampled_from([BEFORE, -86_400_000_000, 0, 1, 172_800_000_000, NEVER])
+
+
+@given(st.lists(st.tuples(st.integers(0, 3), TIMES, st.integers(-2, 2), TIMES), max_size=40))
+def test_order_is_a_stable_sort_within_groups(rows):
+    columns = np.array(rows, np.int64).reshape(-1, 4).T.copy()
+    order = Order(*columns)
+    groups = np.split(order.rows, order.starts[1:])
+    found = [row for group in sorted(groups, key=lambda g: list(columns[0][g])) for row in group]
+    assert found == sorted(range(len(rows)), key=rows.__getitem__)
+    assert order.undo(order.apply(columns[1])).tolist() == columns[1].tolist()
+
+
+def test_rows_that_are_grouped_and_ordered_are_not_sorted():
+    assert Order(np.array([2, 2, 0, 0, 1]), np.array([5, 6, 1, 1, 0])).is_plain
+    assert not Order(np.array([2, 0, 2]), np.array([1, 2, 3])).is_plain
+
+
+def test_keys_keep_their_slots():
+    known, slots = encode(None, pl.DataFrame({"id": ["m", "m", "m", "m", "c", "c"]}))
+    assert slots.tolist() == [1, 1, 1, 1, 0, 0]
+    known, slots = encode(known, pl.DataFrame({"id": ["z", "m", "a"]}, {"id": pl.Categorical}))
+    assert slots.tolist() == [3, 1, 2]
+    assert ranks(known).tolist() == [1, 2, 0, 3]
+    assert look_up(known, pl.DataFrame({"id": ["q", "a"]})).tolist() == [-1, 2]
+
+
+def test_integer_keys_match_their_text():
+    known, _ = encode(None, pl.DataFrame({"id": [1, 2]}))
+    assert look_up(known, pl.DataFrame({"id": ["2", "1"]})).tolist() == [1, 0]
+    known, slots = encode(known, pl.DataFrame({"id": ["2", "01"]}))
+    assert slots.tolist() == [1, 2]
+    assert look_up(known, pl.DataFrame({"id": [1, 3]})).tolist() == [0, -1]
+
+
+@given(
+    st.lists(st.lists(st.tuples(*[st.sampled_from([0, 1, 2, 10**6])] * 2), max_size=20), max_size=3)
+)
+def test_pairs_keep_their_slots(batches):
+    known = NO_PAIRS
+    for batch in batches:
+        pairs, before = np.array(batch, np.int64).reshape(-1, 2), known
+        known, slots = encode_pairs(known, pairs[:, 0], pairs[:, 1])
+        assert np.array_equal(known[slots], pairs)
+        assert np.array_equal(known[: len(before)], before)
+        assert len(np.unique(known, axis=0)) == len(known)

@@ -1,0 +1,148 @@
+"""A real Dask cluster and a real Spark, both on the loopback interface."""
+
+import os
+import shutil
+import signal
+import sys
+from contextlib import suppress
+from datetime import UTC, datetime
+
+import polars as pl
+import pytest
+
+import hedgerow as hr
+from tests.scale.panels import actuals_until, assert_same_rows, panel
+
+pytestmark = [pytest.mark.engines, pytest.mark.xdist_group("engines")]
+
+TABLE = panel(series=30).with_columns(serial=pl.int_range(pl.len()))
+HISTORY = TABLE.filter(pl.col("cutoff") < 8).drop("serial")
+
+
+@pytest.fixture(scope="module")
+def client():
+    distributed = pytest.importorskip("distributed")
+    pytest.importorskip("dask.dataframe")
+    options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
+    private = {"scheduler_kwargs": {"dashboard": False, "dashboard_address": "127.0.0.1:0"}}
+    with (
+        # By default a peer goes on calling a dead worker for half a minute.
+        pytest.importorskip("dask").config.set({"distributed.comm.timeouts.connect": "5s"}),
+        distributed.LocalCluster(n_workers=2, processes=True, **options, **private) as cluster,
+        distributed.Client(cluster) as client,
+    ):
+        yield client
+
+
+@pytest.fixture(scope="module")
+def spark(tmp_path_factory):
+    sql = pytest.importorskip("pyspark.sql")
+    if not (shutil.which("java") or os.environ.get("JAVA_HOME")):
+        pytest.skip("Spark needs Java")
+    options = {
+        "spark.driver.bindAddress": "127.0.0.1",
+        "spark.driver.host": "127.0.0.1",
+        "spark.ui.enabled": "false",
+        "spark.ui.showConsoleProgress": "false",
+        "spark.sql.shuffle.partitions": "3",
+        "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1",  # for a short life
+        "spark.sql.session.timeZone": "UTC",
+        "spark.sql.warehouse.dir": str(tmp_path_factory.mktemp("warehouse")),
+    }
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SPARK_LOCAL_IP", "127.0.0.1")
+        patch.setenv("PYSPARK_PYTHON", sys.executable)
+        with sql.SparkSession.builder.master("local[1]").config(map=options).getOrCreate() as app:
+            yield app
+
+
+def on_dask(table):
+    import dask.dataframe as dd
+
+    return dd.from_pandas(table.to_pandas(), npartitions=4)
+
+
+def check_days(state, lazy, computed, before_the_second_save):
+    one, many = hr.Combiner(), hr.Combiner()
+    one.run(HISTORY)
+    many.run(lazy(HISTORY), shards=5)
+    many.save(state)
+    for cutoff, series in ((8, "^shop"), (9, "^shop 1$"), (10, "^shop")):
+        today = TABLE.filter(pl.col("unique_id").str.contains(series), cutoff=cutoff)
+        today, actuals = today.drop("y", "cutoff", "serial"), actuals_until(TABLE, cutoff)
+        actuals = actuals.filter(pl.col("unique_id").str.contains(series))
+        many = hr.Combiner.load(state)
+        result = many.run(lazy(today), lazy(actuals), cutoff)
+        if cutoff == 8:
+            before_the_second_save()
+        many.save(state)
+        assert_same_rows(computed(result.forecasts), one.run(today, actuals, cutoff).forecasts)
+
+
+def test_dask_backtest(client):
+    expected, result = hr.backtest(TABLE, pool="region"), hr.backtest(on_dask(TABLE), pool="region")
+    assert_same_rows(result.forecasts.compute(), expected.forecasts)
+    assert_same_rows(result.weights.compute(), expected.weights)
+
+
+def test_dask_days_survive_a_killed_worker(client, tmp_path):
+    marker, workers = tmp_path / "killed", set(client.run(os.getpid).values())
+
+    def arm_a_worker():
+        """The first worker to write a shard is killed, with its file written and not reported."""
+        from hedgerow.scale.sharding import folder
+
+        write = folder.write_shard
+
+        def write_and_die(run, shard, state):
+            written = write(run, shard, state)
+            with suppress(FileExistsError):
+                marker.touch(exist_ok=False)
+                os.kill(os.getpid(), getattr(signal, "SIGKILL", signal.SIGTERM))
+            return written
+
+        folder.write_shard = write_and_die
+
+    def arm():
+        client.run(arm_a_worker)
+
+    check_days(tmp_path / "state", on_dask, lambda frame: frame.compute(), arm)
+    assert marker.exists()
+    assert len(workers) == 2
+    assert len(workers & set(client.run(os.getpid).values())) == 1
+
+
+def test_spark_backtest(spark):
+    times = datetime(2024, 1, 1, tzinfo=UTC) + pl.duration(days="ds")
+    table = TABLE.with_columns(
+        ds=times, cutoff=times - pl.duration(days=pl.col("ds") - pl.col("cutoff"))
+    )
+    frame = spark.createDataFrame(table.to_arrow(compat_level=pl.CompatLevel.oldest()))
+    expected, result = hr.backtest(table, level=80), hr.backtest(frame, level=80)
+    assert result.experts == expected.experts
+    assert_same_rows(result.forecasts.toArrow(), expected.forecasts)
+    assert_same_rows(result.weights.toArrow(), expected.weights)
+    assert result.scores()["rows"].to_pylist() == expected.scores(oracles=False)["rows"].to_list()
+    with pytest.raises(hr.InputError, match="all series learn together"):
+        hr.backtest(frame, pool=True)
+    with pytest.raises(hr.InputError, match="has several values of 'region'"):
+        hr.backtest(frame.withColumn("region", frame["arima"].cast("string")), pool="region")
+
+
+def test_spark_days(spark, tmp_path):
+    def on_spark(table):
+        return spark.createDataFrame(table.to_arrow(compat_level=pl.CompatLevel.oldest()))
+
+    state = tmp_path / "state"
+
+    def fail_a_day():
+        files, combiner = sorted(state.rglob("*")), hr.Combiner.load(state)
+        broken = pl.when(unique_id="shop 7").then(float("inf")).otherwise("arima")
+        combiner.run(on_spark(TABLE.filter(cutoff=8).with_columns(arima=broken)[:, :-1]), cutoff=8)
+        with pytest.raises(hr.InputError, match="'arima' has inf"):
+            combiner.save(state)
+        assert sorted(state.rglob("*")) == files
+
+    check_days(state, on_spark, lambda frame: frame.toArrow(), fail_a_day)
+    idle = hr.Combiner.load(state).run(None, on_spark(actuals_until(TABLE, 20)), cutoff=20)
+    assert idle.summary.pending == 0 < idle.summary.learned

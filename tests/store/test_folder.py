@@ -1,0 +1,297 @@
+"""The folder: what it refuses, what it survives, and how much of it a day touches."""
+
+import dataclasses
+import errno
+import json
+import os
+import pickle
+import shutil
+import threading
+from datetime import timedelta
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+
+import hedgerow as hr
+from hedgerow import store
+from hedgerow.store import disk
+from tests.reference.days import ACTUALS, OPTIONS, TABLE, combined, files_in, forecasts_of, play
+
+START = TABLE.filter(pl.col("cutoff") < 3)
+
+
+def saved(folder, **options):
+    combiner = hr.Combiner(**({"rule": "mlpoly"} | options))
+    combiner.run(START)
+    play(combiner, [3])
+    combiner.save(folder)
+    return combiner
+
+
+def one_day(folder, day):
+    combiner = hr.Combiner.load(folder)
+    (result,) = play(combiner, [day])
+    combiner.save(folder)
+    return result
+
+
+def test_every_option_comes_back(tmp_path):
+    plain = hr.Combiner(
+        "boa",
+        "absolute",
+        gradient=False,
+        delay=timedelta(days=1),
+        expire="30d",
+        by="horizon",
+        pool="region",
+        level=80,
+        experts=["a", "b"],
+        prior={"a": 2},
+        seed=np.int64(4),
+        id_col=["shop", "item"],
+    )
+    tuned = hr.Combiner(hr.rules.Hedge(eta=0.5), hr.losses.Pinball(0.9), known_col="known")
+    for name, combiner in (("plain", plain), ("tuned", tuned)):
+        combiner.save(tmp_path / name)
+        assert hr.Combiner.load(tmp_path / name).settings == combiner.settings
+
+
+def test_two_combiners_loaded_together_cannot_lose_a_day(tmp_path):
+    saved(tmp_path)
+    first, second, idle = (hr.Combiner.load(tmp_path) for _ in range(3))
+    play(first, [4])
+    play(second, [5])
+    first.save(tmp_path)
+    before = files_in(tmp_path)
+    for loser in (second, idle, hr.Combiner("mlpoly")):
+        with pytest.raises(hr.InputError, match="holds runs that this combiner does not have"):
+            loser.save(tmp_path)
+    first.save(tmp_path)
+    assert files_in(tmp_path) == before
+    second.save(tmp_path, force=True)
+    assert hr.Combiner.load(tmp_path).history().forecasts["cutoff"].max() == 5
+    assert len(list(tmp_path.glob("log/*"))) == 3
+
+
+def test_a_day_built_on_one_that_was_redone_is_refused(tmp_path):
+    saved(tmp_path)
+    stale, other = hr.Combiner.load(tmp_path), hr.Combiner.load(tmp_path)
+    play(stale, [4])
+    other.run(forecasts_of(3).with_columns(a=1.0), cutoff=3, redo=True)
+    other.save(tmp_path)
+    with pytest.raises(hr.InputError, match="holds runs"):
+        stale.save(tmp_path)
+
+
+def test_a_writer_waits_for_the_lock_and_a_reader_does_not(tmp_path):
+    saved(tmp_path)
+    seen = []
+
+    def other():
+        seen.append(hr.Combiner.load(tmp_path).status().runs)
+        with pytest.raises(hr.InputError, match="Another run"), store.locked(tmp_path, wait=0):
+            pass
+        seen.append("refused")
+
+    with store.locked(tmp_path):
+        thread = threading.Thread(target=other)
+        thread.start()
+        thread.join()
+    assert seen == [2, "refused"]
+
+
+def test_a_reader_that_is_overtaken_by_saves_starts_again(tmp_path, monkeypatch):
+    writer, read_json = saved(tmp_path), disk.read_json
+
+    def overtaken(path):
+        monkeypatch.undo()
+        content = read_json(path)
+        play(writer, [4, 5])
+        writer.save(tmp_path)
+        return content
+
+    monkeypatch.setattr(disk, "read_json", overtaken)
+    assert hr.Combiner.load(tmp_path).status().runs == 4
+
+
+def test_a_copy_elsewhere_stands_alone_and_can_be_kept_up(tmp_path):
+    saved(tmp_path / "live")
+    combiner = hr.Combiner.load(tmp_path / "live")
+    for day in (4, 5):
+        play(combiner, [day])
+        combiner.save(tmp_path / "backups" / "copy")
+    expected = combiner.history().forecasts
+    shutil.rmtree(tmp_path / "live")
+    assert hr.Combiner.load(tmp_path / "backups" / "copy").history().forecasts.equals(expected)
+
+
+@pytest.mark.parametrize("name", ["thesis.tex", "log/today.txt", "hedgerow.json"])
+@pytest.mark.parametrize("force", [False, True])
+def test_other_files_are_never_replaced(name, force, tmp_path):
+    (tmp_path / name).parent.mkdir(exist_ok=True)
+    (tmp_path / name).write_text("mine")
+    for path in (tmp_path, tmp_path / name):
+        with pytest.raises(hr.InputError, match="not a hedgerow state"):
+            hr.Combiner().save(path, force=force)
+    assert files_in(tmp_path) == {name: b"mine"}
+
+
+def test_a_sharded_state_is_left_alone(tmp_path):
+    (tmp_path / "shards.json").touch()
+    for call in (store.load, lambda folder: hr.Combiner().save(folder, force=True)):
+        with pytest.raises(hr.InputError, match="sharded state"):
+            call(tmp_path)
+
+
+def test_notes_left_in_a_state_survive_a_forced_save(tmp_path):
+    saved(tmp_path)
+    notes = [tmp_path / "why.txt", tmp_path / "log" / "why.txt", tmp_path / "learned" / "old.bin"]
+    for path in notes:
+        path.write_text("mine")
+    hr.Combiner().save(tmp_path, force=True)
+    assert all(path.exists() for path in notes)
+    assert hr.Combiner.load(tmp_path).status().runs == 0
+
+
+@pytest.mark.parametrize("harm", ["flip", "cut", "remove"])
+def test_damage_to_any_file_is_found(harm, tmp_path):
+    saved(tmp_path)
+    files = files_in(tmp_path)
+    del files["hedgerow.lock"]
+    assert len(files) == 10
+    for name, content in files.items():
+        path = tmp_path / name
+        place = content.rindex(b'"') - 1 if name.endswith(".json") else len(content) // 2
+        flipped = content[:place] + bytes([content[place] ^ 1]) + content[place + 1 :]
+        path.unlink()
+        if harm != "remove":
+            path.write_bytes(flipped if harm == "flip" else content[:place])
+        with pytest.raises(hr.InputError, match=f"damaged: .*{path.name}"):
+            store.check(tmp_path)
+        path.write_bytes(content)
+    store.check(tmp_path)
+
+
+def test_a_state_without_its_manifest_is_not_taken_for_an_empty_folder(tmp_path):
+    combiner = saved(tmp_path)
+    (tmp_path / "hedgerow.json").unlink()
+    before = files_in(tmp_path)
+    for call in (hr.Combiner.load, hr.Combiner().save):
+        with pytest.raises(hr.InputError, match=r"hedgerow.json is missing"):
+            call(tmp_path)
+    assert files_in(tmp_path) == before
+    combiner.save(tmp_path, force=True)
+    store.check(tmp_path)
+
+
+def test_a_newer_state_is_neither_read_nor_replaced(tmp_path):
+    combiner, path = saved(tmp_path), tmp_path / "hedgerow.json"
+    path.write_text(json.dumps({"format": 2}))
+    for call in (hr.Combiner.load, combiner.save):
+        with pytest.raises(hr.InputError, match="newer hedgerow, in format 2"):
+            call(tmp_path)
+
+
+@dataclasses.dataclass(frozen=True)
+class MyHedge(hr.rules.Hedge):
+    pass
+
+
+def test_loading_builds_only_known_classes(tmp_path, monkeypatch):
+    for name in ("load", "loads", "Unpickler"):
+        monkeypatch.setattr(pickle, name, None)
+    hr.Combiner(MyHedge(eta=2.0)).save(tmp_path)
+    with pytest.raises(hr.InputError, match=r"custom=\[MyHedge\]"):
+        hr.Combiner.load(tmp_path)
+    assert hr.Combiner.load(tmp_path, custom=[MyHedge]).settings.rule == MyHedge(eta=2.0)
+    manifest = disk.read_json(tmp_path / "hedgerow.json")
+    manifest["settings"]["rule"] = {"type": "collections.Counter", "parameters": {}}
+    disk.write_json(tmp_path / "hedgerow.json", manifest)
+    with pytest.raises(hr.InputError, match="no rule or loss"):
+        hr.Combiner.load(tmp_path)
+
+
+class Killed(BaseException):
+    pass
+
+
+def failing_at(step, error, monkeypatch):
+    """Fail the `step`th change to the disk. After a kill, no later one happens either."""
+    count = 0
+
+    def guarded(function):
+        def call(*arguments, **keywords):
+            nonlocal count
+            count += 1
+            if count == step or (count > step and isinstance(error, Killed)):
+                raise error
+            return function(*arguments, **keywords)
+
+        return call
+
+    for name in ("fsync", "rename", "replace", "mkdir", "unlink", "rmdir"):
+        monkeypatch.setattr(os, name, guarded(getattr(os, name)))
+    return lambda: count >= step
+
+
+@pytest.mark.parametrize("error", [Killed(), OSError(errno.ENOSPC, "No space left on device")])
+@pytest.mark.parametrize(
+    ("options", "act"), [("auto", "day"), ("mlpoly", "redo"), ("mlpoly", "first")]
+)
+def test_failure_at_every_step_of_a_save_leaves_the_old_state_or_the_new(
+    options, act, error, tmp_path, monkeypatch
+):
+    combiner = saved(tmp_path / "old", **OPTIONS[options])
+    old = None if act == "first" else combined(combiner.history())
+    day = 3 if act == "redo" else 4
+    combiner.run(forecasts_of(day).with_columns(a=9.0), ACTUALS, cutoff=day, redo=True)
+    new, ends = combined(combiner.history()), set()
+    combiner.save(tmp_path / "new")
+    for step in range(1, 100):
+        folder = tmp_path / str(step)
+        if old is not None:
+            shutil.copytree(tmp_path / "old", folder)
+        has_failed = failing_at(step, error, monkeypatch)
+        try:
+            combiner.save(folder)
+        except type(error):
+            pass
+        finally:
+            monkeypatch.undo()
+        if old is None and not (folder / "hedgerow.json").exists():
+            with pytest.raises(hr.InputError, match="There is no state"):
+                hr.Combiner.load(folder)
+            ends.add("old")
+        else:
+            found = combined(hr.Combiner.load(folder).history())
+            ends.add("new" if found.equals(new) else "old" if found.equals(old) else "neither")
+        combiner.save(folder)
+        assert files_in(folder) == files_in(tmp_path / "new")
+        if not has_failed():
+            break
+    assert ends == {"old", "new"} and not has_failed()
+
+
+def test_a_late_day_reads_and_writes_no_more_than_an_early_one(tmp_path, monkeypatch):
+    saved(tmp_path)
+    touched = []
+
+    def noting(function):
+        def call(path, *arguments, **keywords):
+            result = function(path, *arguments, **keywords)
+            touched.append(Path(path))
+            return result
+
+        return call
+
+    monkeypatch.setattr(np, "fromfile", noting(np.fromfile))
+    monkeypatch.setattr(Path, "open", noting(Path.open))
+    costs = {}
+    for day in range(4, 30):
+        touched.clear()
+        one_day(tmp_path, day)
+        kept = [tmp_path / "hedgerow.json", *tmp_path.glob("learned/*")]
+        costs[day] = len(touched), sum(path.stat().st_size for path in kept)
+    assert costs[29] == (costs[9][0], pytest.approx(costs[9][1], rel=0.02))
