@@ -4,11 +4,12 @@ from hedgerow._engine import defaults
 from hedgerow._engine.calls import inline
 from hedgerow._engine.compiler import kernel
 from hedgerow._engine.maths import FAR, exp, fma, fmax, fmin
-from hedgerow._engine.state import PerHorizon, PerSeries, scratch, shared
+from hedgerow._engine.state import PerHorizon, PerRow, PerSeries, per_row, scratch, shared
 
 __all__ = [
     "FAR",
     "PerHorizon",
+    "PerRow",
     "PerSeries",
     "defaults",
     "exp",
@@ -17,6 +18,7 @@ __all__ = [
     "fmin",
     "inline",
     "kernel",
+    "per_row",
     "scratch",
     "shared",
 ]

@@ -141,6 +141,16 @@ def _claim(model: Model) -> float:
 
 
 @kernel
+def introduce(stack: Model, seen: np.ndarray) -> None:
+    """Admit to each fresh lane the experts that its row of `seen` marks, without playing."""
+    for lane in range(len(seen)):
+        forecaster, _, experts = at(stack, lane, 0, 0, 0)
+        experts.wake(seen[lane], seen[lane])
+        if experts.enrol():
+            forecaster.admit(experts)
+
+
+@kernel
 def drive(
     stack: Model,
     rounds: Rounds,
@@ -159,7 +169,7 @@ def drive(
             cursor[0] = row
             series = rounds.series[row] if len(rounds.series) else 0
             horizon = rounds.horizons[row] if len(rounds.horizons) else 0
-            model = at(stack, lane, series, horizon)
+            model = at(stack, lane, series, horizon, row)
             forecaster, loss, experts = model
             advice = rounds.advice[row]
             if row != woken:

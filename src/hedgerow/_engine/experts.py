@@ -11,7 +11,7 @@ from hedgerow.errors import InputError
 
 LARGEST = 1e60  # second-order rules reach the fourth power of a forecast
 
-_COUNT, _LOG_COUNT, _SURPRISE, _JOINED_LATE = range(4)
+_COUNT, _LOG_COUNT, _SURPRISE, JOINED_LATE = range(4)
 _LOWEST, _HIGHEST, _ALL_AWAKE = range(3)
 
 
@@ -44,7 +44,7 @@ class Experts(NamedTuple):
 
     def joined_late(self) -> bool:
         """Whether any expert first appeared after the first round."""
-        return self.totals[_JOINED_LATE] > 0
+        return self.totals[JOINED_LATE] > 0
 
     def all_awake(self) -> bool:
         """Whether every column has confidence 1 this round."""
@@ -104,7 +104,7 @@ class Experts(NamedTuple):
             share = self.given_prior[k] / mass if mass > 0 else 1 / count
             self.prior[k] = self.seen[k] * share
             least = fmin(least, share if self.seen[k] > 0 else FAR)
-        self.totals[_JOINED_LATE] = self.count() > 0
+        self.totals[JOINED_LATE] = self.count() > 0
         self.totals[_COUNT], self.totals[_LOG_COUNT] = count, math.log(count)
         self.totals[_SURPRISE] = -math.log(least)
         return True

@@ -10,7 +10,7 @@ from numba import types
 from numba.extending import intrinsic
 from numba.np.arrayobj import populate_array
 
-LANE, SERIES, HORIZON = range(3)
+LANE, SERIES, HORIZON, ROW = range(4)
 
 
 class PerSeries(NamedTuple):
@@ -25,7 +25,13 @@ class PerHorizon(NamedTuple):
     part: Any
 
 
-_SCOPES: dict[Any, int] = {PerSeries: SERIES, PerHorizon: HORIZON}
+class PerRow(NamedTuple):
+    """A number that comes with each row, under the name of the field that holds this."""
+
+    part: Any
+
+
+_SCOPES: dict[Any, int] = {PerSeries: SERIES, PerHorizon: HORIZON, PerRow: ROW}
 
 
 class Shared(np.ndarray):
@@ -44,6 +50,11 @@ def shared(values: Any) -> np.ndarray:
 def scratch(shape: int | tuple[int, ...]) -> np.ndarray:
     """Working space. What one round writes there is gone by the next call to the rule."""
     return shared(np.zeros(shape))
+
+
+def per_row(default: float) -> PerRow:
+    """An input, read as `.part` and never stored. Where nobody supplies it, it is `default`."""
+    return PerRow(shared(float(default)))
 
 
 def address(array: np.ndarray) -> int:
@@ -78,11 +89,16 @@ def map_arrays(
     return tuple.__new__(type(state), fields)
 
 
-def learned_arrays(state: Any) -> list[tuple[str, Any, int]]:
-    """The name, value and scope of each array of `state` that is not shared."""
+def all_arrays(state: Any) -> list[tuple[str, Any, int]]:
+    """The path, value and scope of each array of `state`."""
     found: list[tuple[str, Any, int]] = []
     map_arrays(lambda array, name, scope: found.append((name, array, scope)), state)
-    return [entry for entry in found if not isinstance(entry[1], Shared)]
+    return found
+
+
+def learned_arrays(state: Any) -> list[tuple[str, Any, int]]:
+    """Those of `all_arrays` that are not shared."""
+    return [entry for entry in all_arrays(state) if not isinstance(entry[1], Shared)]
 
 
 def stacked(template: Any, stacks: dict[str, np.ndarray]) -> Any:
@@ -108,7 +124,7 @@ def _unstacked(kind: Any) -> Any:
 
 
 @intrinsic
-def at(typing_context: Any, state: Any, lane: Any, series: Any, horizon: Any) -> Any:
+def at(typing_context: Any, state: Any, lane: Any, series: Any, horizon: Any, row: Any) -> Any:
     """One learner's view of a stacked state: index each array by the slot of its scope."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -134,4 +150,4 @@ def at(typing_context: Any, state: Any, lane: Any, series: Any, horizon: Any) ->
 
         return index(state, args[0], LANE)
 
-    return _unstacked(state)(state, types.int64, types.int64, types.int64), emit
+    return _unstacked(state)(state, *[types.int64] * 4), emit

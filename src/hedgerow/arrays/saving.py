@@ -1,16 +1,20 @@
 """A stream and its labels in an archive: what `Mixture` and `Learner` save."""
 
 import json
+import math
 from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
+from hedgerow._engine.driver import Rounds
+from hedgerow._engine.experts import JOINED_LATE
 from hedgerow.arrays.archive import read_archive, write_archive
 from hedgerow.arrays.labels import Labels
 from hedgerow.arrays.stream import Stream, empty_slots
 from hedgerow.errors import InputError
-from hedgerow.forecasters.bank import Bank
+from hedgerow.forecasters.bank import SEEN, Bank
+from hedgerow.forecasters.parts import announce_restart
 from hedgerow.forecasters.recipe import Recipe
 from hedgerow.staging import Destination
 
@@ -18,7 +22,11 @@ _BANK, _BUFFER = "bank/", "buffer/"
 
 
 def save_stream(path: Destination, kind: str, stream: Stream, extra: dict[str, Any]) -> None:
-    header = {"recipe": stream.bank.recipe.to_json(), "extra": extra}
+    header = {
+        "recipe": stream.bank.recipe.to_json(),
+        "versions": stream.bank.versions,
+        "extra": extra,
+    }
     try:
         json.dumps(header)
     except TypeError as error:
@@ -40,12 +48,30 @@ def load_stream(
         {name.removeprefix(group): a for name, a in arrays.items() if name.startswith(group)}
         for group in (_BANK, _BUFFER)
     )
-    bank = Bank(Recipe.from_json(header["recipe"], custom), arrays["prior"]).restored(learned)
-    # Compiled code checks no index, so the buffers must be those of this rule.
+    versions, (regret, claim) = header.get("versions"), arrays["audit"].tolist()
+    bank = Bank(Recipe.from_json(header["recipe"], custom), arrays["prior"])
+    bank = bank.restored(learned, versions).grown(1, 1, 1)
     fresh = empty_slots(bank, len(buffers["advice"])) | {"regrets": bank.prior}
+    memos = buffers["memos"]
+    if is_outdated := bank.is_outdated(versions):
+        buffers["memos"] = fresh["memos"]
+    # Compiled code checks no index, so the buffers must be those of this rule.
     if _layout(buffers) != _layout(fresh):
         raise InputError(f"{path} is damaged: its pending rounds do not fit its rule.")
-    return Stream(bank.grown(1, 1, 1), buffers, *arrays["audit"].tolist()), header["extra"]
+    if is_outdated:
+        slots = [slot for _, slot in header["extra"].get("pending", ())]
+        advice, outcomes, confidence = (
+            buffers[n][slots] for n in ("advice", "outcomes", "confidence")
+        )
+        rounds, lanes = (
+            Rounds(advice, outcomes, confidence=confidence),
+            np.zeros(len(slots), np.int64),
+        )
+        buffers["memos"][slots] = bank.renewed_memos(memos[slots], versions, rounds, lanes)
+        if bank.arrays()[SEEN].any():  # the regret goes on, so no bound covers it any more
+            bank.arrays()["experts.totals"][0, JOINED_LATE], claim = True, math.nan
+        announce_restart(path)
+    return Stream(bank, buffers, regret, claim), header["extra"]
 
 
 def labels_to_json(labels: Labels | None) -> dict[str, Any] | None:

@@ -8,7 +8,7 @@ import numpy as np
 from hedgerow._engine.driver import NO_VALUES, Audit, Outputs, Rounds, Schedule, no_regrets_yet
 from hedgerow.arrays.inputs import confidences, numbers
 from hedgerow.errors import InputError
-from hedgerow.forecasters.bank import Bank
+from hedgerow.forecasters.bank import SEEN, Bank
 from hedgerow.forecasters.recipe import offers
 
 _FLOAT = np.dtype(np.float64)
@@ -23,7 +23,7 @@ class Stream:
         self.bank, self.buffers, self.regret, self.claim = bank, buffers, regret, claim
         self._has_bound = offers(bank.forecaster, "bound")
         self._shape = bank.prior.shape
-        self._seen = bank.arrays()["experts.seen"]
+        self._seen = bank.arrays()[SEEN]
         self._seen_all = False
         self._rows = list(buffers["advice"])
         self._confidence_varies = bool((buffers["confidence"] != 1).any())

@@ -1,18 +1,35 @@
 """Many independent learners of one recipe, stacked so that one call plays them all."""
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from itertools import takewhile
 from typing import Any, Self
 
 import numpy as np
 
-from hedgerow._engine.driver import Audit, Outputs, Rounds, Schedule, drive
-from hedgerow._engine.state import HORIZON, SERIES, aligned, learned_arrays, map_arrays, stacked
+from hedgerow._engine.driver import NO_VALUES, Audit, Outputs, Rounds, Schedule, drive, introduce
+from hedgerow._engine.state import (
+    HORIZON,
+    LANE,
+    ROW,
+    SERIES,
+    aligned,
+    all_arrays,
+    learned_arrays,
+    map_arrays,
+    stacked,
+)
 from hedgerow.errors import InputError, RoundError
+from hedgerow.forecasters.parts import format_1_paths, is_current, parts_of, stored_name
 from hedgerow.forecasters.recipe import Recipe
 from hedgerow.losses import Pinball
 
 __all__ = ["Bank", "Recipe"]
+
+Arrays = Mapping[str, np.ndarray]
+Versions = Mapping[str, int] | None  # None in format 1, where every part was at version 1
+
+SEEN = "experts.seen"  # at every version: a part that starts afresh is told who has been seen
 
 
 class Bank:
@@ -22,10 +39,15 @@ class Bank:
         self.recipe = recipe
         self.prior = np.array(prior, np.float64)
         self._template = recipe.start(self.prior)
-        learned = learned_arrays(self._template)
-        self._fresh = {name: array for name, array, _ in learned}
-        self._scopes = {name: scope for name, _, scope in learned}
+        self._parts = parts_of(self._template, recipe.acting_rule.state_version)
+        paths = {name: part.path for name, part in self._parts.items()}
+        learned = {stored_name(found[0], paths): found for found in learned_arrays(self._template)}
+        self._paths = {name: path for name, (path, _, _) in learned.items()}
+        self._fresh = {name: array for name, (_, array, _) in learned.items()}
+        self._scopes = {name: scope for name, (_, _, scope) in learned.items()}
         self._stacks = {name: fresh[None][:0] for name, fresh in self._fresh.items()}
+        found = all_arrays(self._template)
+        self._inputs = {path: path.split(".")[-2] for path, _, scope in found if scope == ROW}
 
     @property
     def forecaster(self) -> Any:
@@ -36,6 +58,16 @@ class Bank:
     def memo_size(self) -> int:
         """How many numbers stay with a pending row."""
         return getattr(self.forecaster, "memo_size", 0)
+
+    @property
+    def versions(self) -> dict[str, int]:
+        """The version of each part, to store beside `arrays()`."""
+        return {name: part.version for name, part in self._parts.items()}
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        """The names of the per-row inputs that the learner reads."""
+        return tuple(dict.fromkeys(self._inputs.values()))
 
     @property
     def uses_series(self) -> bool:
@@ -74,26 +106,72 @@ class Bank:
         return wider._holding(stacks)
 
     def arrays(self) -> dict[str, np.ndarray]:
-        """The learned state, not copied."""
+        """The learned state under the names by which it is stored, not copied."""
         return dict(self._stacks)
 
-    def restored(self, arrays: dict[str, np.ndarray]) -> Self:
-        """A bank of this recipe that holds what `arrays()` gave."""
-        shapes = {name: (array.shape[1:], array.dtype) for name, array in arrays.items()}
-        if shapes != {name: (fresh.shape, fresh.dtype) for name, fresh in self._fresh.items()} or (
-            len({(self._scopes[name], len(array)) for name, array in arrays.items()})
-            != len(set(self._scopes.values()))
-        ):
+    def is_outdated(self, versions: Versions) -> bool:
+        """Whether a part has changed since `versions` were stored. Newer ones are refused."""
+        return self._unchanged(versions) != {*self._parts, *(versions or ())}
+
+    def restored(self, arrays: Arrays, versions: Versions) -> Self:
+        """A bank that holds what `arrays()` gave, not copied. Grow it before use.
+
+        Each part whose version has changed starts afresh, with the experts that its lane has seen.
+        """
+        if versions is None:
+            paths = format_1_paths(arrays, self._parts)
+            arrays = {stored_name(path, paths): array for path, array in arrays.items()}
+            versions = dict.fromkeys(paths, 1)
+        changed = {*self._parts, *versions} - self._unchanged(versions)
+        kept = {n: array for n, array in arrays.items() if n.partition(".")[0] not in changed}
+        wanted = {
+            n: array for n, array in self._fresh.items() if n.partition(".")[0] not in changed
+        }
+        found = {n: (array.shape[1:], array.dtype) for n, array in kept.items()}
+        fits = found == {n: (array.shape, array.dtype) for n, array in wanted.items()}
+        slots = {self._scopes[n]: len(array) for n, array in kept.items()} if fits else {}
+        if not fits or any(len(array) != slots[self._scopes[n]] for n, array in kept.items()):
             raise InputError("The stored state does not fit its rule: it is damaged.")
-        return self._holding({name: np.array(arrays[name], order="C") for name in self._fresh})
+        if not changed:
+            return self._holding({name: kept[name] for name in self._fresh})
+        seen = np.array(arrays[SEEN], np.float64, order="C").reshape(-1, len(self.prior))
+        sizes = (slots.get(scope, min(len(seen), 1)) for scope in (SERIES, HORIZON))
+        fresh = type(self)(self.recipe, self.prior).grown(slots.get(LANE, len(seen)), *sizes)
+        introduce(fresh._model({}), seen[: len(fresh._stacks[SEEN])])
+        return self._holding(fresh._stacks | kept)
+
+    def renewed_memos(
+        self,
+        memos: np.ndarray,
+        versions: Versions,
+        rounds: Rounds,
+        lanes: np.ndarray,
+        quantiles: np.ndarray | None = None,
+    ) -> np.ndarray:
+        """Memos for pending `rounds`, whose `memos` were stored at older `versions`.
+
+        The rounds are issued again on a copy, each in its lane. Unchanged parts keep their cells.
+        """
+        events = np.argsort(lanes, kind="stable")
+        used, starts = np.unique(lanes[events], return_index=True)
+        schedule = Schedule(used.astype(np.int64), np.append(starts, len(events)), events)
+        renewed, no_weights = np.zeros((len(lanes), self.memo_size)), np.zeros((0, len(self.prior)))
+        sizes = (slots.max(initial=0) + 1 for slots in (lanes, rounds.series, rounds.horizons))
+        outputs = Outputs(np.zeros(len(lanes)), renewed, no_weights, NO_VALUES)
+        self.grown(*sizes).run(rounds, schedule, outputs, quantiles)
+        # A changed part may have had any number of cells, so the others are found from both ends.
+        unchanged, names = self._unchanged(versions), list(self._parts)
+        for way in (1, -1):
+            size = sum(
+                self._parts[n].memo_size for n in takewhile(unchanged.__contains__, names[::way])
+            )
+            renewed[:, ::way][:, :size] = memos[:, ::way][:, :size]
+        return renewed
 
     def state(self, lane: int = 0) -> Any:
         """A copy of one lane's forecaster, to look at."""
-
-        def pick(array: np.ndarray, name: str, scope: int) -> np.ndarray:
-            return (self._stacks[name][lane] if name in self._stacks else array).copy()
-
-        return map_arrays(pick, self._template).forecaster
+        own = {self._paths[name]: stack[lane] for name, stack in self._stacks.items()}
+        return map_arrays(lambda a, path, _: own.get(path, a).copy(), self._template).forecaster
 
     def bind(
         self,
@@ -103,9 +181,10 @@ class Bank:
         audit: Audit,
         cursor: np.ndarray,
         quantiles: np.ndarray | None = None,
+        inputs: Mapping[str, np.ndarray] = {},
     ) -> Callable[[], None]:
         """The driver with these arguments fixed. It checks no index: callers own the buffers."""
-        model = stacked(self._template, self._stacks)
+        model = self._model(inputs)
         if quantiles is not None:
             model = model._replace(loss=Pinball(np.ascontiguousarray(quantiles, np.float64)))  # type: ignore[arg-type]
         return drive.bind(model, rounds, schedule, outputs, audit, cursor)
@@ -117,13 +196,27 @@ class Bank:
         outputs: Outputs,
         quantiles: np.ndarray | None = None,
         audit: Audit = Audit(),  # noqa: B008  # immutable
+        inputs: Mapping[str, np.ndarray] = {},
     ) -> None:
-        """Play the schedule, learning in place. Threads may run disjoint lanes at once."""
+        """Play the schedule, learning in place. Threads may run disjoint lanes at once.
+
+        Each of `inputs` has a number for each row of `rounds`. One that nobody reads is ignored.
+        """
+        assert all(values.shape == rounds.advice.shape[:1] for values in inputs.values())
         cursor = np.zeros(1, np.int64)
         try:
-            self.bind(rounds, schedule, outputs, audit, cursor, quantiles)()
+            self.bind(rounds, schedule, outputs, audit, cursor, quantiles, inputs)()
         except InputError as error:
             raise RoundError(str(error), int(cursor[0])) from None
+
+    def _model(self, inputs: Arrays) -> Any:
+        stacks = {self._paths[name]: stack for name, stack in self._stacks.items()}
+        given = {path: inputs[name] for path, name in self._inputs.items() if name in inputs}
+        return stacked(self._template, stacks | given)
+
+    def _unchanged(self, versions: Versions) -> set[str]:
+        stored = dict.fromkeys(self._parts, 1) if versions is None else versions
+        return {n for n, ours in self.versions.items() if is_current(n, stored.get(n, 0), ours)}
 
     def _holding(self, stacks: dict[str, np.ndarray]) -> Self:
         bank = copy.copy(self)

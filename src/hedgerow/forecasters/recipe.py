@@ -60,6 +60,14 @@ class Recipe:
         object.__setattr__(self, "loss", losses.resolve(self.loss))
         object.__setattr__(self, "levels", tuple(self.levels))
 
+    @property
+    def acting_rule(self) -> Rule:
+        """The rule whose state is kept: for labels, AdaHedge stands in for `auto`."""
+        has_labels = isinstance(self.loss, losses.ZeroOne)
+        if has_labels and isinstance(self.rule, tuple(map(_rule_class, _STACKS))):
+            return resolve_rule("adahedge")
+        return self.rule
+
     def start(self, prior: np.ndarray) -> Model:
         """One learner before its first round."""
         bare = isinstance(self.loss, losses.Linear | losses.ZeroOne)
@@ -91,8 +99,7 @@ class Recipe:
         """Labels are voted on or drawn. They are never averaged, nor scaled for pooling."""
         if self.levels:
             raise InputError("Labels have no intervals; under zero_one loss, leave out level=.")
-        is_stack = isinstance(self.rule, tuple(map(_rule_class, _STACKS)))
-        rule = resolve_rule("adahedge") if is_stack else self.rule
+        rule = self.acting_rule
         state = rule.start(setting)
         if not hasattr(state, "predict"):
             return draw(state, setting)

@@ -59,7 +59,8 @@ class _Experts(BaseEstimator):
             copies = {name: np.broadcast_to(a, (count, *a.shape[1:])) for name, a in state.items()}
             lanes = np.arange(count)
             schedule = Schedule(lanes, np.arange(count + 1), start + lanes)
-            self.bank_.restored(copies).run(rounds, schedule, outputs)
+            bank = self.bank_.restored(copies, self.bank_.versions).grown(count, count, count)
+            bank.run(rounds, schedule, outputs)
         return outputs.forecasts, outputs.weights
 
 

@@ -42,7 +42,9 @@ def open_bank(track: Track, experts: Sequence[str], settings: Settings, kind: st
     recipe = recipe_for(settings, kind)
     if not track.experts:
         return Bank(recipe, _prior(experts, settings))
-    bank = Bank(recipe, _prior(track.experts, settings)).restored(dict(track.bank))
+    bank = Bank(recipe, _prior(track.experts, settings))
+    is_format_1 = any(name.startswith("forecaster.") for name in track.bank)
+    bank = bank.restored(track.bank, None if is_format_1 else bank.versions)
     if len(experts) == len(track.experts):
         return bank
     return bank.with_experts(positions(track.experts, experts), _prior(experts, settings))

@@ -2,7 +2,7 @@
 
 import abc
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
 
@@ -86,6 +86,9 @@ class Forecaster(Protocol):
 
 class Rule(abc.ABC):
     """The base of every rule. Subclass it as a frozen dataclass of parameters."""
+
+    state_version: ClassVar[int] = 1
+    """Raise it when the state or the memo changes in shape, order or meaning."""
 
     @abc.abstractmethod
     def start(self, setting: Setting) -> Weigher | Forecaster:

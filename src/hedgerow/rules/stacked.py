@@ -42,6 +42,11 @@ class Stacked(Rule):
         object.__setattr__(self, "members", tuple(map(_rule, self.members)))
         object.__setattr__(self, "top", _rule(self.top))
 
+    @property
+    def state_version(self) -> int:  # type: ignore[override]
+        """Rises with that of any rule in the stack."""
+        return 1 + sum(rule.state_version - 1 for rule in (*self.members, self.top))
+
     def start(self, setting: Setting) -> Weigher:
         count = len(self.members)
         even = np.full(count, 1 / count)

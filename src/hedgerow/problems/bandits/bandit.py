@@ -5,7 +5,7 @@ import math
 from collections import OrderedDict
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from hedgerow._engine.state import learned_arrays
 from hedgerow.arrays.archive import read_archive, write_archive
 from hedgerow.arrays.inputs import numbers, whole_number
 from hedgerow.errors import InputError
+from hedgerow.forecasters.parts import announce_restart, is_current
 from hedgerow.problems.bandits import steps
 from hedgerow.problems.bandits.steps import MODE, PROBABILITY, REWARD, ROUNDS, TOTAL
 from hedgerow.problems.draws import key_of
@@ -35,6 +36,9 @@ class Pulls:
 
 class Bandit(abc.ABC):
     """The base of the bandits. Arms and rounds count from 0. Not for use by several threads."""
+
+    state_version: ClassVar[int] = 1
+    """Raise it when the policy's state changes in shape, order or meaning."""
 
     def __init__(self, arms: int, experts: int, reward_range: Range, seed: int | None) -> None:
         self.arms = whole_number(arms, "arms")
@@ -175,8 +179,11 @@ class Bandit(abc.ABC):
         kinds = {kind.__name__: kind for kind in _family(cls)}
         if header["class"] not in kinds:
             raise InputError(f"{path} holds {header['class']}, which {cls.__name__} cannot load.")
+        kind = kinds[header["class"]]
+        if not is_current("bandit", header.get("version", 1), kind.state_version):
+            announce_restart(path)
         try:
-            return _revived(kinds[header["class"]], header, arrays)
+            return _revived(kind, header, arrays)
         except (KeyError, TypeError, ValueError) as error:
             raise InputError(f"{path} is damaged ({error}). Restore it from a backup.") from None
 
@@ -190,6 +197,7 @@ class Bandit(abc.ABC):
     def _stored(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         header = {
             "class": type(self).__name__,
+            "version": self.state_version,
             "parameters": self._parameters(),
             "key": self._desk.key,
             "is_open": self._is_open,
@@ -215,15 +223,17 @@ class PlainBandit(Bandit):
         return self._replay(table, [np.zeros((len(table), 0, self.arms))], table)
 
 
-def _family(kind: type) -> list[type]:
+def _family(kind: type) -> list[Any]:
     children: list[type] = kind.__subclasses__()
     return [kind, *(member for child in children for member in _family(child))]
 
 
 def _revived(kind: type, header: dict[str, Any], arrays: dict[str, np.ndarray]) -> Any:
     bandit = kind(**header["parameters"])
+    keeps_policy = header.get("version", 1) == bandit.state_version
     for name, array, _ in learned_arrays(bandit._desk):
-        array[...] = arrays[name].reshape(array.shape)
+        if keeps_policy or not name.startswith("policy."):
+            array[...] = arrays[name].reshape(array.shape)
     bandit._desk = bandit._desk._replace(key=int(header["key"]))
     bandit._step = steps.step.bind(bandit._desk, bandit._advice)
     bandit._is_open = bool(header["is_open"])

@@ -93,7 +93,7 @@ class Seat(NamedTuple):
 
     def decide(self) -> None:
         for i in range(len(self.proposals)):
-            learner = at(self.learners, i, 0, 0)
+            learner = at(self.learners, i, 0, 0, 0)
             weighted_mean(learner, self.actions, self.losses, self.work, self.proposals[i])
         is_swapping = len(self.proposals) > 1
         if is_swapping:
@@ -108,7 +108,7 @@ class Seat(NamedTuple):
             for k in range(len(self.losses)):
                 self.work[k] = loss = self.trust[i] * self.losses[k]
                 own += self.proposals[i, k] * loss
-            at(self.learners, i, 0, 0).update(self.actions, Feedback(self.work, own, 0.0))
+            at(self.learners, i, 0, 0, 0).update(self.actions, Feedback(self.work, own, 0.0))
 
 
 def _by_others(table: np.ndarray, player: int) -> np.ndarray:

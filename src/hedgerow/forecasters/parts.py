@@ -1,0 +1,97 @@
+"""The parts of a learner as they are stored: each under its own name, and with its own version.
+
+An array is stored as "part.field", however the wrappers around its part happen to nest.
+"""
+
+import logging
+from collections.abc import Collection, Mapping
+from typing import Any, NamedTuple
+
+from hedgerow._engine.driver import Model
+from hedgerow.errors import InputError
+from hedgerow.forecasters.blend import Blend
+from hedgerow.forecasters.draw import Draw
+from hedgerow.forecasters.intervals import Conformal
+from hedgerow.forecasters.pooling import ScaledAdvice, ScaledLosses
+
+# Raise a version when a part's arrays, or its cells of a memo, change in shape, order or meaning.
+# A rule declares its own, as `state_version`.
+VERSIONS = {"experts": 1, "loss": 1, "intervals": 1, "pooling": 1, "draws": 1}
+
+# A wrapper holds what it wraps in its first field. Its cells of a memo come first.
+_WRAPPERS = {
+    Conformal: "intervals",
+    ScaledLosses: "pooling",
+    ScaledAdvice: "pooling",
+    Draw: "draws",
+    Blend: None,  # stores nothing
+}
+
+# Format 1 named arrays by their paths. From the outside in: the arrays of each wrapper that it
+# could have, and the steps from there to what it wrapped.
+_FORMAT_1 = {
+    "intervals": (("widths", "skews", "clock", "series.part", "horizon.part"), ("forecaster.",)),
+    "pooling": (("series.part",), ("blend.", "forecaster.")),
+    "draws": (("draws",), ("inner.",)),
+}
+
+
+class Part(NamedTuple):
+    version: int
+    path: str  # within the model
+    state: Any
+    memo_size: int = 0
+
+
+def parts_of(model: Model, rule_version: int) -> dict[str, Part]:
+    """By name, from the outside in."""
+    parts = {n: Part(VERSIONS[n], f"{n}.", getattr(model, n)) for n in ("experts", "loss")}
+    state, path = model.forecaster, "forecaster."
+    while type(state) in _WRAPPERS:
+        if name := _WRAPPERS[type(state)]:
+            parts[name] = Part(VERSIONS[name], path, state, memo_size(state) - memo_size(state[0]))
+        state, path = state[0], f"{path}{state._fields[0]}."
+    return parts | {"rule": Part(rule_version, path, state, memo_size(state))}
+
+
+def memo_size(state: Any) -> int:
+    return getattr(state, "memo_size", 0)
+
+
+def stored_name(path: str, paths: Mapping[str, str]) -> str:
+    """The name of the array at `path`, given the path of each part, from the outside in."""
+    part = next((name for name in reversed(list(paths)) if path.startswith(paths[name])), None)
+    return path if part is None else f"{part}.{path.removeprefix(paths[part])}"
+
+
+def format_1_paths(names: Collection[str], parts: Mapping[str, Part]) -> dict[str, str]:
+    """Where the parts lay in a state of format 1 whose arrays have these names."""
+    paths, path = {"experts": "experts.", "loss": "loss."}, "forecaster."
+    for part, (own, steps) in _FORMAT_1.items():
+        if part in parts and all(path + field in names for field in own):
+            paths[part] = path
+            taken = (step for step in steps if any(n.startswith(path + step) for n in names))
+            path += next(taken, steps[0])
+    # Today's rule can tell, since its arrays are kept only if it has not changed.
+    return paths | {"rule": path if hasattr(parts["rule"].state, "predict") else f"{path}inner."}
+
+
+def is_current(part: str, stored: int, ours: int) -> bool:
+    """Whether what was stored at that version can be used. A newer one is refused."""
+    if stored > ours:
+        raise InputError(
+            "The state of the {part} was saved at version {stored}, and this is version {ours}.",
+            "upgrade hedgerow, or the rule if it is your own",
+            part=part,
+            stored=stored,
+            ours=ours,
+        )
+    return stored == ours
+
+
+def announce_restart(path: Any) -> None:
+    logging.getLogger("hedgerow").warning(
+        "%s was saved by an earlier version of its rule. Its pending rounds are kept, "
+        "and what has changed learns afresh.",
+        path,
+    )
