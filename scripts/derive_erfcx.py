@@ -1,4 +1,4 @@
-"""Print the coefficients of `hedgerow.rules.special.erfcx`.
+"""Print the coefficients of `hedgerow.rules.helpers.special.erfcx`.
 
 (x + 1) erfcx(x) stays near 1 on [0, inf), and is smooth in t = (x - 4) / (x + 4), which runs from
 -1 to 1. So a least-squares fit in t at many Chebyshev nodes is accurate to rounding.

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from hedgerow._engine import kernel
-from hedgerow.rules import domains
-from hedgerow.rules.quadratic import solver
+from hedgerow.rules.helpers import domains
+from hedgerow.rules.helpers.quadratic import solver
 from tests.reference import convex as twin
 
 

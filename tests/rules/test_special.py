@@ -5,7 +5,8 @@ import pytest
 import scipy.special
 
 from hedgerow._engine import kernel
-from hedgerow.rules import special, squint
+from hedgerow.rules import squint
+from hedgerow.rules.helpers import special
 from tests.reference.regret_values import SQUINT_LOG_INTEGRAL
 from tests.reference.second_order import log_integral
 

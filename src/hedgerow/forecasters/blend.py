@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hedgerow._engine import fmax, scratch
-from hedgerow.rules.averaging import weighted_mean
 from hedgerow.rules.base import Experts, Feedback, Setting
+from hedgerow.rules.helpers.averaging import weighted_mean
 
 
 class Blend(NamedTuple):

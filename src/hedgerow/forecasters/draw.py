@@ -10,7 +10,7 @@ from hedgerow._engine import fmin, scratch
 from hedgerow.errors import InputError
 from hedgerow.forecasters.blend import Blend, blend
 from hedgerow.rules.base import Experts, Feedback, Setting
-from hedgerow.rules.voting import label_losses, scramble
+from hedgerow.rules.helpers.voting import label_losses, scramble
 
 KEPT_LABELS = 16
 """A pending round remembers the chances of this many labels, and the sum of the rest."""

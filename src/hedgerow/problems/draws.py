@@ -6,7 +6,7 @@ import numpy as np
 
 from hedgerow._engine import inline
 from hedgerow.errors import InputError
-from hedgerow.rules.voting import scramble
+from hedgerow.rules.helpers.voting import scramble
 
 
 def key_of(seed: Any) -> int:

@@ -5,7 +5,7 @@ from typing import Any
 
 from hedgerow._engine import exp, fmax, fmin, inline, scratch, shared
 from hedgerow.rules.base import Experts, Feedback, Rule, Setting
-from hedgerow.rules.ranges import bounded
+from hedgerow.rules.helpers.ranges import bounded
 
 # The registry: name -> "module.Class". A rule's file is imported when it is first asked for.
 NAMED = {

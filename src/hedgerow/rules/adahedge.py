@@ -8,7 +8,7 @@ import numpy as np
 
 from hedgerow._engine import inline
 from hedgerow.rules.base import Experts, Feedback, Rule, Setting, Weigher
-from hedgerow.rules.exponential import ExponentialWeights, exponential_weights
+from hedgerow.rules.helpers.exponential import ExponentialWeights, exponential_weights
 
 
 @dataclass(frozen=True)

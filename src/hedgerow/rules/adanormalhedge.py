@@ -8,9 +8,9 @@ import numpy as np
 
 from hedgerow._engine import exp, fmax, fmin
 from hedgerow.rules.base import Experts, Feedback, Range, Rule, Setting, Weigher
-from hedgerow.rules.ranges import bounded
-from hedgerow.rules.regrets import Regrets, no_regrets
-from hedgerow.rules.special import expm1, log1p
+from hedgerow.rules.helpers.ranges import bounded
+from hedgerow.rules.helpers.regrets import Regrets, no_regrets
+from hedgerow.rules.helpers.special import expm1, log1p
 
 
 @dataclass(frozen=True)

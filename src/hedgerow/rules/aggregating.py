@@ -9,9 +9,9 @@ import numpy as np
 from hedgerow import losses
 from hedgerow._engine import exp, fmax, fmin, scratch
 from hedgerow.errors import InputError
-from hedgerow.rules.averaging import weighted_mean
 from hedgerow.rules.base import Experts, Feedback, Forecaster, Range, Rule, Setting
-from hedgerow.rules.exponential import ExponentialWeights, exponential_weights
+from hedgerow.rules.helpers.averaging import weighted_mean
+from hedgerow.rules.helpers.exponential import ExponentialWeights, exponential_weights
 
 # The rate on [0, 1], and whether the forecast differs from the weighted mean. With several classes
 # it does too, but only the table layer sees all classes at once, so it makes that step.

@@ -10,7 +10,7 @@ from hedgerow._engine import inline
 from hedgerow.errors import InputError
 from hedgerow.rules.adahedge import adahedge_rate
 from hedgerow.rules.base import Experts, Feedback, Rule, Setting, Weigher
-from hedgerow.rules.exponential import ExponentialWeights, exponential_weights
+from hedgerow.rules.helpers.exponential import ExponentialWeights, exponential_weights
 
 
 @dataclass(frozen=True)

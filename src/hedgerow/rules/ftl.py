@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from hedgerow.rules.base import Experts, Feedback, Range, Rule, Setting, Weigher
-from hedgerow.rules.exponential import ExponentialWeights, exponential_weights
-from hedgerow.rules.ranges import limits, watched
+from hedgerow.rules.helpers.exponential import ExponentialWeights, exponential_weights
+from hedgerow.rules.helpers.ranges import limits, watched
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import numpy as np
 
 from hedgerow.errors import InputError
 from hedgerow.rules.base import Experts, Forecaster, Setting
-from hedgerow.rules.voting import VotingRule
+from hedgerow.rules.helpers.voting import VotingRule
 
 
 @dataclass(frozen=True)

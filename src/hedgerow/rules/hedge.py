@@ -8,9 +8,9 @@ import numpy as np
 
 from hedgerow.errors import InputError
 from hedgerow.rules.base import Experts, Feedback, Range, Rule, Setting, Weigher
-from hedgerow.rules.exponential import ExponentialWeights, exponential_weights
 from hedgerow.rules.ftl import FollowTheLeader
-from hedgerow.rules.ranges import bounded, limits, watched
+from hedgerow.rules.helpers.exponential import ExponentialWeights, exponential_weights
+from hedgerow.rules.helpers.ranges import bounded, limits, watched
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import numpy as np
 
 from hedgerow.rules.base import Experts, Forecaster, Setting
 from hedgerow.rules.halving import Survivors, survivors
-from hedgerow.rules.voting import VotingRule
+from hedgerow.rules.helpers.voting import VotingRule
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,9 @@ import numpy as np
 from hedgerow.errors import InputError
 from hedgerow.rules.adahedge import adahedge_rate
 from hedgerow.rules.base import Experts, Feedback, Range, Rule, Setting, Weigher
-from hedgerow.rules.exponential import ExponentialWeights, exponential_weights
 from hedgerow.rules.flipflop import adahedge_cost
-from hedgerow.rules.ranges import bounded
+from hedgerow.rules.helpers.exponential import ExponentialWeights, exponential_weights
+from hedgerow.rules.helpers.ranges import bounded
 
 # A round's gap is at most min(1, eta / 8), so A <= sqrt(T ln K) / 2 + 1, and only rates above
 # ln K / A are ever played. Up to 1e9 experts and 1e15 rounds, those are fewer than 470.

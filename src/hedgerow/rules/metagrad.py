@@ -10,12 +10,12 @@ import numpy as np
 from hedgerow._engine import exp, fmax, fmin, scratch
 from hedgerow.errors import InputError
 from hedgerow.rules.base import Experts, Feedback, Range, Rule, Setting, Weigher
-from hedgerow.rules.domains import Domain, Simplex, add_outer, simplex
-from hedgerow.rules.optimisers import OnSimplex, make_room, on_simplex
-from hedgerow.rules.quadratic import Solver, dot, solver
-from hedgerow.rules.ranges import bounded, limits
-from hedgerow.rules.rate_grids import fixed_grid, moving_grid
-from hedgerow.rules.regrets import Regrets, no_regrets
+from hedgerow.rules.helpers.domains import Domain, Simplex, add_outer, simplex
+from hedgerow.rules.helpers.optimisers import OnSimplex, make_room, on_simplex
+from hedgerow.rules.helpers.quadratic import Solver, dot, solver
+from hedgerow.rules.helpers.ranges import bounded, limits
+from hedgerow.rules.helpers.rate_grids import fixed_grid, moving_grid
+from hedgerow.rules.helpers.regrets import Regrets, no_regrets
 
 MOST_EXPERTS = 256
 

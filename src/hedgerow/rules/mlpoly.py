@@ -8,8 +8,8 @@ import numpy as np
 
 from hedgerow._engine import fmax
 from hedgerow.rules.base import Experts, Feedback, Range, Rule, Setting, Weigher
-from hedgerow.rules.ranges import bounded
-from hedgerow.rules.regrets import Regrets, no_regrets
+from hedgerow.rules.helpers.ranges import bounded
+from hedgerow.rules.helpers.regrets import Regrets, no_regrets
 
 
 @dataclass(frozen=True)

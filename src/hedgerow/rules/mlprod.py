@@ -8,9 +8,9 @@ import numpy as np
 
 from hedgerow._engine import exp, fmax, fmin
 from hedgerow.rules.base import Experts, Feedback, Range, Rule, Setting, Weigher
-from hedgerow.rules.ranges import bounded
-from hedgerow.rules.regrets import Regrets, no_regrets
-from hedgerow.rules.special import log1p
+from hedgerow.rules.helpers.ranges import bounded
+from hedgerow.rules.helpers.regrets import Regrets, no_regrets
+from hedgerow.rules.helpers.special import log1p
 
 _NEVER = -1e300
 _LN2 = math.log(2)

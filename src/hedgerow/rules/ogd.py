@@ -9,9 +9,9 @@ import numpy as np
 from hedgerow._engine import scratch
 from hedgerow.errors import InputError
 from hedgerow.rules.base import Experts, Rule, Setting, Weigher
-from hedgerow.rules.domains import Domain, simplex
-from hedgerow.rules.optimisers import Optimiser, make_room, on_simplex
-from hedgerow.rules.quadratic import dot
+from hedgerow.rules.helpers.domains import Domain, simplex
+from hedgerow.rules.helpers.optimisers import Optimiser, make_room, on_simplex
+from hedgerow.rules.helpers.quadratic import dot
 
 
 @dataclass(frozen=True)

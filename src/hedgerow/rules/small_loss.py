@@ -9,8 +9,8 @@ import numpy as np
 from hedgerow._engine import fmin, inline
 from hedgerow.errors import InputError
 from hedgerow.rules.base import Experts, Feedback, Range, Rule, Setting, Weigher
-from hedgerow.rules.exponential import ExponentialWeights, exponential_weights
-from hedgerow.rules.ranges import bounded, limits
+from hedgerow.rules.helpers.exponential import ExponentialWeights, exponential_weights
+from hedgerow.rules.helpers.ranges import bounded, limits
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,9 @@ import numpy as np
 
 from hedgerow._engine import exp, fma, fmax, fmin, inline
 from hedgerow.rules.base import Experts, Feedback, Range, Rule, Setting, Weigher
-from hedgerow.rules.ranges import bounded
-from hedgerow.rules.regrets import Regrets, no_regrets
-from hedgerow.rules.special import erfcx
+from hedgerow.rules.helpers.ranges import bounded
+from hedgerow.rules.helpers.regrets import Regrets, no_regrets
+from hedgerow.rules.helpers.special import erfcx
 
 _ROOT_PI = math.sqrt(math.pi)
 _SMALL = 1 / 16  # where |R| + V is below this, the closed form cancels

@@ -12,7 +12,7 @@ from hedgerow._engine import fmax, fmin, inline, scratch, shared
 from hedgerow._engine.experts import everyone
 from hedgerow.errors import InputError
 from hedgerow.rules.base import Experts, Feedback, Rule, Setting, Weigher
-from hedgerow.rules.ranges import Bounded, Limits, Watched
+from hedgerow.rules.helpers.ranges import Bounded, Limits, Watched
 
 
 @dataclasses.dataclass(frozen=True)

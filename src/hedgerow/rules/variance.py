@@ -8,8 +8,8 @@ import numpy as np
 
 from hedgerow._engine import fmin
 from hedgerow.rules.base import Experts, Feedback, Range, Rule, Setting, Weigher
-from hedgerow.rules.exponential import ExponentialWeights, exponential_weights
-from hedgerow.rules.ranges import bounded
+from hedgerow.rules.helpers.exponential import ExponentialWeights, exponential_weights
+from hedgerow.rules.helpers.ranges import bounded
 from hedgerow.rules.small_loss import if_uniform
 
 _C = math.sqrt(2 * (math.sqrt(2) - 1) / (math.e - 2))

@@ -9,9 +9,9 @@ import numpy as np
 from hedgerow._engine import scratch
 from hedgerow.errors import InputError
 from hedgerow.rules.base import Experts, Feedback, Forecaster, Setting
-from hedgerow.rules.exponential import ExponentialWeights, exponential_weights
 from hedgerow.rules.halving import Halving
-from hedgerow.rules.voting import VotingRule, label_losses
+from hedgerow.rules.helpers.exponential import ExponentialWeights, exponential_weights
+from hedgerow.rules.helpers.voting import VotingRule, label_losses
 
 
 @dataclass(frozen=True)

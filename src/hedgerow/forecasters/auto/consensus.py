@@ -8,9 +8,9 @@ from hedgerow._engine import fmax, fmin, inline, scratch, shared
 from hedgerow.forecasters.auto.weighers import PRIOR_LOSS, InverseLoss, Tracker
 from hedgerow.forecasters.blend import Blend
 from hedgerow.rules.base import Experts, Setting
+from hedgerow.rules.helpers.regrets import no_regrets
 from hedgerow.rules.mean import Mean
 from hedgerow.rules.mlpoly import MLPoly
-from hedgerow.rules.regrets import no_regrets
 
 AVERAGES = ("mean", "median", "mlpoly", "tracker", "inverse_loss")
 MEAN, MEDIAN, MLPOLY, TRACKER, INVERSE_LOSS = range(5)

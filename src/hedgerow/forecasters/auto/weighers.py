@@ -7,7 +7,7 @@ import numpy as np
 
 from hedgerow._engine import exp, fmax, inline
 from hedgerow.rules.base import Experts, Feedback
-from hedgerow.rules.regrets import Regrets
+from hedgerow.rules.helpers.regrets import Regrets
 
 _TRACKING_RATE = 3.0
 PRIOR_LOSS = 0.5  # of one usual round: what everyone is charged before the first

@@ -18,7 +18,7 @@ from hedgerow.problems.bandits import steps
 from hedgerow.problems.bandits.steps import MODE, PROBABILITY, REWARD, ROUNDS, TOTAL
 from hedgerow.problems.draws import key_of
 from hedgerow.rules.base import Range
-from hedgerow.rules.ranges import checked_range
+from hedgerow.rules.helpers.ranges import checked_range
 from hedgerow.staging import Destination
 
 

@@ -10,7 +10,7 @@ from hedgerow._engine.experts import everyone
 from hedgerow.problems.bandits.bandit import PlainBandit
 from hedgerow.problems.bandits.steps import ARM, NOTES, PROBABILITY
 from hedgerow.rules.base import Experts, Feedback, Setting
-from hedgerow.rules.exponential import ExponentialWeights, exponential_weights
+from hedgerow.rules.helpers.exponential import ExponentialWeights, exponential_weights
 
 
 class Exp3IX(PlainBandit):

@@ -8,7 +8,7 @@ import numpy as np
 from hedgerow._engine.experts import LARGEST
 from hedgerow.arrays.inputs import numbers, whole_number
 from hedgerow.errors import InputError
-from hedgerow.rules import domains
+from hedgerow.rules.helpers import domains
 
 
 def vector(values: Any, name: str, size: int | None = None) -> np.ndarray:

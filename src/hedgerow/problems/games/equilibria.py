@@ -10,8 +10,8 @@ from hedgerow._engine.experts import everyone
 from hedgerow._engine.state import at, map_arrays
 from hedgerow.problems.games import inputs
 from hedgerow.problems.games.mixing import Mixer, mixer
-from hedgerow.rules.averaging import weighted_mean
 from hedgerow.rules.base import Experts, Feedback, Setting
+from hedgerow.rules.helpers.averaging import weighted_mean
 from hedgerow.rules.rm_plus import RegretMatchingPlus, State
 
 _LEAK = 1e-15  # between any two actions, so that one distribution is stationary

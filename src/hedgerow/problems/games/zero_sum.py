@@ -10,8 +10,8 @@ from hedgerow._engine import fmax, fmin, kernel
 from hedgerow._engine.experts import everyone
 from hedgerow.problems.games import inputs
 from hedgerow.problems.games.mixing import Mixer, mixer
-from hedgerow.rules.averaging import weighted_mean
 from hedgerow.rules.base import Experts, Feedback, Setting
+from hedgerow.rules.helpers.averaging import weighted_mean
 from hedgerow.rules.rm_plus import RegretMatchingPlus, State
 
 _SINGLE_PRECISION_SERVES = 0.99e-5  # tolerances down to this share of the payoff range

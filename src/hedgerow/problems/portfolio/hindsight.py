@@ -7,8 +7,8 @@ import numpy as np
 from hedgerow._engine import kernel
 from hedgerow.problems.portfolio.market import Market, market
 from hedgerow.problems.portfolio.wealth import Investment, check_costs, settle
-from hedgerow.rules.domains import Simplex, simplex
-from hedgerow.rules.quadratic import Solver, solver
+from hedgerow.rules.helpers.domains import Simplex, simplex
+from hedgerow.rules.helpers.quadratic import Solver, solver
 
 _TOLERANCE = 1e-12  # of the log wealth per day
 _NEWCOMERS = 20

@@ -9,9 +9,9 @@ import numpy as np
 from hedgerow._engine import scratch
 from hedgerow.errors import InputError
 from hedgerow.rules.base import Experts, Rule, Setting, Weigher
-from hedgerow.rules.domains import Simplex, add_outer, simplex
-from hedgerow.rules.optimisers import make_room, on_simplex
-from hedgerow.rules.quadratic import Solver, dot, solver
+from hedgerow.rules.helpers.domains import Simplex, add_outer, simplex
+from hedgerow.rules.helpers.optimisers import make_room, on_simplex
+from hedgerow.rules.helpers.quadratic import Solver, dot, solver
 
 MOST_ASSETS = 1000
 

@@ -17,8 +17,8 @@ from hedgerow.problems.portfolio.universal import Universal
 from hedgerow.problems.portfolio.wealth import Investment, check_costs, settle
 from hedgerow.rules.base import Rule, Setting, Weigher
 from hedgerow.rules.hedge import Hedge
+from hedgerow.rules.helpers.special import log
 from hedgerow.rules.mean import Mean
-from hedgerow.rules.special import log
 
 
 @dataclass(frozen=True)

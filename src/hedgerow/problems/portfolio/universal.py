@@ -10,8 +10,8 @@ from hedgerow._engine.experts import everyone
 from hedgerow.arrays.inputs import whole_number
 from hedgerow.errors import InputError
 from hedgerow.rules.base import Experts, Feedback, Setting
-from hedgerow.rules.exponential import ExponentialWeights, exponential_weights
-from hedgerow.rules.special import log
+from hedgerow.rules.helpers.exponential import ExponentialWeights, exponential_weights
+from hedgerow.rules.helpers.special import log
 
 _DAYS_AT_ONCE = 32  # so many of the largest moves allowed cannot overflow
 _MOST_NUMBERS = 200_000_000

@@ -9,7 +9,7 @@ import numpy as np
 from hedgerow._engine import kernel
 from hedgerow.errors import InputError
 from hedgerow.problems.portfolio.market import Market
-from hedgerow.rules.quadratic import dot
+from hedgerow.rules.helpers.quadratic import dot
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,8 @@ import numpy as np
 from hedgerow._engine import fmax, inline, scratch
 from hedgerow.errors import InputError
 from hedgerow.losses import ZeroOne
-from hedgerow.rules.averaging import weighted_mean
 from hedgerow.rules.base import Experts, Forecaster, Rule, Setting
+from hedgerow.rules.helpers.averaging import weighted_mean
 
 
 @dataclass(frozen=True)

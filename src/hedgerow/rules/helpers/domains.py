@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from hedgerow._engine import FAR, fmax, fmin, inline, shared
-from hedgerow.rules.quadratic import Solver, dot
+from hedgerow.rules.helpers.quadratic import Solver, dot
 
 _NOWHERE = -1e300
 

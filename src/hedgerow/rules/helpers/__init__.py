@@ -1,0 +1,1 @@
+"""What several rules share. Nothing here is a rule itself."""
