@@ -3,6 +3,7 @@ import polars as pl
 import pytest
 
 from hedgerow.evaluation import oracles, panel, scores
+from hedgerow.evaluation.baselines import plain_mean
 from hedgerow.losses import Pinball
 
 
@@ -145,3 +146,8 @@ def test_nothing_to_score(rows):
 def test_perfect_experts_tie_with_a_perfect_mean():
     table = score(np.full((20, 3), 0.1), np.full(20, 0.1))
     assert set(table.select("loss", "ratio").rows()) == {(0, 1)}
+
+
+def test_the_plain_mean_is_that_of_those_awake():
+    by_expert = np.array([[1, np.nan, np.nan, 0.1], [2, 5, np.nan, 0.1], [6, 7, np.nan, 0.1]])
+    np.testing.assert_array_equal(plain_mean(by_expert.T), [3, 6, np.nan, 0.1])

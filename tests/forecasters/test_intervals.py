@@ -73,3 +73,17 @@ def test_real_data_are_covered_and_beat_a_rolling_window(data_folder):
         for level, (coverage, score) in by_level.items():
             assert coverage == pytest.approx(level, abs=2)
             assert score < 1
+
+
+@pytest.mark.parametrize(
+    ("advice", "floor", "ceiling"),
+    [((4.0, 0.5), 0, np.inf), ((0.1, 0.9), 0, 1), ((4.0, -0.5), -np.inf, np.inf)],
+)
+def test_the_first_interval_keeps_to_the_range_of_the_advice(advice, floor, ceiling):
+    table = pl.DataFrame({"ds": [1], "cutoff": [0], "y": [-5.0], "a": advice[0], "b": advice[1]})
+    bounds = hr.backtest(table, rule="mean", level=80).forecasts.select("^Combined-.*$").row(0)
+    # The range stands in for the mean absolute error of normal errors.
+    half = np.ptp(advice) * np.sqrt(np.pi / 2) * 1.2815515655
+    assert bounds == pytest.approx(
+        np.clip(np.mean(advice) + half * np.array([-1, 1]), floor, ceiling)
+    )

@@ -3,6 +3,7 @@
 from hedgerow._engine import defaults
 from hedgerow._engine.calls import inline
 from hedgerow._engine.compiler import kernel
+from hedgerow._engine.forwarding import forwards
 from hedgerow._engine.maths import FAR, exp, fma, fmax, fmin
 from hedgerow._engine.state import PerHorizon, PerRow, PerSeries, per_row, scratch, shared
 
@@ -16,6 +17,7 @@ __all__ = [
     "fma",
     "fmax",
     "fmin",
+    "forwards",
     "inline",
     "kernel",
     "per_row",

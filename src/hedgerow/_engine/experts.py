@@ -58,6 +58,11 @@ class Experts(NamedTuple):
         """The highest advice of an awake expert this round."""
         return self.extremes[_HIGHEST]
 
+    def with_round(self, awake: np.ndarray, extremes: np.ndarray) -> "Experts":
+        """The same experts, with other confidences or another range of advice this round."""
+        _, prior, seen, joined, given_prior, totals, _ = self
+        return Experts(awake, prior, seen, joined, given_prior, totals, extremes)
+
     def wake(self, advice: np.ndarray, confidence: np.ndarray) -> bool:
         """Start a round, and say whether anyone is awake. An empty `confidence` means all 1."""
         if self.all_awake() and not len(confidence):  # then they usually are again

@@ -15,10 +15,6 @@ class _Lower(lowering.Lower):
         super().pre_lower()
         self._hints: dict[int, llvm.MDValue] = {}
 
-    def pre_block(self, block: ir.Block) -> None:
-        super().pre_block(block)
-        self._block = block
-
     def lower_inst(self, inst: ir.Inst) -> None:
         super().lower_inst(inst)
         if isinstance(inst, ir.Jump) and (hint := self._loop_hint(inst.target)):

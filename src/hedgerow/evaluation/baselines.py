@@ -21,6 +21,11 @@ def baseline_forecasts(loss: Any, advice: np.ndarray) -> np.ndarray:
     return forecasts
 
 
+def plain_mean(advice: np.ndarray) -> np.ndarray:
+    """The mean of those awake in each row of `advice` (rows, experts); NaN where none is."""
+    return baseline_forecasts(None, np.ascontiguousarray(advice, np.float64))[:, 0]
+
+
 @kernel
 def _average(ranked: np.ndarray, forecasts: np.ndarray) -> None:
     for row in range(len(ranked)):

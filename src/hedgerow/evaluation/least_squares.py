@@ -11,6 +11,7 @@ import numpy as np
 
 from hedgerow._engine import inline, kernel
 from hedgerow.evaluation.solvers import DEPENDENT
+from hedgerow.rules.helpers.quadratic import dot
 
 _TILE = 128  # rows that are transposed at a time, so that their products vectorise
 _FLAT = 1e-11  # a scaled slope below this is rounding noise
@@ -122,7 +123,7 @@ def _take_moments(x: np.ndarray, y: np.ndarray, count: int, work: _Work) -> None
             tile[count, row] = y[first + row] - anchor
         for i in range(count + 1):
             for j in range(i + 1):
-                moments[i, j] += _dot(tile[i], tile[j], rows)
+                moments[i, j] += dot(tile[i], tile[j], rows)
 
 
 @inline
@@ -150,7 +151,7 @@ def _minimise(count: int, non_negative: bool, work: _Work) -> None:
         entering, steepest = -1, flat
         for j in range(count):
             if not work.tried[j] and work.gram[j, j] > 0:
-                slope = work.target[j] - _dot(work.gram[j], work.solution, count)
+                slope = work.target[j] - dot(work.gram[j], work.solution, count)
                 slope = (slope if non_negative else abs(slope)) / np.sqrt(work.gram[j, j])
                 if slope > steepest:
                     entering, steepest = j, slope
@@ -165,9 +166,9 @@ def _extend(variable: int, size: int, work: _Work) -> int:
     """Add a row to the Cholesky factor, unless the variable depends on those already in it."""
     row = work.factor[size]
     for i in range(size):
-        known = _dot(row, work.factor[i], i)
+        known = dot(row, work.factor[i], i)
         row[i] = (work.gram[variable, work.active[i]] - known) / work.factor[i, i]
-    left = work.gram[variable, variable] - _dot(row, row, size)
+    left = work.gram[variable, variable] - dot(row, row, size)
     if left <= DEPENDENT**2 * work.gram[variable, variable]:
         return size
     row[size], work.active[size] = np.sqrt(left), variable
@@ -180,7 +181,7 @@ def _advance(size: int, count: int, non_negative: bool, work: _Work) -> int:
     solution, active, trial, factor = work.solution, work.active, work.trial, work.factor
     while True:
         for i in range(size):
-            trial[i] = (work.target[active[i]] - _dot(factor[i], trial, i)) / factor[i, i]
+            trial[i] = (work.target[active[i]] - dot(factor[i], trial, i)) / factor[i, i]
         for i in range(size - 1, -1, -1):
             trial[i] /= factor[i, i]
             for j in range(i):
@@ -203,11 +204,3 @@ def _advance(size: int, count: int, non_negative: bool, work: _Work) -> int:
                 work.tried[j] = False
             for i in range(size):
                 work.tried[active[i]] = True
-
-
-@inline
-def _dot(a: np.ndarray, b: np.ndarray, length: int) -> float:
-    total = 0.0
-    for i in range(length):
-        total += a[i] * b[i]
-    return total

@@ -70,10 +70,6 @@ class Bank:
         return tuple(dict.fromkeys(self._inputs.values()))
 
     @property
-    def uses_series(self) -> bool:
-        return SERIES in self._scopes.values()
-
-    @property
     def uses_horizons(self) -> bool:
         return HORIZON in self._scopes.values()
 

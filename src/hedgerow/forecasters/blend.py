@@ -4,19 +4,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hedgerow._engine import fmax, scratch
+from hedgerow._engine import fmax, forwards, scratch
 from hedgerow.rules.base import Experts, Feedback, Setting
 from hedgerow.rules.helpers.averaging import weighted_mean
 
 
+@forwards("admit", "bound", "rate")
 class Blend(NamedTuple):
     inner: Any
     gradient: bool
     weights: np.ndarray
     losses: np.ndarray
-
-    def admit(self, experts: Experts) -> None:
-        self.inner.admit(experts)
 
     def predict(
         self, loss: Any, experts: Experts, advice: np.ndarray, weights: np.ndarray, memo: np.ndarray
@@ -52,12 +50,6 @@ class Blend(NamedTuple):
                 self.losses[k] = value if awake == 1 else partial
         size = fmax(-experts.lowest(), experts.highest())
         return Feedback(self.losses, own, (abs(slope) * size + abs(own)) * 2.0**-49)
-
-    def bound(self, experts: Experts) -> float:
-        return self.inner.bound(experts)
-
-    def rate(self, experts: Experts) -> float:
-        return self.inner.rate(experts)
 
 
 def blend(rule_state: Any, setting: Setting) -> Blend:

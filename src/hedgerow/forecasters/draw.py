@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hedgerow._engine import fmin, scratch
+from hedgerow._engine import fmin, forwards, scratch
 from hedgerow.errors import InputError
 from hedgerow.forecasters.blend import Blend, blend
 from hedgerow.rules.base import Experts, Feedback, Setting
@@ -20,6 +20,7 @@ _MISS, _COUNT, _REST, _LABELS = range(4)
 _CHANCES = _LABELS + KEPT_LABELS
 
 
+@forwards("admit", "bound", "rate")
 class Draw(NamedTuple):
     """The rule learns from the chance of a mistake, so the seed never changes its weights."""
 
@@ -31,9 +32,6 @@ class Draw(NamedTuple):
     @property
     def memo_size(self) -> int:
         return _CHANCES + KEPT_LABELS
-
-    def admit(self, experts: Experts) -> None:
-        self.inner.admit(experts)
 
     def predict(
         self, loss: Any, experts: Experts, advice: np.ndarray, weights: np.ndarray, memo: np.ndarray
@@ -107,16 +105,14 @@ class Draw(NamedTuple):
     def charge(self, loss: Any, forecast: float, memo: np.ndarray, outcome: float) -> float:
         return memo[_MISS]
 
-    def bound(self, experts: Experts) -> float:
-        return self.inner.bound(experts)
-
-    def rate(self, experts: Experts) -> float:
-        return self.inner.rate(experts)
-
 
 def draw(rule_state: Any, setting: Setting) -> Draw:
     """The forecaster that draws an expert by this rule's weights."""
     if not (isinstance(setting.seed, Integral) and setting.seed >= 0):
-        raise InputError(f"seed is {setting.seed!r}; it must be a whole number, 0 or more.")
+        raise InputError(
+            "The seed is {given!r}.",
+            "pass {seed:N}, a whole number from 0 up",
+            given=setting.seed,
+        )
     key = int(np.random.SeedSequence(setting.seed).generate_state(1, np.uint64)[0]) >> 1
     return Draw(blend(rule_state, setting), scratch(setting.experts), np.zeros(1, np.int64), key)

@@ -12,7 +12,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hedgerow._engine import PerHorizon, PerSeries, fmax, fmin, inline, shared
+from hedgerow._engine import PerHorizon, PerSeries, fmax, fmin, forwards, shared
+from hedgerow.forecasters.tracking import natural_range, towards, widen
 from hedgerow.rules.base import Experts
 
 _MEMORIES = (10.0, 100.0, 1000.0)  # of the size of errors, in outcomes
@@ -26,12 +27,7 @@ _SEEN, _SPREAD, _LOWEST, _HIGHEST, _SIZES = range(5)
 _BASE, _LEARNED, _EXTRAS = range(3)
 
 
-@inline
-def _towards(mean: float, value: float, count: float, memory: float) -> float:
-    """A plain mean of the first values, and a moving one later."""
-    return mean + (value - mean) / fmin(count, memory)
-
-
+@forwards("admit")
 class Conformal(NamedTuple):
     forecaster: Any
     misses: np.ndarray  # the share of misses that each level allows
@@ -47,9 +43,6 @@ class Conformal(NamedTuple):
     def memo_size(self) -> int:
         return 2 * len(self.misses) + _EXTRAS + getattr(self.forecaster, "memo_size", 0)
 
-    def admit(self, experts: Experts) -> None:
-        self.forecaster.admit(experts)
-
     def predict(
         self, loss: Any, experts: Experts, advice: np.ndarray, weights: np.ndarray, memo: np.ndarray
     ) -> float:
@@ -62,7 +55,7 @@ class Conformal(NamedTuple):
         scale = base * self.horizon.part[1] * (1 + 1 / (cells[_SEEN] + 1))
         if cells[_SEEN] == 0:
             scale = spread if spread > 0 else math.nan
-        floor, ceiling = self.limits(experts)
+        floor, ceiling = natural_range(cells[_LOWEST:], experts)
         low = high = forecast
         for i in self.order:
             half = scale * self.normal[i]
@@ -96,13 +89,6 @@ class Conformal(NamedTuple):
             size *= (2 + fmin(spread / cells[_SPREAD], 5.0)) / 3
         return size
 
-    def limits(self, experts: Experts) -> tuple[float, float]:
-        """Data that were never negative, or all within [0, 1], get intervals that are too."""
-        cells = self.series.part
-        if cells[_SEEN] == 0 or fmin(cells[_LOWEST], experts.lowest()) < 0:
-            return -math.inf, math.inf
-        return 0.0, 1.0 if fmax(cells[_HIGHEST], experts.highest()) <= 1 else math.inf
-
     def calibrate(self, memo: np.ndarray, base: float, learned_then: float, outcome: float) -> None:
         # Outcomes that arrive in a batch, or late, all answer one old width: each moves it less.
         waited = self.clock[0] - learned_then
@@ -127,13 +113,12 @@ class Conformal(NamedTuple):
             error = fmin(error, _LARGEST_ERROR * base * fmax(horizon[1], 1.0))
             spread = fmin(spread, _LARGEST_ERROR * fmax(cells[_SPREAD], base))
             horizon[0] += 1
-            horizon[1] = _towards(horizon[1], error / base, horizon[0] + 5, _HORIZON_MEMORY)
+            horizon[1] = towards(horizon[1], error / base, horizon[0] + 5, _HORIZON_MEMORY)
         cells[_SEEN] += 1
         for i in range(len(_MEMORIES)):
-            cells[_SIZES + i] = _towards(cells[_SIZES + i], error, cells[_SEEN], _MEMORIES[i])
-        cells[_SPREAD] = _towards(cells[_SPREAD], spread, cells[_SEEN], _MEMORIES[1])
-        cells[_LOWEST] = fmin(cells[_LOWEST], fmin(experts.lowest(), outcome))
-        cells[_HIGHEST] = fmax(cells[_HIGHEST], fmax(experts.highest(), outcome))
+            cells[_SIZES + i] = towards(cells[_SIZES + i], error, cells[_SEEN], _MEMORIES[i])
+        cells[_SPREAD] = towards(cells[_SPREAD], spread, cells[_SEEN], _MEMORIES[1])
+        widen(cells[_LOWEST:], experts, outcome)
 
 
 def with_intervals(forecaster: Any, levels: tuple[float, ...]) -> Conformal:

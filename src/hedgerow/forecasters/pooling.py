@@ -4,9 +4,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hedgerow._engine import PerSeries, fmax, fmin, inline, scratch
+from hedgerow._engine import PerSeries, fmax, forwards, inline, scratch
 from hedgerow.forecasters.blend import Blend
 from hedgerow.forecasters.tempered import Tempered, usual_slope
+from hedgerow.forecasters.tracking import spread_around, towards
 from hedgerow.rules.base import Experts, Rule, Setting
 
 _MEMORY = 3.0  # in a series' outcomes
@@ -16,17 +17,15 @@ _SEEN, _SIZE = range(2)
 @inline
 def _note(cells: np.ndarray, size: float) -> None:
     cells[_SEEN] += 1
-    cells[_SIZE] += (size - cells[_SIZE]) / fmin(cells[_SEEN], _MEMORY)
+    cells[_SIZE] = towards(cells[_SIZE], size, cells[_SEEN], _MEMORY)
 
 
+@forwards("admit")
 class ScaledLosses(NamedTuple):
     """Divides a round's losses by that of its series' last few errors and disagreements."""
 
     blend: Blend
     series: PerSeries
-
-    def admit(self, experts: Experts) -> None:
-        self.blend.admit(experts)
 
     def predict(
         self, loss: Any, experts: Experts, advice: np.ndarray, weights: np.ndarray, memo: np.ndarray
@@ -42,11 +41,7 @@ class ScaledLosses(NamedTuple):
         memo: np.ndarray,
         outcome: float,
     ) -> None:
-        spread = awake = 0.0
-        for k in range(len(advice)):
-            spread += abs(advice[k] - forecast) if experts.awake[k] > 0 else 0.0
-            awake += 1.0 if experts.awake[k] > 0 else 0.0
-        _note(self.series.part, abs(outcome - forecast) + spread / awake)
+        _note(self.series.part, abs(outcome - forecast) + spread_around(experts, advice, forecast))
         size = self.series.part[_SIZE]
         usual = size * usual_slope(loss, forecast, size)
         if usual > 1e-200:
@@ -55,6 +50,7 @@ class ScaledLosses(NamedTuple):
             )
 
 
+@forwards("admit")
 class ScaledAdvice(NamedTuple):
     """For a rule that reads the advice itself: it sees each series in units of its usual error."""
 
@@ -66,9 +62,6 @@ class ScaledAdvice(NamedTuple):
     @property
     def memo_size(self) -> int:
         return 1 + getattr(self.forecaster, "memo_size", 0)
-
-    def admit(self, experts: Experts) -> None:
-        self.forecaster.admit(experts)
 
     def predict(
         self, loss: Any, experts: Experts, advice: np.ndarray, weights: np.ndarray, memo: np.ndarray
@@ -99,8 +92,7 @@ class ScaledAdvice(NamedTuple):
             self.advice[k] = advice[k] / unit
         self.extremes[0], self.extremes[1] = experts.lowest() / unit, experts.highest() / unit
         self.extremes[2] = experts.extremes[2]
-        awake, prior, seen, joined, given_prior, totals, _ = experts
-        return Experts(awake, prior, seen, joined, given_prior, totals, self.extremes)
+        return experts.with_round(experts.awake, self.extremes)
 
 
 def with_pooling(forecaster: Any, rule: Rule, setting: Setting) -> Any:

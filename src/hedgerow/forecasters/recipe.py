@@ -98,15 +98,17 @@ class Recipe:
     def _for_labels(self, setting: Setting) -> Any:
         """Labels are voted on or drawn. They are never averaged, nor scaled for pooling."""
         if self.levels:
-            raise InputError("Labels have no intervals; under zero_one loss, leave out level=.")
+            raise InputError("Labels have no intervals.", "leave out {level}")
         rule = self.acting_rule
         state = rule.start(setting)
         if not hasattr(state, "predict"):
             return draw(state, setting)
         if not getattr(rule, "issues_labels", False):
             raise InputError(
-                f"{type(rule).__name__} computes with the advice, and labels are never averaged. "
-                "Under zero_one loss, use rule='weighted_majority' or rule='adahedge'."
+                "{name} computes with the advice, and labels are never averaged.",
+                'use {rule:"weighted_majority"}',
+                '{rule:"adahedge"}',
+                name=type(rule).__name__,
             )
         return state
 

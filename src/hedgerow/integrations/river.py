@@ -1,5 +1,8 @@
 """river ensembles, in which each model is an expert."""
 
+import itertools
+import operator
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
@@ -14,24 +17,66 @@ from hedgerow.options import DEFAULT_RULE
 
 
 class _Learner:
-    """Issuing a forecast may change a rule's state, which river forbids: so a twin issues them."""
+    """A learner with a column for each model that has been in the ensemble, which is a list.
 
-    def __init__(self, recipe: Recipe, prior: Any, experts: int) -> None:
-        self._live = Stream.fresh(Bank(recipe, prior_weights(prior, experts)))
-        self._twin = self._live.copy()
+    Issuing a forecast may change a rule's state, which river forbids: so a twin issues them.
+    """
 
-    def predict(self, advice: np.ndarray) -> tuple[float, np.ndarray]:
-        live = self._live.bank.arrays()
+    def __init__(self, recipe: Recipe, prior: Any, models: list[Any]) -> None:
+        self._given = prior
+        self._models, self._columns = list(models), list(range(len(models)))
+        self._start(Bank(recipe, prior_weights(prior, len(models))))
+
+    def prior(self, models: list[Any]) -> Any:
+        """The prior of the present models, which a clone needs."""
+        self._follow(models)
+        return self._given
+
+    def predict(self, models: list[Any], advice: Any) -> tuple[float, np.ndarray]:
+        row, live = self._row(models, advice), self._live.bank.arrays()
         for name, array in self._twin.bank.arrays().items():
             array[...] = live[name]
-        return self._twin.issue(0, advice, None), self._twin.buffers["weights"][0]
+        return self._twin.issue(0, row, None), self._twin.buffers["weights"][0, self._columns]
 
-    def learn(self, advice: np.ndarray, outcome: float) -> None:
-        self._live.issue(0, advice, None)
+    def learn(self, models: list[Any], advice: Any, outcome: float) -> None:
+        row = self._row(models, advice)
+        self._live.issue(0, row, None)
         self._live.learn(0, outcome)
 
+    def _start(self, bank: Bank) -> None:
+        self._live = Stream.fresh(bank)
+        self._twin = self._live.copy()
 
-class ExpertRegressor(base.Ensemble, base.Regressor):
+    def _row(self, models: list[Any], advice: Any) -> np.ndarray:
+        self._follow(models)
+        row = np.full(len(self._live.bank.prior), np.nan)
+        row[self._columns] = advice
+        return row
+
+    def _follow(self, models: list[Any]) -> None:
+        """A model keeps its column wherever it moves. A new one joins, and one that left sleeps."""
+        if len(models) == len(self._models) and all(map(operator.is_, models, self._models)):
+            return
+        bank, known = self._live.bank, defaultdict(list)
+        for model, column in zip(self._models, self._columns, strict=True):
+            known[id(model)].append(column)
+        new = itertools.count(len(bank.prior))
+        columns = [known[id(each)].pop(0) if known[id(each)] else next(new) for each in models]
+        prior = np.append(bank.prior, [bank.prior.mean()] * (next(new) - len(bank.prior)))
+        self._start(bank.with_experts(np.arange(len(bank.prior)), prior))
+        self._models, self._columns = list(models), columns
+        self._given = None if self._given is None else prior[columns].tolist()
+
+
+class _Ensemble(base.Ensemble):
+    _learner: _Learner
+
+    @property
+    def prior(self) -> Any:
+        return self._learner.prior(self.models)
+
+
+class ExpertRegressor(_Ensemble, base.Regressor):
     """Trains river regressors side by side, and combines their forecasts.
 
     Parameters
@@ -51,14 +96,14 @@ class ExpertRegressor(base.Ensemble, base.Regressor):
         prior: Any = None,
     ) -> None:
         super().__init__(models)  # type: ignore[arg-type]
-        self.rule, self.loss, self.gradient, self.prior = rule, loss, gradient, prior
-        self._learner = _Learner(Recipe(rule, loss, gradient), prior, len(self))
+        self.rule, self.loss, self.gradient = rule, loss, gradient
+        self._learner = _Learner(Recipe(rule, loss, gradient), prior, self.models)
 
     def predict_one(self, x: Any, **context: Any) -> float:
-        return self._learner.predict(self._advice(x, context))[0]
+        return self._learner.predict(self.models, self._advice(x, context))[0]
 
     def learn_one(self, x: Any, y: Any, **context: Any) -> None:
-        self._learner.learn(self._advice(x, {}), y)
+        self._learner.learn(self.models, self._advice(x, {}), y)
         for model in self:
             model.learn_one(x, y, **context)
 
@@ -73,7 +118,7 @@ class ExpertRegressor(base.Ensemble, base.Regressor):
         yield {"models": [linear, dummy.StatisticRegressor(stats.Mean())]}
 
 
-class ExpertClassifier(base.Ensemble, base.Classifier):
+class ExpertClassifier(_Ensemble, base.Classifier):
     """Trains river classifiers side by side, and blends their probabilities under Brier loss.
 
     Parameters
@@ -87,8 +132,8 @@ class ExpertClassifier(base.Ensemble, base.Classifier):
 
     def __init__(self, models: list[Any], rule: Any = "mlpoly", prior: Any = None) -> None:
         super().__init__(models)  # type: ignore[arg-type]
-        self.rule, self.prior = rule, prior
-        self._learner = _Learner(Recipe(rule, Linear()), prior, len(self))
+        self.rule = rule
+        self._learner = _Learner(Recipe(rule, Linear()), prior, self.models)
 
     @property
     def _multiclass(self) -> bool:
@@ -102,12 +147,13 @@ class ExpertClassifier(base.Ensemble, base.Classifier):
         blend = self._blend(advice)
         # The gradient trick: the Brier loss's slope in each model's weight.
         losses = [2 * (_dot(each, blend) - each.get(y, 0.0)) for each in advice]
-        self._learner.learn(np.where(list(map(bool, advice)), losses, np.nan), 0.0)
+        self._learner.learn(self.models, np.where(list(map(bool, advice)), losses, np.nan), 0.0)
         for model in self:
             model.learn_one(x, y, **context)
 
     def _blend(self, advice: list[dict[Any, float]]) -> dict[Any, float]:
-        _, weights = self._learner.predict(np.array([0.0 if each else np.nan for each in advice]))
+        awake = [0.0 if each else np.nan for each in advice]
+        _, weights = self._learner.predict(self.models, awake)
         blend: dict[Any, float] = {}
         for weight, chances in zip(weights.tolist(), advice, strict=True):
             for label, chance in chances.items():

@@ -33,6 +33,10 @@ class _Experts(BaseEstimator):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "bank_")
 
+    def weights(self, X: Any) -> np.ndarray:
+        """The weight that `predict` gives each cell of `X`. `auto` also adds an offset."""
+        return self._issue(self._advice(X))[1]
+
     def _learn(self, advice: np.ndarray, outcomes: np.ndarray) -> None:
         """Play the rows in order, on a copy, so that a refused row leaves nothing half learned."""
         if hasattr(self, "bank_"):
@@ -106,10 +110,6 @@ class ExpertRegressor(RegressorMixin, _Experts):
         """The combined forecast of each row; NaN where no expert is awake."""
         return self._issue(self._advice(X))[0]
 
-    def weights(self, X: Any) -> np.ndarray:
-        """The weight that `predict` gives each cell of `X`. `auto` also adds an offset."""
-        return self._issue(self._advice(X))[1]
-
     def _advice(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
         X = validate_data(self, X, reset=False, ensure_all_finite="allow-nan")
@@ -173,10 +173,6 @@ class ExpertClassifier(ClassifierMixin, _Experts):
         """The likeliest class, and of several the first. Nothing is drawn at random."""
         likeliest = self.predict_proba(X).argmax(axis=1)
         return self.classes_[likeliest]
-
-    def weights(self, X: Any) -> np.ndarray:
-        """The weight that `predict` gives each cell of `X`."""
-        return self._issue(self._advice(X))[1]
 
     @property
     def _takes_votes(self) -> bool:

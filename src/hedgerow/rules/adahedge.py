@@ -2,13 +2,13 @@
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from hedgerow._engine import inline
-from hedgerow.rules.base import Experts, Feedback, Rule, Setting, Weigher
-from hedgerow.rules.helpers.exponential import ExponentialWeights, exponential_weights
+from hedgerow.rules.base import Experts, Feedback, Rule, Setting
+from hedgerow.rules.helpers.exponential import ExponentialWeights, exponential_weights, tunes_core
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class AdaHedge(Rule):
     array([  inf, 1.386])
     """
 
-    def start(self, setting: Setting) -> Weigher:
+    def start(self, setting: Setting) -> Any:
         return State(exponential_weights(setting, math.inf), np.zeros(1))
 
 
@@ -33,16 +33,10 @@ def adahedge_rate(experts: Experts, gap: float) -> float:
     return experts.log_count() / gap if gap > 0 else math.inf
 
 
+@tunes_core
 class State(NamedTuple):
     core: ExponentialWeights
     gap: np.ndarray
-
-    def admit(self, experts: Experts) -> None:
-        self.core.admit(experts)
-        self.core.retune(experts, self.rate(experts))
-
-    def weigh(self, experts: Experts, out: np.ndarray) -> None:
-        self.core.weigh(experts, out)
 
     def update(self, experts: Experts, feedback: Feedback) -> None:
         self.gap[0] += self.core.add_with_gap(experts, feedback)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hedgerow import losses
-from hedgerow._engine import exp, fmax, fmin, scratch
+from hedgerow._engine import exp, fmax, fmin, forwards, scratch
 from hedgerow.errors import InputError
 from hedgerow.rules.base import Experts, Feedback, Forecaster, Range, Rule, Setting
 from hedgerow.rules.helpers.averaging import weighted_mean
@@ -58,15 +58,13 @@ class Aggregating(Rule):
         return State(core, substitutes, low, high, scratch(setting.experts))
 
 
+@forwards("admit", "rate")
 class State(NamedTuple):
     core: ExponentialWeights
     substitutes: bool  # else the weighted mean is issued
     low: float
     high: float
     work: np.ndarray
-
-    def admit(self, experts: Experts) -> None:
-        self.core.admit(experts)
 
     def predict(
         self, loss: Any, experts: Experts, advice: np.ndarray, weights: np.ndarray, memo: np.ndarray
@@ -75,7 +73,7 @@ class State(NamedTuple):
         mean = weighted_mean(self.core, experts, advice, self.work, weights)
         if not self.substitutes:
             return mean
-        rate, if_low, if_high = self.rate(experts), 0.0, 0.0
+        rate, if_low, if_high = self.core.rate(experts), 0.0, 0.0
         for k in range(len(advice)):
             x = advice[k] if experts.awake[k] > 0 else self.low
             weight = self.work[k] * experts.awake[k]
@@ -96,7 +94,7 @@ class State(NamedTuple):
     ) -> None:
         self.require(outcome, outcome)
         own = loss.value(forecast, outcome)
-        if own * self.rate(experts) > _IMPOSSIBLE:
+        if own * self.core.rate(experts) > _IMPOSSIBLE:
             raise InputError(
                 "every expert that is still trusted gave this outcome probability 0, so the log "
                 "loss is infinite; keep probabilities away from 0 and 1, or use another rule"
@@ -105,7 +103,7 @@ class State(NamedTuple):
             awake, value = experts.awake[k], loss.value(advice[k], outcome)
             self.work[k] = own + awake * (value - own) if awake > 0 else own
         self.core.add(experts, Feedback(self.work, own, 0.0))
-        self.core.reweigh(experts, self.rate(experts))
+        self.core.reweigh(experts, self.core.rate(experts))
 
     def require(self, lowest: float, highest: float) -> None:
         if lowest < self.low or highest > self.high:
@@ -114,8 +112,5 @@ class State(NamedTuple):
                 "stated; pass Aggregating(outcome_range=(low, high))"
             )
 
-    def rate(self, experts: Experts) -> float:
-        return self.core.current_rate()
-
     def bound(self, experts: Experts) -> float:
-        return experts.surprise() / self.rate(experts)
+        return experts.surprise() / self.core.rate(experts)

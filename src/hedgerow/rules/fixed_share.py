@@ -12,6 +12,7 @@ from hedgerow.errors import InputError
 from hedgerow.rules.adahedge import AdaHedge
 from hedgerow.rules.base import Experts, Feedback, Rule, Setting, Weigher
 from hedgerow.rules.hedge import Hedge
+from hedgerow.rules.helpers.optimisers import make_room
 
 
 @dataclass(frozen=True)
@@ -74,12 +75,7 @@ class State(NamedTuple):
     switches: int
 
     def admit(self, experts: Experts) -> None:
-        """Newcomers get their share of the prior."""
-        kept = 0.0
-        for k in range(len(self.weights)):
-            kept += 0.0 if experts.joined[k] else experts.prior[k]
-        for k in range(len(self.weights)):
-            self.weights[k] = experts.prior[k] if experts.joined[k] else kept * self.weights[k]
+        make_room(self.weights, experts)
 
     def weigh(self, experts: Experts, out: np.ndarray) -> None:
         for k in range(len(out)):

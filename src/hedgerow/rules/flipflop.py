@@ -2,15 +2,15 @@
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from hedgerow._engine import inline
 from hedgerow.errors import InputError
 from hedgerow.rules.adahedge import adahedge_rate
-from hedgerow.rules.base import Experts, Feedback, Rule, Setting, Weigher
-from hedgerow.rules.helpers.exponential import ExponentialWeights, exponential_weights
+from hedgerow.rules.base import Experts, Feedback, Rule, Setting
+from hedgerow.rules.helpers.exponential import ExponentialWeights, exponential_weights, tunes_core
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class FlipFlop(Rule):
                 "phi above 1 and alpha above 0."
             )
 
-    def start(self, setting: Setting) -> Weigher:
+    def start(self, setting: Setting) -> Any:
         core = exponential_weights(setting, math.inf)
         return State(core, np.zeros(2), np.zeros(1), float(self.phi), float(self.alpha))
 
@@ -54,19 +54,13 @@ def adahedge_cost(experts: Experts, gap: float, growth: float) -> float:
 _FLIP, _FLOP = range(2)
 
 
+@tunes_core
 class State(NamedTuple):
     core: ExponentialWeights
     gaps: np.ndarray
     flopped: np.ndarray
     phi: float
     alpha: float
-
-    def admit(self, experts: Experts) -> None:
-        self.core.admit(experts)
-        self.core.retune(experts, self.rate(experts))
-
-    def weigh(self, experts: Experts, out: np.ndarray) -> None:
-        self.core.weigh(experts, out)
 
     def update(self, experts: Experts, feedback: Feedback) -> None:
         gaps, gap = self.gaps, self.core.add_with_gap(experts, feedback)

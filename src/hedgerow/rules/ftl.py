@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hedgerow._engine import forwards
 from hedgerow.rules.base import Experts, Feedback, Range, Rule, Setting, Weigher
 from hedgerow.rules.helpers.exponential import ExponentialWeights, exponential_weights
 from hedgerow.rules.helpers.ranges import limits, watched
@@ -32,16 +33,11 @@ class FollowTheLeader(Rule):
         return watched(state, self.loss_range, setting)
 
 
+@forwards("admit", "weigh")
 class State(NamedTuple):
     core: ExponentialWeights
     upsets: np.ndarray
     width: float
-
-    def admit(self, experts: Experts) -> None:
-        self.core.admit(experts)
-
-    def weigh(self, experts: Experts, out: np.ndarray) -> None:
-        self.core.weigh(experts, out)
 
     def update(self, experts: Experts, feedback: Feedback) -> None:
         self.upsets[0] += self.core.add_with_gap(experts, feedback) > 0

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hedgerow._engine import forwards
 from hedgerow.errors import InputError
 from hedgerow.rules.base import Experts, Forecaster, Setting
 from hedgerow.rules.helpers.voting import VotingRule
@@ -64,18 +65,16 @@ def survivors(setting: Setting) -> Survivors:
     return Survivors(np.ones(setting.experts), np.zeros(1))
 
 
+@forwards("weigh")
 class State(NamedTuple):
     survivors: Survivors
-
-    def weigh(self, experts: Experts, out: np.ndarray) -> None:
-        self.survivors.weigh(experts, out)
 
     def mark(self, experts: Experts, advice: np.ndarray, forecast: float, outcome: float) -> None:
         right, asleep = self.survivors.spared(experts, advice, outcome)
         if right + asleep == 0:
             raise InputError(
                 "every expert has now made a mistake, and Halving needs a perfect expert; "
-                "use rule='iterated_halving' or rule='weighted_majority'"
+                "use the rule iterated_halving or weighted_majority"
             )
         self.survivors.settle(experts, advice, outcome, False)
 

@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hedgerow._engine import forwards
 from hedgerow.errors import InputError
 from hedgerow.rules.base import Experts, Feedback, Range, Rule, Setting, Weigher
 from hedgerow.rules.ftl import FollowTheLeader
-from hedgerow.rules.helpers.exponential import ExponentialWeights, exponential_weights
+from hedgerow.rules.helpers.exponential import ExponentialWeights, exponential_weights, tunes_core
 from hedgerow.rules.helpers.ranges import bounded, limits, watched
 
 
@@ -52,43 +53,31 @@ class Hedge(Rule):
         return bounded(safe, self.loss_range, setting)
 
 
+@forwards("admit", "weigh", "rate")
 class FixedRate(NamedTuple):
     core: ExponentialWeights
     played: np.ndarray
     width: float
 
-    def admit(self, experts: Experts) -> None:
-        self.core.admit(experts)
-
-    def weigh(self, experts: Experts, out: np.ndarray) -> None:
-        self.core.weigh(experts, out)
-
     def update(self, experts: Experts, feedback: Feedback) -> None:
         self.played[0] += 1
         self.core.add(experts, feedback)
-        self.core.reweigh(experts, self.rate(experts))
-
-    def rate(self, experts: Experts) -> float:
-        return self.core.current_rate()
+        self.core.reweigh(experts, self.rate(experts))  # type: ignore[attr-defined]
 
     def bound(self, experts: Experts) -> float:
-        eta, played = self.rate(experts), self.played[0]
+        eta, played = self.core.rate(experts), self.played[0]
         if eta == 0:
             return played * self.width
         return experts.surprise() / eta + eta * played * self.width**2 / 8
 
 
+@tunes_core
 class SafeRate(NamedTuple):
     core: ExponentialWeights
     played: np.ndarray
     rounds: int  # 0 if unknown
 
-    weigh = FixedRate.weigh  # type: ignore[misc]
     update = FixedRate.update  # type: ignore[misc]
-
-    def admit(self, experts: Experts) -> None:
-        self.core.admit(experts)
-        self.core.retune(experts, self.rate(experts))
 
     def rate(self, experts: Experts) -> float:
         if self.rounds:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hedgerow._engine import forwards
 from hedgerow.rules.base import Experts, Forecaster, Setting
 from hedgerow.rules.halving import Survivors, survivors
 from hedgerow.rules.helpers.voting import VotingRule
@@ -30,12 +31,10 @@ class IteratedHalving(VotingRule):
         return self.vote(State(survivors(setting), np.ones(1)), setting, tie_to_highest=False)
 
 
+@forwards("weigh")
 class State(NamedTuple):
     survivors: Survivors
     passes: np.ndarray
-
-    def weigh(self, experts: Experts, out: np.ndarray) -> None:
-        self.survivors.weigh(experts, out)
 
     def mark(self, experts: Experts, advice: np.ndarray, forecast: float, outcome: float) -> None:
         right, _ = self.survivors.spared(experts, advice, outcome)

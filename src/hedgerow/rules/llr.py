@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hedgerow._engine import forwards
 from hedgerow.errors import InputError
 from hedgerow.rules.adahedge import adahedge_rate
 from hedgerow.rules.base import Experts, Feedback, Range, Rule, Setting, Weigher
@@ -89,6 +90,7 @@ class Grid(NamedTuple):
             self.cells[_SHARE] = (1 - self.pi_inf) * share
 
 
+@forwards("weigh", "rate")
 class State(NamedTuple):
     core: ExponentialWeights
     grid: Grid
@@ -101,11 +103,8 @@ class State(NamedTuple):
         self.grid.rewind()  # its rates and shares depend on K
         self.choose_rate(experts)
 
-    def weigh(self, experts: Experts, out: np.ndarray) -> None:
-        self.core.weigh(experts, out)
-
     def update(self, experts: Experts, feedback: Feedback) -> None:
-        on_grid = self.core.current_rate() == self.grid.rate()
+        on_grid = self.core.rate(experts) == self.grid.rate()
         gap = self.core.add_with_gap(experts, feedback)
         if on_grid:
             self.grid.add(gap)
@@ -124,9 +123,6 @@ class State(NamedTuple):
 
     def growth(self) -> float:
         return 1 + math.sqrt(self.pi_ah)
-
-    def rate(self, experts: Experts) -> float:
-        return self.core.current_rate()
 
     def bound(self, experts: Experts) -> float:
         return self.grid.total_gap() + adahedge_cost(experts, self.gap[0], self.growth())

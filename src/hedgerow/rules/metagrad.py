@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hedgerow._engine import exp, fmax, fmin, scratch
+from hedgerow._engine import exp, fmax, fmin, forwards, scratch
 from hedgerow.errors import InputError
 from hedgerow.rules.base import Experts, Feedback, Range, Rule, Setting, Weigher
 from hedgerow.rules.helpers.domains import Domain, Simplex, add_outer, simplex
@@ -203,17 +203,12 @@ class Master(NamedTuple):
             self.point[k] = self.slope[k] / total if total > 0 else self.start[k]
 
 
+@forwards("admit", "weigh")
 class Certified(NamedTuple):
     """Keeps each expert's squared regrets, which make the bound against it second-order."""
 
     inner: OnSimplex
     regrets: Regrets
-
-    def admit(self, experts: Experts) -> None:
-        self.inner.admit(experts)
-
-    def weigh(self, experts: Experts, out: np.ndarray) -> None:
-        self.inner.weigh(experts, out)
 
     def update(self, experts: Experts, feedback: Feedback) -> None:
         losses = feedback.losses

@@ -2,15 +2,15 @@
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from hedgerow._engine import scratch
 from hedgerow.errors import InputError
 from hedgerow.rules.adahedge import adahedge_rate
-from hedgerow.rules.base import Experts, Feedback, Rule, Setting, Weigher
-from hedgerow.rules.helpers.exponential import ExponentialWeights, exponential_weights
+from hedgerow.rules.base import Experts, Feedback, Rule, Setting
+from hedgerow.rules.helpers.exponential import ExponentialWeights, exponential_weights, tunes_core
 
 
 @dataclass(frozen=True)
@@ -33,25 +33,19 @@ class OptimisticHedge(Rule):
         if self.eta is not None and not 0 < self.eta < math.inf:
             raise InputError(f"eta is {self.eta}; it must be finite and more than 0.")
 
-    def start(self, setting: Setting) -> Weigher:
+    def start(self, setting: Setting) -> Any:
         core = exponential_weights(setting, self.eta or math.inf)
         size = setting.experts
         return State(core, np.zeros(size), np.zeros(1), scratch(size), float(self.eta or 0))
 
 
+@tunes_core
 class State(NamedTuple):
     core: ExponentialWeights  # on the total losses plus `last`
     last: np.ndarray  # beyond the learner's own, so that it is 0 for an expert yet to appear
     gap: np.ndarray
     change: np.ndarray
     eta: float  # 0 to adapt
-
-    def admit(self, experts: Experts) -> None:
-        self.core.admit(experts)
-        self.core.retune(experts, self.rate(experts))
-
-    def weigh(self, experts: Experts, out: np.ndarray) -> None:
-        self.core.weigh(experts, out)
 
     def update(self, experts: Experts, feedback: Feedback) -> None:
         for k in range(len(self.last)):

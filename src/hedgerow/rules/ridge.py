@@ -10,6 +10,7 @@ from hedgerow import losses
 from hedgerow._engine import fmax, fmin, scratch
 from hedgerow.errors import InputError
 from hedgerow.rules.base import Experts, Forecaster, Rule, Setting
+from hedgerow.rules.helpers.quadratic import dot
 
 MOST_EXPERTS = 4096
 
@@ -120,10 +121,7 @@ class State(NamedTuple):
         return mean
 
     def _correction(self) -> float:
-        total = 0.0
-        for k in range(len(self.shifts)):
-            total += self.shifts[k] * self.features[k]
-        return total
+        return dot(self.shifts, self.features, len(self.shifts))
 
     def _variance(
         self, experts: Experts, advice: np.ndarray, shares: np.ndarray, outcome: float

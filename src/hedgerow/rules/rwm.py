@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hedgerow._engine import FAR, fmin
+from hedgerow._engine import FAR, fmin, forwards
 from hedgerow.errors import InputError
 from hedgerow.rules.base import Experts, Feedback, Range, Rule, Setting, Weigher
 from hedgerow.rules.helpers.exponential import ExponentialWeights, exponential_weights
@@ -107,6 +107,7 @@ class Products(NamedTuple):
 _EPSILON, _LEAST, _OWN, _EARLIER_BOUND = range(4)
 
 
+@forwards("weigh")
 class State(NamedTuple):
     weights: Products
     totals: np.ndarray  # since the last fresh start, as are _LEAST and _OWN
@@ -121,9 +122,6 @@ class State(NamedTuple):
                 self.totals[k] = self.cells[_OWN]
         if self.best_loss > 0:
             self.cells[_EPSILON] = fmin(0.5, math.sqrt(experts.log_count() / self.best_loss))
-
-    def weigh(self, experts: Experts, out: np.ndarray) -> None:
-        self.weights.weigh(experts, out)
 
     def update(self, experts: Experts, feedback: Feedback) -> None:
         epsilon, least = self.cells[_EPSILON], math.inf

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hedgerow._engine import fmin, inline
+from hedgerow._engine import fmin, forwards, inline
 from hedgerow.errors import InputError
 from hedgerow.rules.base import Experts, Feedback, Range, Rule, Setting, Weigher
 from hedgerow.rules.helpers.exponential import ExponentialWeights, exponential_weights
@@ -59,6 +59,7 @@ def if_uniform(experts: Experts, bound: float) -> float:
     return bound if experts.surprise() <= experts.log_count() + 1e-12 else math.nan
 
 
+@forwards("weigh", "rate")
 class State(NamedTuple):
     core: ExponentialWeights
     best_loss: float  # NaN if unknown
@@ -66,9 +67,6 @@ class State(NamedTuple):
     def admit(self, experts: Experts) -> None:
         self.core.admit(experts)
         self.core.retune(experts, self.tuned_rate(experts))
-
-    def weigh(self, experts: Experts, out: np.ndarray) -> None:
-        self.core.weigh(experts, out)
 
     def update(self, experts: Experts, feedback: Feedback) -> None:
         self.core.add(experts, feedback)
@@ -81,11 +79,8 @@ class State(NamedTuple):
             return -math.log1p(-epsilon)
         return math.log1p(math.sqrt(2 * k / self.best_loss)) if self.best_loss > 0 else math.inf
 
-    def rate(self, experts: Experts) -> float:
-        return self.core.current_rate()
-
     def bound(self, experts: Experts) -> float:
-        k, eta, least = experts.log_count(), self.rate(experts), self.core.least_loss()
+        k, eta, least = experts.log_count(), self.core.rate(experts), self.core.least_loss()
         if math.isnan(self.best_loss):
             claim = 2 * math.sqrt(2 * least * k) + 4 * k * math.log1p(least) + 10 * k + 0.3
             return if_uniform(experts, claim)

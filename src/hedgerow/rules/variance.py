@@ -8,7 +8,7 @@ import numpy as np
 
 from hedgerow._engine import fmin
 from hedgerow.rules.base import Experts, Feedback, Range, Rule, Setting, Weigher
-from hedgerow.rules.helpers.exponential import ExponentialWeights, exponential_weights
+from hedgerow.rules.helpers.exponential import ExponentialWeights, exponential_weights, tunes_core
 from hedgerow.rules.helpers.ranges import bounded
 from hedgerow.rules.small_loss import if_uniform
 
@@ -35,16 +35,10 @@ class Variance(Rule):
         return bounded(state, self.loss_range, setting)
 
 
+@tunes_core
 class State(NamedTuple):
     core: ExponentialWeights
     variance: np.ndarray
-
-    def admit(self, experts: Experts) -> None:
-        self.core.admit(experts)
-        self.core.retune(experts, self.rate(experts))
-
-    def weigh(self, experts: Experts, out: np.ndarray) -> None:
-        self.core.weigh(experts, out)
 
     def update(self, experts: Experts, feedback: Feedback) -> None:
         weights, losses, share = self.core.weights, feedback.losses, 1 / self.core.total_weight()

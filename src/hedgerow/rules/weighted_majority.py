@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hedgerow._engine import scratch
+from hedgerow._engine import forwards, scratch
 from hedgerow.errors import InputError
 from hedgerow.rules.base import Experts, Feedback, Forecaster, Setting
 from hedgerow.rules.halving import Halving
@@ -45,23 +45,18 @@ class WeightedMajority(VotingRule):
         return self.vote(state, setting, tie_to_highest=True)
 
 
+@forwards("admit", "weigh")
 class State(NamedTuple):
     core: ExponentialWeights
     losses: np.ndarray
     shrinkage: float  # the least that a mistake takes off the logarithm of the total weight
 
-    def admit(self, experts: Experts) -> None:
-        self.core.admit(experts)
-
-    def weigh(self, experts: Experts, out: np.ndarray) -> None:
-        self.core.weigh(experts, out)
-
     def mark(self, experts: Experts, advice: np.ndarray, forecast: float, outcome: float) -> None:
         own = 0.0 if forecast == outcome else 1.0
         label_losses(experts, advice, outcome, own, self.losses)
         self.core.add(experts, Feedback(self.losses, own, 0.0))
-        self.core.reweigh(experts, self.core.current_rate())
+        self.core.reweigh(experts, self.core.rate(experts))
 
     def bound(self, experts: Experts) -> float:
         fewest = self.core.least_loss()
-        return (self.core.current_rate() * fewest + experts.surprise()) / self.shrinkage - fewest
+        return (self.core.rate(experts) * fewest + experts.surprise()) / self.shrinkage - fewest

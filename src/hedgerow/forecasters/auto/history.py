@@ -7,6 +7,7 @@ import numpy as np
 
 from hedgerow._engine import fmax, fmin, inline
 from hedgerow.forecasters.auto.jump import Jump, jump
+from hedgerow.forecasters.tracking import natural_range, widen
 from hedgerow.rules.base import Experts
 
 FEATURES = ("bias", "change", "persistence", "spread")
@@ -90,12 +91,12 @@ class History(NamedTuple):
         return self.cells[_MEASURED] >= 3 and abs(error) > _SURPRISING * self.error()
 
     def limits(self, experts: Experts) -> tuple[float, float]:
-        """Data that were never negative, or all within [0, 1], get forecasts that are too."""
-        if fmin(self.cells[_LOWEST], experts.lowest()) < 0:
-            return -math.inf, math.inf
-        is_share = fmax(self.cells[_HIGHEST], experts.highest()) <= 1
+        """The natural range of the data, less a margin."""
+        floor, top = natural_range(self.cells[_LOWEST:], experts)
+        if floor < 0:
+            return floor, top
         ceiling = fmax(1 - _MARGIN * (1 - experts.highest()), experts.highest())
-        return _MARGIN * experts.lowest(), ceiling if is_share else math.inf
+        return _MARGIN * experts.lowest(), ceiling if top == 1 else top
 
     def describe(self, forecast: float, spread: float, features: np.ndarray) -> None:
         """Write the FEATURES. All are in the data's unit, so their coefficients have none."""
@@ -128,8 +129,7 @@ class History(NamedTuple):
         has_doubt = reach > 0 or self.is_empty()
         believed = clip(outcome, lowest - reach, highest + reach) if has_doubt else outcome
         cells[_SURPRISE] = fmax(cells[_SURPRISE], abs(outcome - centre))
-        cells[_LOWEST] = fmin(cells[_LOWEST], fmin(lowest, outcome))
-        cells[_HIGHEST] = fmax(cells[_HIGHEST], fmax(highest, outcome))
+        widen(cells[_LOWEST:], experts, outcome)
         cells[_SEEN] += 1
         # The forecast stands in for a doubtful outcome, unless it is the wilder of the two.
         is_wilder = abs(forecast - cells[_LAST]) > abs(outcome - cells[_LAST])

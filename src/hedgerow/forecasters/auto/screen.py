@@ -23,13 +23,11 @@ class Screen(NamedTuple):
 
     def trusted(self, experts: Experts) -> Experts:
         """The experts, as the last call to `keep` left them."""
-        _, prior, seen, joined, given_prior, totals, _ = experts
-        return Experts(self.awake, prior, seen, joined, given_prior, totals, self.extremes)
+        return experts.with_round(self.awake, self.extremes)
 
     def beside(self, roster: Experts) -> Experts:
         """A roster with the range of the trusted advice, by which rounding noise is judged."""
-        awake, prior, seen, joined, given_prior, totals, _ = roster
-        return Experts(awake, prior, seen, joined, given_prior, totals, self.extremes)
+        return roster.with_round(roster.awake, self.extremes)
 
     def limit(self, experts: Experts, advice: np.ndarray, centre: float, record: float) -> float:
         """How far from `centre` advice may be without being wild."""

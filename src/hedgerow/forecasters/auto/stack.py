@@ -21,6 +21,7 @@ from hedgerow.forecasters.auto.screen import Screen
 from hedgerow.forecasters.auto.simplex import make_convex
 from hedgerow.forecasters.blend import Blend
 from hedgerow.forecasters.tempered import Tempered, usual_slope
+from hedgerow.forecasters.tracking import spread_around
 from hedgerow.rules.base import Experts
 
 # A memo starts with the forecast of each member.
@@ -33,15 +34,6 @@ _SPREAD = _FEATURES + FEATURES.index("spread")
 
 _ABSURD = 1.5  # an outcome is ignored if the part not believed is this many times the rest
 _HEAVIEST = 30.0  # in expected errors: a larger one counts for no more
-
-
-@inline
-def _spread(experts: Experts, advice: np.ndarray, mean: float) -> float:
-    total = count = 0.0
-    for k in range(len(advice)):
-        total += abs(advice[k] - mean) if experts.awake[k] > 0 else 0.0
-        count += 1.0 if experts.awake[k] > 0 else 0.0
-    return total / count
 
 
 @inline
@@ -100,7 +92,8 @@ class Stack(NamedTuple):
         trusted = self.screen.trusted(experts)
 
         memo[_CONSENSUS] = self.consensus.predict(loss, trusted, advice, len(weights), memo)
-        history.describe(memo[_CONSENSUS], _spread(trusted, advice, memo[MEAN]), memo[_FEATURES:])
+        spread = spread_around(trusted, advice, memo[MEAN])
+        history.describe(memo[_CONSENSUS], spread, memo[_FEATURES:])
         for i in range(len(FEATURES)):
             corrections.features[i] = memo[_FEATURES + i]
         corrections.gather(trusted, advice, memo[MEAN], memo[_CONSENSUS])

@@ -49,7 +49,7 @@ class Estimator(NamedTuple):
 
     def credit(self, ticket: np.ndarray) -> float:
         """The estimate of a loss of 1. The rate keeps it small for an unlikely arm."""
-        return 1 / (ticket[PROBABILITY] + self.core.current_rate() / 2)
+        return 1 / (ticket[PROBABILITY] + self.core.rate(self.experts) / 2)
 
     def add(self) -> None:
         self.core.add(self.experts, Feedback(self.estimates, 0.0, 0.0))

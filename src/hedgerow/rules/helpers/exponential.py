@@ -1,11 +1,11 @@
 """Exponential weights at a rate that may change: the shared core of Hedge and its relatives."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from hedgerow._engine import FAR, exp, fmax, fmin, inline
+from hedgerow._engine import FAR, exp, fmax, fmin, forwards, inline
 from hedgerow.rules.base import Experts, Feedback, Setting
 
 _RATE, _TOTAL, _LEAST, _OWN_BEHIND = range(4)
@@ -40,7 +40,7 @@ class ExponentialWeights(NamedTuple):
     weights: np.ndarray
     cells: np.ndarray
 
-    def current_rate(self) -> float:
+    def rate(self, experts: Experts) -> float:
         return self.cells[_RATE]
 
     def least_loss(self) -> float:
@@ -58,7 +58,7 @@ class ExponentialWeights(NamedTuple):
                 self.behind[k] = self.cells[_OWN_BEHIND]
             least = fmin(least, self.behind[k] if experts.prior[k] > 0 else FAR)
         self._rebase(least)
-        self.reweigh(experts, self.current_rate())
+        self.reweigh(experts, self.rate(experts))
 
     def weigh(self, experts: Experts, out: np.ndarray) -> None:
         if experts.all_awake():
@@ -66,7 +66,7 @@ class ExponentialWeights(NamedTuple):
                 out[k] = self.weights[k]
             return
         # Rank the awake among themselves, so that none underflows behind a sleeping leader.
-        least, rate = math.inf, self.current_rate()
+        least, rate = math.inf, self.rate(experts)
         for k in range(len(out)):
             counts = (experts.awake[k] > 0) & (experts.prior[k] > 0)
             least = fmin(least, self.behind[k] if counts else FAR)
@@ -94,7 +94,7 @@ class ExponentialWeights(NamedTuple):
 
     def add_with_gap(self, experts: Experts, feedback: Feedback) -> float:
         """Add a round's losses, and return its mixability gap. Follow it with `retune`."""
-        rate, share, own = self.current_rate(), 1 / self.total_weight(), feedback.own
+        rate, share, own = self.rate(experts), 1 / self.total_weight(), feedback.own
         steep = fmin(rate, FAR)
         mean = mix = lead = 0.0
         for k in range(len(self.behind)):
@@ -116,7 +116,7 @@ class ExponentialWeights(NamedTuple):
 
     def retune(self, experts: Experts, rate: float) -> None:
         """After `add_with_gap` or `admit`: play `rate` from now on."""
-        if self.total_weight() == 0 or rate != self.current_rate():
+        if self.total_weight() == 0 or rate != self.rate(experts):
             self.reweigh(experts, rate)
 
     def _rebase(self, least: float) -> None:
@@ -124,6 +124,17 @@ class ExponentialWeights(NamedTuple):
             self.behind[k] -= least
         self.cells[_LEAST] += least
         self.cells[_OWN_BEHIND] -= least
+
+
+def _admit_and_retune(self: Any, experts: Experts) -> None:
+    self.core.admit(experts)
+    self.core.retune(experts, self.rate(experts))
+
+
+def tunes_core(kind: Any) -> Any:
+    """Give `admit` and `weigh` to a state that plays its first field, `core`, at its own `rate`."""
+    kind.admit = _admit_and_retune
+    return forwards("weigh")(kind)
 
 
 def exponential_weights(setting: Setting, rate: float) -> ExponentialWeights:

@@ -4,7 +4,7 @@ This equals projecting the free step in the metric's norm, and needs no inverse.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from hedgerow._engine import fmax, fmin, inline, scratch, shared
 
 _FREE, _AT_LOW, _AT_HIGH = 0.0, -1.0, 1.0
 _PATIENCE = 3
+_Box = tuple[Any, ...]  # the arguments of `step_in_box`
 
 
 @inline
@@ -48,14 +49,13 @@ class Solver(NamedTuple):
         If that stops helping, it revises only the first, which always ends. With `keeps_sum`, the
         sum and the lower bounds must imply the upper ones, other than those equal to the lower.
         """
-        size = len(point)
+        size, box = len(point), (metric, slope, point, low, high, keeps_sum)
         for k in range(size):
             at_high = _AT_HIGH if point[k] >= high[k] and not keeps_sum else _FREE
             self.status[k] = _AT_LOW if point[k] <= low[k] else at_high
         fewest, patience, slack, pivots = size + 1, _PATIENCE, 2.0**-44, 0
         while True:
-            price = self._solve_free(metric, slope, point, low, high, keeps_sum)
-            wrong = self._review(metric, slope, point, low, high, keeps_sum, price, slack)
+            wrong = self._review(box, self._solve_free(box), slack)
             if wrong == 0:
                 break
             fewest, patience = min(wrong, fewest), _PATIENCE if wrong < fewest else patience - 1
@@ -98,16 +98,9 @@ class Solver(NamedTuple):
         for k in range(size):
             offset[k] = self.first[k] * (radius / fmax(length, radius))
 
-    def _solve_free(
-        self,
-        metric: np.ndarray,
-        slope: np.ndarray,
-        point: np.ndarray,
-        low: np.ndarray,
-        high: np.ndarray,
-        keeps_sum: bool,
-    ) -> float:
+    def _solve_free(self, box: _Box) -> float:
         """Write the best move under the guessed bounds, and return the sum's multiplier."""
+        metric, slope, point, low, high, keeps_sum = box
         size, count, taken, price = len(point), 0, 0.0, 0.0
         for k in range(size):
             self.free[count] = k
@@ -132,18 +125,9 @@ class Solver(NamedTuple):
             self.move[self.free[i]] = self.first[i]
         return price
 
-    def _review(
-        self,
-        metric: np.ndarray,
-        slope: np.ndarray,
-        point: np.ndarray,
-        low: np.ndarray,
-        high: np.ndarray,
-        keeps_sum: bool,
-        price: float,
-        slack: float,
-    ) -> int:
+    def _review(self, box: _Box, price: float, slack: float) -> int:
         """Write a better guess at each bound to `first`, and return how many differ."""
+        metric, slope, point, low, high, keeps_sum = box
         wrong = 0
         for k in range(len(point)):
             status, margin = self.status[k], slack * (high[k] - low[k])

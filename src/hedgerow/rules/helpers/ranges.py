@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hedgerow._engine import fmax, fmin, inline, scratch
+from hedgerow._engine import fmax, fmin, forwards, inline, scratch
 from hedgerow.errors import InputError
 from hedgerow.rules.base import Experts, Feedback, Range, Setting
 
@@ -60,6 +60,7 @@ def _extremes(feedback: Feedback) -> tuple[float, float]:
     return lowest, highest
 
 
+@forwards("admit", "weigh")
 class Bounded(NamedTuple):
     """Hands `inner` losses in [0, 1]. Without limits, scales by the widest round so far."""
 
@@ -67,12 +68,6 @@ class Bounded(NamedTuple):
     limits: Limits
     widest: np.ndarray
     scaled: np.ndarray
-
-    def admit(self, experts: Experts) -> None:
-        self.inner.admit(experts)
-
-    def weigh(self, experts: Experts, out: np.ndarray) -> None:
-        self.inner.weigh(experts, out)
 
     def update(self, experts: Experts, feedback: Feedback) -> None:
         lowest, highest = _extremes(feedback)
@@ -94,12 +89,13 @@ class Bounded(NamedTuple):
         return self.inner.rate(experts) / self.widest[0]
 
 
-def bounded(state: Any, stated: Range | None, setting: Setting) -> Bounded:
+def bounded(state: Any, stated: Range | None, setting: Setting) -> Any:
     """Wrap the state of a rule that is written for losses in [0, 1]."""
     known = limits(stated, setting)
     return Bounded(state, known, np.nan_to_num([known.width()]), scratch(setting.experts))
 
 
+@forwards("admit", "weigh", "rate")
 class Watched(NamedTuple):
     """Hands `inner` the raw losses, and withdraws its bound once they leave an assumed range."""
 
@@ -107,9 +103,6 @@ class Watched(NamedTuple):
     limits: Limits
     stated: bool
     covered: np.ndarray
-
-    admit = Bounded.admit  # type: ignore[misc]
-    weigh = Bounded.weigh  # type: ignore[misc]
 
     def update(self, experts: Experts, feedback: Feedback) -> None:
         if self.covered[0]:
@@ -122,12 +115,9 @@ class Watched(NamedTuple):
     def bound(self, experts: Experts) -> float:
         return self.inner.bound(experts) if self.covered[0] else math.nan
 
-    def rate(self, experts: Experts) -> float:
-        return self.inner.rate(experts)
 
-
-def watched(state: Any, stated: Range | None, setting: Setting) -> Watched:
+def watched(state: Any, stated: Range | None, setting: Setting) -> Any:
     """Wrap the state of a rule that needs the range for its bound alone."""
     known = limits(stated, setting)
     covered = np.array([float(known.width() > 0)])
-    return Watched(state, known, stated is not None, covered)  # type: ignore[call-arg]
+    return Watched(state, known, stated is not None, covered)

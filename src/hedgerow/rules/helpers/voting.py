@@ -6,7 +6,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from hedgerow._engine import fmax, inline, scratch
+from hedgerow._engine import fmax, forwards, inline, scratch
 from hedgerow.errors import InputError
 from hedgerow.losses import ZeroOne
 from hedgerow.rules.base import Experts, Forecaster, Rule, Setting
@@ -22,9 +22,10 @@ class VotingRule(Rule):
     def vote(self, state: Any, setting: Setting, tie_to_highest: bool) -> Forecaster:
         if not isinstance(setting.loss, ZeroOne):
             raise InputError(
-                f"{type(self).__name__} votes on the experts' labels: use it with "
-                "loss='zero_one' in combine, Mixture or backtest. For numbers or for bare "
-                "losses, its nearest relative is rule='rwm'."
+                "{name} votes on the experts' labels.",
+                'use it with {loss:"zero_one"}',
+                'for numbers or bare losses use its nearest relative, {rule:"rwm"}',
+                name=type(self).__name__,
             )
         size = 2 << setting.experts.bit_length()
         tally = Tally(scratch(size), scratch(size))
@@ -80,15 +81,13 @@ class Tally(NamedTuple):
         return direction * best
 
 
+@forwards("admit", "bound")
 class Vote(NamedTuple):
     inner: Any
     work: np.ndarray
     weights: np.ndarray
     tally: Tally
     tie_direction: float
-
-    def admit(self, experts: Experts) -> None:
-        self.inner.admit(experts)
 
     def predict(
         self, loss: Any, experts: Experts, advice: np.ndarray, weights: np.ndarray, memo: np.ndarray
@@ -122,6 +121,3 @@ class Vote(NamedTuple):
         outcome: float,
     ) -> None:
         self.inner.mark(experts, advice, forecast, outcome)
-
-    def bound(self, experts: Experts) -> float:
-        return self.inner.bound(experts)
