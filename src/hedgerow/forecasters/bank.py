@@ -13,9 +13,9 @@ from hedgerow._engine.state import (
     LANE,
     ROW,
     SERIES,
+    Shared,
     aligned,
     all_arrays,
-    learned_arrays,
     map_arrays,
     stacked,
 )
@@ -41,12 +41,12 @@ class Bank:
         self._template = recipe.start(self.prior)
         self._parts = parts_of(self._template, recipe.acting_rule.state_version)
         paths = {name: part.path for name, part in self._parts.items()}
-        learned = {stored_name(found[0], paths): found for found in learned_arrays(self._template)}
+        found = all_arrays(self._template)
+        learned = {stored_name(f[0], paths): f for f in found if not isinstance(f[1], Shared)}
         self._paths = {name: path for name, (path, _, _) in learned.items()}
         self._fresh = {name: array for name, (_, array, _) in learned.items()}
         self._scopes = {name: scope for name, (_, _, scope) in learned.items()}
         self._stacks = {name: fresh[None][:0] for name, fresh in self._fresh.items()}
-        found = all_arrays(self._template)
         self._inputs = {path: path.split(".")[-2] for path, _, scope in found if scope == ROW}
 
     @property

@@ -58,10 +58,12 @@ def memo_size(state: Any) -> int:
     return getattr(state, "memo_size", 0)
 
 
-def stored_name(path: str, paths: Mapping[str, str]) -> str:
+def stored_name(path: str, paths: dict[str, str]) -> str:
     """The name of the array at `path`, given the path of each part, from the outside in."""
-    part = next((name for name in reversed(list(paths)) if path.startswith(paths[name])), None)
-    return path if part is None else f"{part}.{path.removeprefix(paths[part])}"
+    for part, start in reversed(paths.items()):
+        if path.startswith(start):
+            return f"{part}.{path.removeprefix(start)}"
+    return path
 
 
 def format_1_paths(names: Collection[str], parts: Mapping[str, Part]) -> dict[str, str]:
