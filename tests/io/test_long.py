@@ -45,7 +45,7 @@ def test_levels_that_differ_by_rounding_share_a_row():
 @pytest.mark.parametrize(
     ("table", "message"),
     [
-        (pl.concat([LONG, LONG[2]]), "Rows 2 and 5 both hold the forecast of 'a'"),
+        (pl.concat([LONG, LONG[2]]), "forecast of 'a' is in row 2 and in row 5"),
         (LONG.with_columns(y="job"), "'y' is 7 in row 0 but 8 in row 1"),
         (LONG.rename({"model": "team"}), "'team'.*model_col="),
         (LONG.with_columns(pl.col("model").replace("a", None)), "empty in row 1"),

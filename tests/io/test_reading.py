@@ -6,6 +6,7 @@ import re
 import zipfile
 from datetime import UTC, date, datetime
 
+import openpyxl
 import polars as pl
 import pytest
 import xlsxwriter
@@ -50,6 +51,8 @@ SAME_TABLE = {
     "thousands apostrophes": CLEAN.replace("1210.5", "1'210.5"),
     "byte-order mark": CLEAN.encode("utf-8-sig"),
     "UTF-16": CLEAN.replace(",", "\t").encode("utf-16"),
+    "UTF-16 without a mark": CLEAN.encode("utf-16-be"),
+    "UTF-32": CLEAN.encode("utf-32"),
     "Windows-1252": CLEAN.encode("cp1252"),
     "Windows line ends": CLEAN.replace("\n", "\r\n"),
     "Mac line ends": CLEAN.replace("\n", "\r"),
@@ -262,3 +265,89 @@ def test_bounds_are_found_in_any_case(tmp_path):
     (tmp_path / "a.csv").write_text("DS,ets,ets-LO-80,B-Hi-80,Rolling-Median\n1,2,1,3,4\n")
     table = hr.read_table(tmp_path / "a.csv", experts=["ETS"])
     assert table.columns == ["ds", "ETS", "ETS-lo-80", "B-hi-80", "Rolling-Median"]
+
+
+@pytest.mark.parametrize(("name", "encoding"), [("東京、大阪", "shift_jis"), ("Zürich", "cp850")])
+def test_an_encoding_that_is_refused_can_be_named(read, name, encoding):
+    content = f"unique_id,ds\n{name},1\n".encode(encoding)
+    with pytest.raises(hr.InputError, match="encoding=NAME"):
+        read(content)
+    assert read(content, encoding=encoding)["unique_id"].item() == name
+
+
+@pytest.mark.parametrize("separator", ",\t;")
+@pytest.mark.parametrize("rows_before", [1, 1500])
+@pytest.mark.parametrize(
+    "short", ["x,2,3", "x,2,3,", "x,2,3,4\n", '"x,z",2,3,4\n', "x,2\nx,3,1,2,3\n"]
+)
+def test_a_row_with_too_few_cells_is_named(read, separator, rows_before, short):
+    content = "unique_id,ds,y,a,b\n" + "x,1,2,3,\n" * rows_before + short
+    with pytest.raises(hr.InputError, match=f"row {rows_before + 2} has fewer cells") as caught:
+        read(content.replace(",", separator))
+    assert caught.value.row == rows_before + 2
+
+
+@pytest.mark.parametrize("name", ["x", '"x,z"', '"x\nz"'])
+def test_empty_last_cells_are_no_short_rows(read, name):
+    content = f"unique_id,ds,y,a\n{name},1,2,3\n\n{name},2,,\r\n,,\n{name},3,4,NA"
+    assert read(content).drop("unique_id").rows() == [(1, 2, 3), (2, None, None), (3, 4, None)]
+    with pytest.raises(hr.InputError, match="row 7 has fewer"):
+        read(f"{content}\n{name},4,5")
+
+
+def test_rows_need_no_cell_for_a_last_column_without_a_name(read):
+    assert read("ds,y,\n1,2\n2,3,\n").rows() == [(1, 2), (2, 3)]
+
+
+@pytest.mark.parametrize("separator", ",;")
+def test_long_whole_numbers_keep_their_digits(read, separator):
+    content = "ds,order,y\n1,12345678901234567,1\n2,,1\n".replace(",", separator)
+    assert read(content)["order"].to_list() == [12345678901234567, None]
+
+
+def by_openpyxl(rows):
+    book = openpyxl.Workbook()
+    for row in rows:
+        book.active.append(row)
+    for cell in (cell for row in book.active for cell in row if str(cell.value).startswith("#")):
+        cell.data_type = "e"
+    book.save(buffer := io.BytesIO())
+    return buffer.getvalue()
+
+
+@pytest.mark.parametrize("place", range(4))
+@pytest.mark.parametrize(
+    ("cell", "save", "letters"),
+    [
+        ("=1+1", by_openpyxl, "ABCD"),
+        ("=1+1", lambda rows: workbook(data=rows), "BCDE"),
+        ("#SPILL!", by_openpyxl, "ABCD"),
+        ("#CALC!", lambda rows: workbook(data=rows), "BCDE"),
+        ("#GETTING_DATA", by_openpyxl, "ABCD"),
+    ],
+)
+def test_a_formula_without_a_result_is_named(read, cell, save, letters, place):
+    rows = [["unique_id", "ds", "y", "a"], ["x", 1, 2, 3], ["x", 2, 3, 4]]
+    rows[2][place] = cell
+    with pytest.raises(hr.InputError, match=f"cell {letters[place]}3") as caught:
+        read(save(rows))
+    assert (caught.value.column, caught.value.row) == (rows[0][place], 3)
+
+
+def test_formulas_outside_the_needed_cells_do_no_harm(read):
+    rows = [["=TODAY()"], ["ds", "y", "a", "note"], [1, 2, "#N/A", "#SPILL!"], [2, 3, 4, "=1+1"]]
+    table = read(by_openpyxl(rows), experts=["a"])
+    assert table.rows() == [
+        (1, 2, None, "#SPILL! in cell D3"),
+        (2, 3, 4, "#uncalculated formula in cell D4"),
+    ]
+
+
+def test_calculated_formulas_are_read_and_may_give_zero(read):
+    with xlsxwriter.Workbook(buffer := io.BytesIO()) as book:
+        book.calc_on_load = False  # as a spreadsheet saves it
+        sheet = book.add_worksheet()
+        sheet.write_row(0, 0, ["ds", "y", "a"])
+        for column, result in enumerate([1, 0, 2.5]):
+            sheet.write_formula(1, column, f"={result}", None, result)
+    assert read(buffer.getvalue()).rows() == [(1, 0, 2.5)]

@@ -1,6 +1,8 @@
 import csv
 import errno
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
+from decimal import Decimal
+from pathlib import Path
 
 import openpyxl
 import polars as pl
@@ -8,6 +10,8 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import hedgerow as hr
+from hedgerow.io.files import check_columns
+from hedgerow.report.page import write_report
 
 FORMULAS = ["=1+1", "{=1+1}", "@SUM(A1)", "+1+1", "-1+1", "'=1+1", "https://example.com"]
 TABLE = pl.DataFrame(
@@ -98,4 +102,57 @@ def test_links_and_permissions_survive(tmp_path):
 def test_refusals_write_nothing(tmp_path, name, rows, message):
     with pytest.raises(hr.InputError, match=message):
         hr.write_table(pl.select(y=pl.int_range(rows)), tmp_path / name)
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("number", [12345678901234567, -(10**15) - 1, Decimal(10**20 + 1)])
+def test_a_workbook_keeps_long_ids(tmp_path, number):
+    hr.write_table(pl.DataFrame({"unique_id": [number], "ds": 1, "y": 10**14}), tmp_path / "t.xlsx")
+    assert hr.read_table(tmp_path / "t.xlsx").rows() == [(str(number), 1, 10**14)]
+    assert openpyxl.load_workbook(tmp_path / "t.xlsx").active["C2"].value == 10**14
+
+
+def test_a_workbook_never_cuts_text(tmp_path):
+    table = pl.DataFrame({"note": ["é" * 32_767, "é" * 32_768], "ds": 1})
+    with pytest.raises(hr.InputError, match="'note' has more text in row 1"):
+        hr.write_table(table, tmp_path / "t.xlsx")
+    hr.write_table(table[:1], tmp_path / "t.xlsx")
+    assert hr.read_table(tmp_path / "t.xlsx").rows() == table[:1].rows()
+
+
+@pytest.mark.parametrize("name", ["t.csv", "t.tsv.gz", "t.xlsx", "-"])
+@pytest.mark.parametrize("cell", [timedelta(1), [1], {"a": 1}, b"a"], ids=str)
+def test_a_column_that_only_parquet_holds(tmp_path, monkeypatch, name, cell):
+    monkeypatch.chdir(tmp_path)
+    table = pl.DataFrame({"ds": [1], "extra": [cell]})
+    for attempt in check_columns, hr.write_table:
+        with pytest.raises(hr.InputError, match=r"'extra' holds .*write \.parquet"):
+            attempt(table, name)
+    assert not list(tmp_path.iterdir())
+    hr.write_table(table, "t.parquet")
+    assert hr.read_table("t.parquet").rows() == [(1, cell)]
+
+
+def test_no_format_holds_objects(tmp_path):
+    with pytest.raises(hr.InputError, match=r"'extra' holds Object.*or numbers\.$"):
+        hr.write_table(pl.DataFrame({"extra": [object()]}), tmp_path / "t.parquet")
+
+
+@pytest.mark.parametrize("kind", [str, Path])
+@pytest.mark.parametrize(
+    "attempt",
+    [
+        hr.read_table,
+        lambda url: hr.write_table(TABLE, url),
+        lambda url: hr.read_hubverse(url, lag=7),
+        lambda url: hr.write_hubverse(TABLE, url, "our-blend"),
+        lambda url: hr.compression.compress(b"text", url),
+        lambda url: hr.compression.decompress(url, "text"),
+        lambda url: write_report(None, url),
+    ],
+)
+def test_a_url_is_no_local_path(tmp_path, monkeypatch, attempt, kind):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(hr.InputError, match=r"nosuch:/+bucket/t\.csv is a URL"):
+        attempt(kind("nosuch://bucket/t.csv"))
     assert not list(tmp_path.iterdir())

@@ -2,13 +2,15 @@
 
 from collections import Counter
 from collections.abc import Collection, Sequence
+from datetime import timedelta
 from typing import Any
 
 import narwhals.dependencies as kinds
 import numpy as np
 import polars as pl
 
-from hedgerow.errors import InputError
+from hedgerow.errors import ACTUALS, FORECASTS, InputError
+from hedgerow.io.arrow import from_arrow, zone_at
 from hedgerow.io.limits import check_size
 
 
@@ -21,7 +23,7 @@ def to_polars(table: Any, keys: Collection[str] = ()) -> pl.DataFrame:
         return table
     if kinds.is_pyarrow_table(table):
         _check_shape(len(table), table.column_names)
-        return pl.DataFrame(pl.from_arrow(table, rechunk=False))
+        return from_arrow(table)
     if kinds.is_pandas_dataframe(table):
         _check_shape(len(table), [str(name) for name in table.columns])
         columns = {str(name): values for name, values in table.items()}
@@ -84,13 +86,17 @@ def pick(frame: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
     return pl.DataFrame([frame.get_column(name) for name in names])
 
 
-def require(frame: pl.DataFrame, name: str, option: str, table: str = "table") -> pl.Series:
+def require(frame: pl.DataFrame, name: str, option: str, table: str = FORECASTS) -> pl.Series:
     """The column `name`, or an error that lists what there is."""
     if name not in frame:
         names = ", ".join(map(repr, frame.columns[:30])) + (", ..." if frame.width > 30 else "")
         raise InputError(
-            f"The {table} has no column {name!r}. Its columns are {names}. "
-            f"Name the right one with {option}=."
+            "The {table} has no column {column!r}. Its columns are {names}.",
+            "rename the right one",
+            "name it with {" + option + "}",
+            table={FORECASTS: "table", ACTUALS: "table of actuals"}.get(table, table),
+            column=name,
+            names=names,
         )
     return frame.get_column(name)
 
@@ -99,11 +105,16 @@ def first_true(mask: pl.Series | np.ndarray) -> int:
     return int(mask.arg_true()[0] if isinstance(mask, pl.Series) else mask.argmax())
 
 
-def _check_shape(rows: int, names: list[str]) -> None:
-    check_size(rows=rows)
+def check_names(names: Sequence[str]) -> None:
     for name, count in Counter(names).items():
         if count > 1:
-            raise InputError(f"{count} columns are named {name!r}. Give each its own name.")
+            cause = "{count} columns are named {column!r}."
+            raise InputError(cause, "give each its own name", count=count, column=name)
+
+
+def _check_shape(rows: int, names: list[str]) -> None:
+    check_size(rows=rows)
+    check_names(names)
 
 
 def _from_pandas(name: str, column: Any) -> pl.Series:
@@ -111,6 +122,8 @@ def _from_pandas(name: str, column: Any) -> pl.Series:
     pandas, values = kinds.get_pandas(), column.array
     if isinstance(values.dtype, pandas.PeriodDtype):
         values = values.to_timestamp()
+    if hasattr(getattr(values.dtype, "pyarrow_dtype", None), "tz"):
+        return from_arrow(kinds.get_pyarrow().table({name: values})).to_series()
     if isinstance(values, pandas.arrays.DatetimeArray):
         return _from_datetimes(name, values)
     if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
@@ -133,9 +146,8 @@ def _from_datetimes(name: str, values: Any) -> pl.Series:
     if values.tz is None:
         return pl.Series(name, instants.to_numpy())
     utc = pl.Series(name, instants.tz_convert(None).to_numpy()).dt.replace_time_zone("UTC")
-    # A fixed offset has no name that Polars knows, and no summer time to honour.
-    zone = getattr(values.tz, "key", None) or getattr(values.tz, "zone", None) or "UTC"
-    return utc.dt.convert_time_zone(zone)
+    zone = getattr(values.tz, "key", None) or getattr(values.tz, "zone", None)
+    return utc.dt.convert_time_zone(zone or zone_at(values.tz.utcoffset(None) or timedelta()))
 
 
 def _from_objects(name: str, values: list[Any]) -> pl.Series:

@@ -15,10 +15,11 @@ import polars.selectors as cs
 
 from hedgerow.errors import InputError
 from hedgerow.io.files import read_table, write_tables
-from hedgerow.io.files.numbers import to_numbers
-from hedgerow.io.files.times import to_times
 from hedgerow.io.frames import to_polars
 from hedgerow.io.long import from_long
+from hedgerow.io.paths import local_path
+from hedgerow.io.text.dates import to_times
+from hedgerow.io.text.numbers import to_numbers
 
 _ROUND_COLUMNS = ("reference_date", "origin_date", "forecast_date")
 _DATE_COLUMNS = ("target_end_date", "target_date", "date")
@@ -82,7 +83,7 @@ def write_hubverse(
     """
     if not re.fullmatch(r"[\w+]+-[\w+]+", model_id):
         raise InputError(f"A hub's model_id has the form team-model, unlike {model_id!r}.")
-    table = to_polars(forecasts)
+    home, table = local_path(folder) / model_id, to_polars(forecasts)
     round_col, date_col = _find(table, _ROUND_COLUMNS), _find(table, _DATE_COLUMNS)
     for name in ("output_type", column):
         _find(table, [name])
@@ -95,7 +96,6 @@ def write_hubverse(
         output_type_id=pl.col(ids[0]) if ids else pl.lit("NA"),
         value=pl.col(column).fill_nan(None),
     ).drop_nulls("value")
-    home = Path(folder, model_id)
     home.mkdir(parents=True, exist_ok=True)
     rounds = output.partition_by(round_col, as_dict=True)
     files = {home / f"{day}-{model_id}.csv": rows for (day,), rows in sorted(rounds.items())}
@@ -104,9 +104,9 @@ def write_hubverse(
 
 
 def _model_output(source: Any, chosen: dict[str, Any]) -> pl.DataFrame:
-    if isinstance(source, str | os.PathLike) and Path(source).is_dir():
-        inner = Path(source, "model-output")
-        files = sorted((inner if inner.is_dir() else Path(source)).glob("*/*"))
+    if isinstance(source, str | os.PathLike) and (root := local_path(source)).is_dir():
+        inner = root / "model-output"
+        files = sorted((inner if inner.is_dir() else root).glob("*/*"))
         files = [file for file in files if file.suffix.lower() in (".csv", ".parquet")]
         if not files:
             raise InputError(f"{source} has no model folders with .csv or .parquet files.")
@@ -140,13 +140,13 @@ def _table(source: Any) -> pl.DataFrame:
 
 
 def _numbers(column: pl.Series) -> pl.Series:
-    parsed = to_numbers(column, ".", 1, required=True) if column.dtype == pl.String else None
+    parsed = to_numbers(column, ".", None, required=True) if column.dtype == pl.String else None
     return (column if parsed is None else parsed).cast(pl.Float64)
 
 
 def _with_dates(table: pl.DataFrame, *names: str) -> pl.DataFrame:
     table = table.with_columns(
-        to_times([table[n] for n in names if table[n].dtype == pl.String], 1, "ymd")
+        to_times([table[n] for n in names if table[n].dtype == pl.String], None, "ymd")
     )
     return table.with_columns(pl.col(*names).cast(pl.Date))
 

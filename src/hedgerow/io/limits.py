@@ -15,8 +15,9 @@ def check_size(**counts: int) -> None:
     for what, count in counts.items():
         if count > LIMITS[what]:
             remedy = (
-                "Name the useful ones with experts=."
+                "name the useful ones with {experts}"
                 if what == "experts"
-                else "Split the table by series, and combine each part separately."
+                else "split the table by series, and combine each part separately"
             )
-            raise InputError(f"{count:,} {what} are over the limit of {LIMITS[what]:,}. {remedy}")
+            cause = "{count:,} {what} are over the limit of {limit:,}."
+            raise InputError(cause, remedy, count=count, what=what, limit=LIMITS[what])

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from hedgerow.errors import InputError
-from hedgerow.io.frames import like, require, to_polars
+from hedgerow.errors import InputError, Row
+from hedgerow.io.frames import first_true, like, require, to_polars
 from hedgerow.options import as_names
 
 
@@ -74,9 +74,15 @@ def _shared(column: pl.Series, rows: np.ndarray, height: int) -> pl.Series:
     if len(clashes):
         one, other = clashes[0], int(sources[rows[clashes[0]]])
         raise InputError(
-            f"Column {column.name!r} is {column[one]} in row {one} but {column[other]} in "
-            f"row {other}, for the same series and time. Correct one, or name the column "
-            "that tells the series apart with id_col=."
+            "Column {column!r} is {first} in {one} but {second} in {other}, for the same "
+            "series and time.",
+            "correct one",
+            "name the column that tells the series apart with {id_col}",
+            column=column.name,
+            one=Row(one),
+            other=Row(other),
+            first=column[one],
+            second=column[other],
         )
     return chosen
 
@@ -84,9 +90,10 @@ def _shared(column: pl.Series, rows: np.ndarray, height: int) -> pl.Series:
 def _spread(
     models: pl.Series, values: pl.Series, rows: np.ndarray, wide: pl.DataFrame
 ) -> list[pl.Series]:
+    """A column per model, in one pass. Polars' `pivot` takes a pass for each model."""
     if models.has_nulls():
-        row = models.is_null().arg_true()[0]
-        raise InputError(f"Column {models.name!r} is empty in row {row}. Name the model.")
+        cause, row = "Column {column!r} is empty in {row}.", Row(first_true(models.is_null()))
+        raise InputError(cause, "name the model", column=models.name, row=row)
     names = models.unique().sort()
     if taken := set(names) & set(wide.columns):
         raise InputError(f"A model is named {min(taken)!r}, as a column is. Rename the model.")
@@ -98,9 +105,13 @@ def _spread(
     if len(repeated):
         one = int(repeated[0])
         raise InputError(
-            f"Rows {one} and {sources[cells[one]]} both hold the forecast of "
-            f"{models[one]!r} for the same {', '.join(wide.columns)}. Delete one, or name the "
-            "column that tells them apart with id_col= or cutoff_col=."
+            "The forecast of {model!r} is in {one} and in {other}, for the same {keys}.",
+            "delete one",
+            "name the column that tells them apart with {id_col} or {cutoff_col}",
+            model=models[one],
+            one=Row(one),
+            other=Row(int(sources[cells[one]])),
+            keys=", ".join(wide.columns),
         )
     padded = pl.concat([values, values.clear(1)]).rechunk()
     by_model = sources.reshape(len(names), wide.height)

@@ -7,15 +7,15 @@ from pathlib import Path
 
 import polars as pl
 
-from hedgerow.errors import InputError
-from hedgerow.io.files import numbers
+from hedgerow.errors import FILE, InputError, Row
 from hedgerow.io.files.header import SEARCHED_ROWS, UNNAMED, Cells, Roles
-from hedgerow.io.files.text import MISSING, without_missing
+from hedgerow.io.text import numbers
+from hedgerow.io.text.cells import MISSING, without_missing
 
 _SAMPLE_ROWS = 1000
 _SAMPLE_CHARACTERS = 30_000
 # With more candidates, the guess for a file with few accents could change from day to day.
-_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 
 
 def read_clean(source: Path | bytes, separator: str, roles: Roles) -> Cells | None:
@@ -43,10 +43,10 @@ def read_clean(source: Path | bytes, separator: str, roles: Roles) -> Cells | No
     texts = (table[c.name] for c in cells if c.name not in plain)
     if any(column.str.contains(r"^\s*-?[\d.]+,[\d.,]+\s*$").any() for column in texts):
         return None  # The decimal mark is in doubt, and all columns have a say in it.
-    whole = [name for name, column in plain.items() if numbers.spelled_whole(column)]
-    return Cells(
-        table.with_columns(numbers.whole_if_possible(table[n]) for n in whole), 2, separator
-    )
+    if _may_have_short_rows(source, separator, table):
+        return None
+    whole = (table[name] for name, c in plain.items() if c.count() and _are_digits(c))
+    return Cells(table.with_columns(map(_whole_if_possible, whole)), 2, separator)
 
 
 def read_untidy(data: bytes, encoding: str | None, roles: Roles) -> Cells:
@@ -65,7 +65,7 @@ def read_untidy(data: bytes, encoding: str | None, roles: Roles) -> Cells:
         names = roles.names(header)
         overflow = f"{UNNAMED}overflow"
         table = pl.read_csv(
-            text[end:].encode(),
+            body := text[end:].encode(),
             has_header=False,
             separator=separator,
             schema=dict.fromkeys([*names, overflow], pl.String),
@@ -74,18 +74,59 @@ def read_untidy(data: bytes, encoding: str | None, roles: Roles) -> Cells:
             extra_columns="ignore",
             raise_if_empty=False,
         )
+        short = _first_short_row(body, separator, table)
     except (csv.Error, pl.exceptions.PolarsError) as error:
         raise InputError(
             'its quotes do not pair up. Put a cell that holds a " in quotes, and double that ".'
         ) from error
     first_row = position + 2
-    too_long = table[overflow].str.strip_chars() != ""
-    if too_long.any():
+    if (too_long := table[overflow].str.strip_chars() != "").any():
         raise InputError(
-            f"row {first_row + too_long.arg_true()[0]} has more cells than the header, which has "
-            f"{len(names)}. Put a cell that holds {separator!r} in quotes."
+            "{row} has more cells than the header, which has {width}.",
+            "put a cell that holds {separator!r} in quotes",
+            row=Row(first_row + too_long.arg_true()[0], FILE),
+            width=len(names),
+            separator=separator,
+        )
+    if short is not None:
+        raise InputError(
+            "{row} has fewer cells than the header, which has {width}.",
+            "if the file was cut short, make it again",
+            "add a {separator!r} for each empty cell",
+            "delete the row if it is a note",
+            row=Row(first_row + short, FILE),
+            width=len(names),
+            separator=separator,
         )
     return Cells(table.drop(overflow), first_row, separator)
+
+
+def _open_ended(table: pl.DataFrame) -> tuple[int, pl.Series]:
+    """How many cells a row needs, and the rows whose last is null: Polars pads short rows so."""
+    width = max(n for n, name in enumerate(table.columns, 1) if n == 1 or UNNAMED not in name)
+    lacking = table.to_series(width - 1).is_null()
+    if lacking.any():
+        lacking &= table.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
+    return width, lacking.arg_true()
+
+
+def _may_have_short_rows(source: Path | bytes, separator: str, table: pl.DataFrame) -> bool:
+    width, rows = _open_ended(table)
+    if rows.is_empty():
+        return False
+    line = pl.col("line").filter(pl.col("row").is_in((rows + 1).implode()))
+    separators = line.str.replace_all('"[^"]*"', "").str.count_matches(separator, literal=True)
+    # If a cell holds a line break, lines are not rows.
+    doubt = (separators < width - 1).any() | (pl.len() != table.height + 1)
+    lines = pl.scan_lines(source, name="line", row_index_name="row", glob=False)
+    return lines.select(doubt).collect(engine="streaming").item()
+
+
+def _first_short_row(body: bytes, separator: str, table: pl.DataFrame) -> int | None:
+    width, doubtful = _open_ended(table)
+    lines = io.TextIOWrapper(io.BytesIO(body), "utf-8")
+    rows = enumerate(csv.reader(lines, delimiter=separator) if len(doubtful) else ())
+    return next((n for n, row in rows if len(row) < width and "".join(row).strip()), None)
 
 
 def _decode(data: bytes, encoding: str | None) -> str:
@@ -94,18 +135,29 @@ def _decode(data: bytes, encoding: str | None) -> str:
     encoding = encoding or chardet.detect(
         data, include_encodings=_ENCODINGS, max_bytes=max(len(data), 1)
     ).get("encoding")
+    remedy = "if it is text, name its encoding with {encoding:NAME}"
     if encoding is None:
-        raise InputError("it is not CSV, TSV, Parquet or a workbook.")
+        raise InputError("it is not CSV, TSV, Parquet or a workbook.", remedy)
     try:
         text = io.TextIOWrapper(io.BytesIO(data), encoding).read()
     except (UnicodeError, LookupError) as error:
-        raise InputError(f"it is not {encoding} text. Name its encoding with encoding=.") from error
+        raise InputError("it is not in the encoding {tried}.", remedy, tried=encoding) from error
     return text.removeprefix("\N{BYTE ORDER MARK}").replace("\0", "")
 
 
 def _is_plain(cells: pl.Series) -> bool:
     parsed = cells.cast(pl.Float64, strict=False)
-    return parsed.count() == cells.count() and not numbers.is_code(cells)
+    is_long = cells.str.contains(r"^-?\d{16,19}$").any() and _are_digits(cells)
+    return parsed.count() == cells.count() and not (is_long or numbers.is_code(cells))
+
+
+def _are_digits(cells: pl.Series) -> bool:
+    return cells.str.contains(r"^-?\d+$").all()
+
+
+def _whole_if_possible(floats: pl.Series) -> pl.Series:
+    integers = floats.cast(pl.Int64, strict=False)
+    return integers if integers.eq_missing(floats).all() else floats
 
 
 def _missing_marker(cells: pl.Series) -> str:

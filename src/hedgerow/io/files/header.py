@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -10,7 +9,8 @@ from typing import NamedTuple
 import polars as pl
 
 from hedgerow.errors import InputError
-from hedgerow.io.files.text import unguard
+from hedgerow.io.frames import check_names
+from hedgerow.io.text.cells import unguard
 
 SEARCHED_ROWS = 100
 UNNAMED = "Unnamed: "
@@ -59,9 +59,7 @@ class Roles:
             for position, cell in enumerate(header)
         ]
         names = respelled(names, (*self.times, *self.text, *self.numbers))
-        for name, count in Counter(names).items():
-            if count > 1:
-                raise InputError(f"{count} columns are named {name!r}. Rename or delete one.")
+        check_names(names)
         return names
 
 

@@ -9,10 +9,13 @@ from pathlib import Path
 import polars as pl
 
 from hedgerow.errors import InputError
-from hedgerow.io.files import delimited, numbers
+from hedgerow.io.arrow import read_parquet
+from hedgerow.io.files import delimited
 from hedgerow.io.files.header import UNNAMED, Cells, Roles
-from hedgerow.io.files.text import tidy
-from hedgerow.io.files.times import to_times
+from hedgerow.io.paths import local_path
+from hedgerow.io.text import numbers
+from hedgerow.io.text.cells import row_at, tidy
+from hedgerow.io.text.dates import to_times
 from hedgerow.options import as_names
 
 _NO_LABEL = ["", "NA", "#N/A"]  # "none" and "-" may well be labels.
@@ -58,15 +61,16 @@ def read_table(
         text=(*as_names(id_col), "class", *as_names(text)),
         numbers=(target_col, "quantile", *as_names(experts)),
     )
+    path = local_path(source)
     try:
-        content, start = _open(source)
+        content, start = _open(path, is_piped=source == "-")
         if start.startswith(_PARQUET):
             table = _read_parquet(content, roles)
             return _with_times(Cells(table, 1), roles, date_order).table
         if start.startswith(_WORKBOOKS):
             from hedgerow.io.files.workbook import read_workbook
 
-            cells = read_workbook(content, sheet, roles)
+            cells = read_workbook(content, sheet, roles, lenient=bool(experts))
         else:
             may_be_clean = not (encoding or labels or decimal == ",")
             cells = _read_text(content, start, roles, encoding, may_be_clean)
@@ -78,14 +82,13 @@ def read_table(
         cells = _with_numbers(cells, roles, decimal, lenient=bool(experts))
         return _without_blanks(cells, needed=[time_col, *as_names(id_col)])
     except InputError as error:
-        name = "Standard input" if source == "-" else source
-        raise InputError(f"{name}: {error}") from error.__cause__
+        error.source = "Standard input" if source == "-" else str(source)
+        raise
 
 
-def _open(source: str | os.PathLike[str]) -> tuple[Path | bytes, bytes]:
+def _open(path: Path, is_piped: bool) -> tuple[Path | bytes, bytes]:
     """A path if Polars can read the file in place, else its bytes; and how the content starts."""
-    path = Path(source).expanduser()
-    if source == "-":
+    if is_piped:
         content = sys.stdin.buffer.read()
     elif not path.exists():
         raise InputError("there is no such file.")
@@ -126,8 +129,8 @@ def _unpack(content: bytes) -> bytes:
 
 def _read_parquet(content: Path | bytes, roles: Roles) -> pl.DataFrame:
     try:
-        table = pl.read_parquet(content, glob=False)
-    except pl.exceptions.PolarsError as error:
+        table = read_parquet(content)
+    except (pl.exceptions.PolarsError, ValueError) as error:
         raise InputError("it is a damaged Parquet file. Make the file again.") from error
     table.columns = roles.names(table.columns)
     return table
@@ -202,7 +205,10 @@ def _without_blanks(cells: Cells, needed: list[str]) -> pl.DataFrame:
         lacking = (filled & column.is_null()).arg_true()
         if len(lacking):
             raise InputError(
-                f"column {column.name!r}, row {first_row + lacking[0]}: the cell is empty. "
-                "Fill it in, or delete the row if it is a total or a note."
+                "column {column!r}, {row}: the cell is empty.",
+                "fill it in",
+                "delete the row if it is a total or a note",
+                column=column.name,
+                row=row_at(lacking[0], first_row),
             )
     return table if filled.all() else table.filter(filled)

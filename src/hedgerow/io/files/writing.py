@@ -9,14 +9,20 @@ from typing import IO, Any
 import polars as pl
 import polars.selectors as cs
 
-from hedgerow.errors import InputError
-from hedgerow.io.files.text import guard
-from hedgerow.io.frames import to_polars
+from hedgerow.errors import InputError, Row
+from hedgerow.io.frames import first_true, to_polars
+from hedgerow.io.paths import local_path
+from hedgerow.io.text.cells import guard
 from hedgerow.staging import Destination, staged
 
 _SEPARATORS = {".csv": ",", ".txt": ",", ".tsv": "\t", ".tab": "\t"}
 _COMPRESSIONS = (".gz", ".bz2", ".xz", ".zst")
 _STREAMED_ROWS = 100_000
+_SHEET_ROWS, _SHEET_COLUMNS, _CELL_CHARACTERS = 1_048_575, 16_384, 32_767
+_TEXT = cs.string(include_categorical=True) | cs.enum()
+_FIT_FOR_A_CELL = (
+    _TEXT | cs.numeric() | cs.by_dtype(pl.Boolean, pl.Date, pl.Time, pl.Null) | cs.datetime()
+)
 
 
 def write_table(table: Any, destination: Destination) -> None:
@@ -25,8 +31,9 @@ def write_table(table: Any, destination: Destination) -> None:
     The endings are .csv and .tsv (also with .gz, .bz2, .xz or .zst), .parquet and .xlsx. `"-"` is
     CSV on standard output. After an error an existing file is as it was.
     """
-    check_destination(destination)
-    table = to_polars(table).with_columns(cs.float().fill_nan(None))
+    table = to_polars(table)
+    check_columns(table, destination)
+    table = table.with_columns(cs.float().fill_nan(None))
     if destination == "-":
         sys.stdout.flush()
         _write_text(table, sys.stdout.buffer, ",")
@@ -62,7 +69,7 @@ def check_destination(destination: Destination) -> None:
     """Refuse a name that `write_table` cannot write to, before any long work is done."""
     if destination == "-":
         return
-    path = Path(destination).expanduser()
+    path = local_path(destination)
     kind, compression = _endings(path)
     if path.is_dir():
         raise InputError(f"{destination} is a folder. Name a file.")
@@ -75,6 +82,39 @@ def check_destination(destination: Destination) -> None:
         raise InputError(f"{destination}: there is no folder {path.parent}. Create it first.")
 
 
+def check_columns(table: pl.DataFrame, destination: Destination) -> None:
+    """Refuse a table that the destination's format cannot hold, before any long work is done."""
+    check_destination(destination)
+    kind = ".csv" if destination == "-" else _endings(Path(destination))[0]
+    for column in table.select(cs.object() if kind == ".parquet" else ~_FIT_FOR_A_CELL):
+        raise InputError(
+            "Column {column!r} holds {dtype}, which a {kind} file cannot hold.",
+            "drop it",
+            "make it text or numbers",
+            *([] if column.dtype == pl.Object else ["write .parquet"]),
+            column=column.name,
+            dtype=column.dtype,
+            kind=kind,
+        )
+    if kind != ".xlsx":
+        return
+    if table.height > _SHEET_ROWS or table.width > _SHEET_COLUMNS:
+        raise InputError(
+            f"A sheet holds {_SHEET_ROWS:,} rows and {_SHEET_COLUMNS:,} columns, but the table has "
+            f"{table.height:,} and {table.width:,}. Write .parquet or .csv."
+        )
+    for column in table.select(_TEXT):
+        if (too_long := column.cast(pl.String).str.len_chars() > _CELL_CHARACTERS).any():
+            raise InputError(
+                "Column {column!r} has more text in {row} than the {most:,} characters of a cell.",
+                "shorten it",
+                "write .parquet or .csv",
+                column=column.name,
+                row=Row(first_true(too_long)),
+                most=_CELL_CHARACTERS,
+            )
+
+
 def _endings(path: Path) -> tuple[str, str]:
     last = path.suffix.lower()
     if last in _COMPRESSIONS:
@@ -83,8 +123,7 @@ def _endings(path: Path) -> tuple[str, str]:
 
 
 def _write_text(table: pl.DataFrame, file: Path | IO[bytes], separator: str) -> None:
-    texts = table.select(cs.string(include_categorical=True) | cs.enum())
-    table = table.with_columns(guard(column.cast(pl.String)) for column in texts)
+    table = table.with_columns(guard(column.cast(pl.String)) for column in table.select(_TEXT))
     table = table.with_columns(_spelled(c) for c in table.select(cs.date() | cs.datetime()))
     table.columns = guard(pl.Series(table.columns)).to_list()
     if isinstance(file, Path):

@@ -10,7 +10,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from hedgerow.errors import InputError
+from hedgerow.io.arrow import from_arrow
 from hedgerow.io.files.header import Roles
+from hedgerow.io.paths import local_path
 from hedgerow.options import Settings
 
 _BUFFER_BYTES = 1 << 16
@@ -27,7 +29,7 @@ class Source:
     """
 
     def __init__(self, name: str, settings: Settings) -> None:
-        self._root = Path(name).expanduser()
+        self._root = local_path(name)
         self._files = _files(self._root)
         known = [settings.known_col] if settings.known_col else []
         self._roles = Roles(
@@ -64,7 +66,7 @@ class Source:
         return joined
 
     def _framed(self, batch: pa.RecordBatch | pa.Table, path: Path) -> pl.DataFrame:
-        frame = pl.DataFrame(batch)
+        frame = from_arrow(batch)
         # Folders such as store=07 give labels, which are never taken for a model.
         for folder in path.relative_to(self._root).parent.parts:
             name, is_key, value = map(unquote, folder.partition("="))
@@ -102,6 +104,8 @@ def _opened(path: Path) -> Iterator[pq.ParquetFile]:
             yield file
     except (pa.ArrowInvalid, pl.exceptions.PolarsError) as error:
         raise InputError(
-            f"{path} is not Parquet, is damaged, or has other types than the files before it. "
-            f"A folder, and --memory, take Parquet files only. ({error})"
+            "{path} is not Parquet, is damaged, or has other types than the files before it "
+            "({error}). A folder, and {memory}, take Parquet files only.",
+            path=path,
+            error=error,
         ) from error

@@ -5,7 +5,7 @@ from typing import NoReturn
 
 import polars as pl
 
-from hedgerow.errors import InputError
+from hedgerow.errors import FILE, InputError, Row
 
 MISSING = ["", "na", "n/a", "#n/a", "#na", "#nv", "<na>", "nan", "nat", "null", "none", "-"]
 
@@ -46,7 +46,20 @@ def without_missing(cells: pl.Series) -> pl.Series:
     return cells.set(cells.str.to_lowercase().is_in(MISSING).fill_null(False), None)
 
 
-def refuse(cells: pl.Series, faulty: pl.Series, first_row: int, reason: str) -> NoReturn:
-    """Raise for the first faulty cell."""
+def row_at(index: int, first_row: int | None) -> Row:
+    """`first_row` is the number that a spreadsheet gives row 0, or None for a table in memory."""
+    return Row(index) if first_row is None else Row(first_row + index, FILE)
+
+
+def refuse(
+    cells: pl.Series, faulty: pl.Series, first_row: int | None, reason: str, *remedies: str
+) -> NoReturn:
+    """Raise for the first faulty cell. `reason` and `remedies` are templates."""
     index = faulty.arg_true()[0]
-    raise InputError(f"column {cells.name!r}, row {first_row + index}: {cells[index]!r} {reason}")
+    place = (
+        "Column {column!r} has {text!r} in {row}, which "
+        if first_row is None
+        else "column {column!r}, {row}: {text!r} "
+    )
+    row = row_at(index, first_row)
+    raise InputError(place + reason, *remedies, column=cells.name, text=cells[index], row=row)

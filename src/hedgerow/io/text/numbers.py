@@ -5,14 +5,16 @@ from collections.abc import Sequence
 import polars as pl
 
 from hedgerow.errors import InputError
-from hedgerow.io.files.text import refuse, without_missing
+from hedgerow.io.text.cells import refuse, without_missing
 
 _MINUS = "\N{MINUS SIGN}"
 _GAPS = r"\s'\x{2019}"
 _OTHER_MARK = {".": ",", ",": "."}
+_MARKS = 'pass {decimal:"."} or {decimal:","}'
+_MEND = ("correct it", "leave the cell empty")
 # "$1,200", "(3.5)", "12 %", "7 MW" and "#REF!" are refused, lest their expert pass for a note.
 _MEANT_AS_NUMBER = (
-    r"(?i)^-?inf(inity)?$|^#[A-Z/0]+[!?]$|"
+    r"(?i)^-?inf(inity)?$|^#([A-Z/0]+[!?]|#+|GETTING_DATA)$|"
     r"^[(+\-]*\p{Sc}?\s?-?\d+([\s.,']\d{3})*([.,]\d+)?(\s?[%\p{Sc}]|\s\p{L}{1,3})?[)\-]?$"
 )
 
@@ -35,15 +37,14 @@ def find_decimal_mark(columns: Sequence[pl.Series], first_row: int, point_is_usu
         if either.any():
             doubtful.append((cells, either))
     if doubtful and not any(votes.values()):
-        reason = (
-            "may have a decimal mark or a thousands separator. "
-            'Name the decimal mark with decimal="." or decimal=",".'
-        )
-        refuse(*doubtful[0], first_row, reason)
+        reason = "may have a decimal mark or a thousands separator."
+        refuse(*doubtful[0], first_row, reason, _MARKS)
     return "," if votes[","] > votes["."] else "."
 
 
-def to_numbers(column: pl.Series, mark: str, first_row: int, required: bool) -> pl.Series | None:
+def to_numbers(
+    column: pl.Series, mark: str, first_row: int | None, required: bool
+) -> pl.Series | None:
     """The column as numbers, or None if it holds none and need not."""
     cells = without_missing(column)
     if not required and is_code(cells):
@@ -52,33 +53,25 @@ def to_numbers(column: pl.Series, mark: str, first_row: int, required: bool) -> 
     if valid.all():
         plain = cells.str.replace_all(f"[{_OTHER_MARK[mark]}{_GAPS}]", "")
         plain = plain.str.replace_many([",", _MINUS], [".", "-"])
-        numbers = plain.cast(pl.Float64)
-        return whole_if_possible(numbers) if spelled_whole(plain) else numbers
+        whole = plain.cast(pl.Int64, strict=False)  # A float would round an id of 17 digits.
+        return whole if 0 < whole.count() == plain.count() else plain.cast(pl.Float64)
     if required or valid.any() or cells.str.contains(_MEANT_AS_NUMBER).any():
-        remedy = "" if required else " If the column is no expert, name those that are in experts=."
-        reason = f"is not a number like 1234{mark}5. Correct it, or leave the cell empty.{remedy}"
-        refuse(cells, ~valid, first_row, reason)
+        others = (
+            [] if required else ["if the column is no expert, name those that are in {experts}"]
+        )
+        refuse(cells, ~valid, first_row, f"is not a number like 1234{mark}5.", *_MEND, *others)
     return None
-
-
-def spelled_whole(cells: pl.Series) -> bool:
-    return cells.count() > 0 and bool(cells.str.contains(r"^-?\d{1,15}$").all())
-
-
-def whole_if_possible(numbers: pl.Series) -> pl.Series:
-    integers = numbers.cast(pl.Int64, strict=False)
-    return integers if integers.eq_missing(numbers).all() else numbers
 
 
 def check_finite(numbers: pl.Series, first_row: int) -> None:
     infinite = numbers.is_infinite()
     if infinite.any():
-        refuse(numbers, infinite, first_row, "is infinite. Correct it, or leave the cell empty.")
+        refuse(numbers, infinite, first_row, "is infinite.", *_MEND)
 
 
 def check_mark(mark: str | None) -> None:
     if mark is not None and mark not in _OTHER_MARK:
-        raise InputError(f'The decimal mark is decimal="." or decimal=",", not {mark!r}.')
+        raise InputError("{mark!r} is no decimal mark.", _MARKS, mark=mark)
 
 
 def _pattern(mark: str) -> str:
