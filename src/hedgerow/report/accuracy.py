@@ -86,12 +86,11 @@ def regret(study: Study) -> Figure:
     if np.nanmin(list(paths.values())) < floor < 0:
         scale = {"domainMin": floor}
         note += " Rivals that fall far behind leave the chart."
-    is_dated = study.timeline.is_dated
-    x = drawing.time_axis(is_dated)
+    x = drawing.time_axis(study.timeline.is_dated)
     layers = [
         drawing.level_line("y", 0),
         drawing.lines(pens, x, drawing.value_axis("value", "regret", **scale)),
-        drawing.readout({k: pen.label for k, pen in pens.items()}, x, drawing.time_tip(is_dated)),
+        drawing.readout({k: pen.label for k, pen in pens.items()}, x),
     ]
     data = frame({"time": bins.last} | paths)
     return Figure("Cumulative regret", note + _SCALED * study.is_panel, data, layers)
@@ -154,7 +153,7 @@ def coverage(study: Study) -> Figure:
         labels = [f"{100 * level:g}% interval" for level, _ in found]
         note = "The share of outcomes inside each interval."
     else:
-        raise InputError("This run has no intervals or quantiles. Make it with level=80, say.")
+        raise InputError("This run has no intervals or quantiles.", "make it with {level:80}, say")
     data = {
         "row": range(len(found)),
         "promised": [level for level, _ in found],

@@ -74,11 +74,7 @@ class Figure:
 
     def spec(self) -> Spec:
         """All but the data, the width and the title."""
-        return {
-            "height": self.height,
-            "layer": self.layers,
-            "config": _CONFIG,
-        }
+        return {"height": self.height, "layer": self.layers, "config": _CONFIG}
 
     def chart(self) -> Any:
         import altair
@@ -125,9 +121,10 @@ def time_axis(is_dated: bool, field: str = "time", title: str | None = None) -> 
     return x | {"type": "temporal", "scale": {"type": "utc"}}
 
 
-def time_tip(is_dated: bool, field: str = "time") -> Spec:
-    tip = {"field": field, "title": "time"}
-    if not is_dated:
+def time_tip(x: Spec) -> Spec:
+    """The tooltip's line for a `time_axis`."""
+    tip = {"field": x["field"], "title": "time"}
+    if x["type"] != "temporal":
         return tip | {"type": "quantitative", "format": "d"}
     unit = "utcyearmonthdatehoursminutes"
     return tip | {"type": "temporal", "timeUnit": unit, "format": "%Y-%m-%d %H:%M"}
@@ -170,14 +167,14 @@ def lines(pens: Mapping[str, Pen], x: Spec, y: Spec) -> Spec:
     }
 
 
-def readout(labels: Mapping[str, str], x: Spec, x_tip: Spec) -> Spec:
+def readout(labels: Mapping[str, str], x: Spec) -> Spec:
     """Unseen upright rules, each of which shows its row's values under the pointer."""
     tips = [
         {"field": key, "type": "quantitative", "title": _tip_title(label), "format": NUMBER}
         for key, label in labels.items()
     ]
     mark = {"type": "rule", "strokeWidth": 8, "opacity": 0, "aria": False}
-    return {"mark": mark, "encoding": {"x": x, "tooltip": [x_tip, *tips]}}
+    return {"mark": mark, "encoding": {"x": x, "tooltip": [time_tip(x), *tips]}}
 
 
 def _tip_title(label: str) -> str:

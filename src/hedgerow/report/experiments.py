@@ -14,19 +14,16 @@ from hedgerow.report.timeline import thin
 
 _POINTS_PER_CURVE = 1000
 _DASHES = (drawing.SOLID, DASHED, (2, 3), (10, 4))
-_REGRET = "The total loss so far beyond that of the best expert so far."
 
 
 def regret(run: Run) -> Figure:
     curves, pens = {"regret": run.regret}, {"regret": Pen("regret", INK, width=2)}
     if run.bound is not None:
         curves["bound"], pens["bound"] = run.bound, Pen("proven bound", ORANGE, DASHED)
-    return _over_rounds("Cumulative regret", _REGRET, curves, pens, "regret")
+    return _over_rounds("Cumulative regret", curves, pens)
 
 
 def regret_of_rules(runs: Mapping[str, Run]) -> Figure:
-    if len({len(run.regret) for run in runs.values()}) != 1:
-        raise InputError("Pass at least one run, and runs with the same number of rounds.")
     curves = {f"r{k}": run.regret for k, run in enumerate(runs.values())}
     pens = {}  # Dashes differ too, as rules often agree and would hide each other.
     for k, name in enumerate(runs):
@@ -34,7 +31,7 @@ def regret_of_rules(runs: Mapping[str, Run]) -> Figure:
         pens[f"r{k}"] = Pen(
             drawing.short(str(name)), COLOURS[place], _DASHES[(lap + place) % len(_DASHES)], 2
         )
-    return _over_rounds("Regret by rule", _REGRET, curves, pens, "regret")
+    return _over_rounds("Regret by rule", curves, pens)
 
 
 def played_rate(run: Run) -> Figure:
@@ -87,10 +84,9 @@ def _rate_axis(rates: np.ndarray, ceiling: float) -> drawing.Spec:
     return drawing.value_axis("rate", "learning rate", type="log") | {"axis": axis}
 
 
-def _over_rounds(
-    title: str, note: str, curves: Mapping[str, np.ndarray], pens: Mapping[str, Pen], unit: str
-) -> Figure:
+def _over_rounds(title: str, curves: Mapping[str, np.ndarray], pens: Mapping[str, Pen]) -> Figure:
     kept = thin(list(curves.values()), _POINTS_PER_CURVE * min(len(curves), 4))
     data = frame({"round": kept + 1} | {key: curve[kept] for key, curve in curves.items()})
-    x, y = drawing.time_axis(False, "round", "round"), drawing.value_axis("value", unit)
+    x, y = drawing.time_axis(False, "round", "round"), drawing.value_axis("value", "regret")
+    note = "The total loss so far beyond that of the best expert so far."
     return Figure(title, note, data, [drawing.level_line("y", 0), drawing.lines(pens, x, y)])

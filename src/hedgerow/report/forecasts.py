@@ -92,12 +92,9 @@ def _line_and_bands(
     if study.levels is None:
         rows, _ = _latest(study, places, wanted)
         intervals = study.view.intervals
-        bounds = [(level, intervals[level]) for level in _spread(sorted(intervals))]
-        return (
-            rows,
-            [(n, (a.to_numpy()[rows], b.to_numpy()[rows])) for n, (a, b) in bounds],
-            "Combined",
-        )
+        bounds = {level: intervals[level] for level in _spread(sorted(intervals))}
+        around = [(n, (a.to_numpy()[rows], b.to_numpy()[rows])) for n, (a, b) in bounds.items()]
+        return rows, around, "Combined"
 
     levels = sorted(set(study.view.keys["quantile"].filter(wanted).unique()))
     centre = min(levels, key=lambda level: abs(level - 0.5))
@@ -148,11 +145,8 @@ def _pieces(series: np.ndarray, times: np.ndarray) -> np.ndarray:
 
 
 def _layers(study: Study, labels: dict[str, str], bands: int, points: int) -> list[Spec]:
-    is_dated = study.timeline.is_dated
-    x, y = (
-        drawing.time_axis(is_dated),
-        drawing.value_axis("value", None, zero=False, nice=False, padding=8),
-    )
+    x = drawing.time_axis(study.timeline.is_dated)
+    y = drawing.value_axis("value", None, zero=False, nice=False, padding=8)
     piece = {"detail": {"field": "piece", "type": "nominal"}}
     shades = [
         {
@@ -172,7 +166,7 @@ def _layers(study: Study, labels: dict[str, str], bands: int, points: int) -> li
     layers = [*shades, curves]
     if points <= _DOTTED_POINTS:
         layers.append(drawing.dots(pens, x, y))
-    return [*layers, drawing.readout(labels, x, drawing.time_tip(is_dated))]
+    return [*layers, drawing.readout(labels, x)]
 
 
 def _chances(study: Study, places: np.ndarray, count: int) -> Figure:

@@ -14,6 +14,7 @@ from markupsafe import Markup
 
 from hedgerow import __version__
 from hedgerow._engine.threads import in_threads
+from hedgerow.io.paths import local_path
 from hedgerow.options import as_names
 from hedgerow.report import accuracy, forecasts, sections, verdict, weights
 from hedgerow.report.drawing import VEGA_LITE, Figure
@@ -32,10 +33,10 @@ def write_report(
     source: Any, path: Destination, baseline: str | None = None, series: Any = None
 ) -> Path:
     """Write the page of a result or a view, whole or not at all."""
-    page = render(source, baseline, series)
+    written, page = local_path(path), render(source, baseline, series)
     with staged(path) as temporary:
         temporary.write_bytes(page)
-    return Path(path).expanduser()
+    return written
 
 
 def render(source: Any, baseline: str | None = None, series: Any = None) -> bytes:

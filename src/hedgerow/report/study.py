@@ -59,7 +59,7 @@ class Study:
 
     def place_of(self, series: Any) -> int:
         if "unique_id" not in self.view.keys:
-            raise InputError("This run has one series, without a name. Leave out series=.")
+            raise InputError("This run has one series, without a name.", "leave out {series}")
         place = self.series.names.index_of(str(series))
         if place is None:
             some = ", ".join(map(repr, self.series.names.head(5)))

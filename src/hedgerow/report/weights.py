@@ -7,7 +7,7 @@ import numpy as np
 from hedgerow._engine.threads import in_threads
 from hedgerow.errors import InputError
 from hedgerow.report import drawing
-from hedgerow.report.drawing import PALE, Figure, Pen
+from hedgerow.report.drawing import PALE, Figure, Pen, Spec
 from hedgerow.report.forecasts import places_among
 from hedgerow.report.study import Study, frame, totals
 
@@ -16,10 +16,16 @@ MOST_ROWS = 24
 _WEIGHT_TIP = {"field": "value", "type": "quantitative", "title": "weight", "format": ".3f"}
 
 
-def _tile(field: str) -> drawing.Spec:
-    """A rectangle whose edge has its own colour, which closes the seams between neighbours."""
-    edge = {"expr": f"scale('fill', datum.{field})"}
-    return {"type": "rect", "stroke": edge, "strokeWidth": 0.8, "aria": False}
+def _tiles(study: Study, transform: list[Spec], **encoding: Spec) -> Spec:
+    """A rectangle for each "model" and period. An edge of its own colour closes the seams."""
+    edge = {"expr": f"scale('fill', datum.{encoding['fill']['field']})"}
+    x = drawing.time_axis(study.timeline.is_dated, "start")
+    tooltip = [{"field": "model"}, drawing.time_tip(x), _WEIGHT_TIP]
+    return {
+        "transform": transform,
+        "mark": {"type": "rect", "stroke": edge, "strokeWidth": 0.8, "aria": False},
+        "encoding": {"x": x, "x2": {"field": "end"}, **encoding, "tooltip": tooltip},
+    }
 
 
 def weights(study: Study, chosen: np.ndarray | None = None, periods: int = PERIODS) -> Figure:
@@ -56,30 +62,16 @@ def weights(study: Study, chosen: np.ndarray | None = None, periods: int = PERIO
     if _has_offset(study):
         notes.append("An offset, not drawn, is added to the weighted sum.")
     labels = {key: pen.label for key, pen in pens.items()}
-    is_dated = study.timeline.is_dated
-    bars = {
-        "transform": [
-            {"fold": list(pens)},
-            {"filter": "abs(datum.value) > 1e-4"},  # or its edge would show a weight of 0
-            {"calculate": f"indexof({list(pens)}, datum.key)", "as": "place"},
-            {"calculate": drawing.look_up(labels, "datum.key"), "as": "model"},
-            {
-                "stack": "value",
-                "groupby": ["start"],
-                "sort": [{"field": "place"}],
-                "as": ["a", "b"],
-            },
-        ],
-        "mark": _tile("key"),
-        "encoding": {
-            "x": drawing.time_axis(is_dated, "start"),
-            "x2": {"field": "end"},
-            "y": drawing.value_axis("a", "weight", nice=False),
-            "y2": {"field": "b"},
-            "fill": drawing.keyed(pens, "colour", symbolType="square", symbolStrokeWidth=0),
-            "tooltip": [{"field": "model"}, drawing.time_tip(is_dated, "start"), _WEIGHT_TIP],
-        },
-    }
+    stacking: list[Spec] = [
+        {"fold": list(pens)},
+        {"filter": "abs(datum.value) > 1e-4"},  # or its edge would show a weight of 0
+        {"calculate": f"indexof({list(pens)}, datum.key)", "as": "place"},
+        {"calculate": drawing.look_up(labels, "datum.key"), "as": "model"},
+        {"stack": "value", "groupby": ["start"], "sort": [{"field": "place"}], "as": ["a", "b"]},
+    ]
+    y = drawing.value_axis("a", "weight", nice=False)
+    fill = drawing.keyed(pens, "colour", symbolType="square", symbolStrokeWidth=0)
+    bars = _tiles(study, stacking, y=y, y2={"field": "b"}, fill=fill)
     layers = [bars, drawing.level_line("y", 0)]
     return Figure("Weights over time", " ".join(notes), frame(data), layers, 240)
 
@@ -108,7 +100,6 @@ def contributions(study: Study) -> Figure:
     domain, colours = [0, top / 3, top], ["#E9E4D4", "#5FA8C9", "#0B2F5E"]
     if values.min(initial=0) < -0.005:
         domain, colours = [-top, -top / 3, *domain], ["#7A2E00", "#E8954A", *colours]
-    is_dated = study.timeline.is_dated
     colour = {
         "field": "value",
         "type": "quantitative",
@@ -117,19 +108,8 @@ def contributions(study: Study) -> Figure:
     legend = {"title": "weight", "titleFontWeight": "normal", "gradientLength": 150, "tickCount": 3}
     y = drawing.row_axis(labels)
     y["scale"]["paddingInner"] = 0.2
-    cells = {
-        "transform": [
-            {"calculate": drawing.look_up(labels, "datum.row"), "as": "model"},
-        ],
-        "mark": _tile("value"),
-        "encoding": {
-            "x": drawing.time_axis(is_dated, "start"),
-            "x2": {"field": "end"},
-            "y": y,
-            "fill": colour | {"legend": legend},
-            "tooltip": [{"field": "model"}, drawing.time_tip(is_dated, "start"), _WEIGHT_TIP],
-        },
-    }
+    naming = {"calculate": drawing.look_up(labels, "datum.row"), "as": "model"}
+    cells = _tiles(study, [naming], y=y, fill=colour | {"legend": legend})
     note = "Its mean weight in each period. Beige: present, with no weight. Blank: absent."
     return Figure("What each model contributes", note, data, [cells], 22 * len(labels))
 
