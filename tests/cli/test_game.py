@@ -45,7 +45,13 @@ def test_the_opponents_payoffs_are_matched_by_name(hedgerow, flags):
 @pytest.mark.parametrize(
     ("text", "flags", "message"),
     [
-        (",a,b\nx,1,2\ny,3\n", [], "row 'y', column 'b' holds no number"),
+        (",a,b\nx,1,2\ny,3,\n", [], "row 'y', column 'b' holds no number"),
+        (",a,b\nx,1,2\ny,3\n", [], "row 3 has fewer cells"),
+        (f"{GAME}Total,1,0\n", [], "game.csv: The row 'Total' holds totals"),
+        (",a,Sum,b\nx,1,3,2\ny,3,7,4\n", [], "column 'Sum' holds totals"),
+        (f"{GAME}All,0.5,0\n", [], "last row holds the totals"),
+        (",a,b,c,Razem\nx,1,2,3,6\ny,3,4,0,7\n", [], "last column holds the totals"),
+        ("1,2,3\n3,4,7\n4,6,10\n", ["--bare"], "last row holds the totals"),
         (",a,b\nx,1,2\ny,3,lots\n", [], "'b'"),
         (",a,b\nx,1,2\nx,3,4\n", [], "a name of its own"),
         ("3,-1\n-2,1\n", [], "--bare"),
@@ -67,3 +73,35 @@ def test_bad_input_gets_a_message(hedgerow, text, flags, message):
     done = hedgerow("game", "game.csv", *flags)
     assert done.status == 1
     assert message in done.err
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        ",nice,mean\nnice,3,0\nsome,2,2\nmean,5,1\n",
+        ",a,b\nx,1,0\ny,0,1\ntotal war,1,1\n",
+        ",a,b,c\nboth,4,6,1\nx,1,2,0\ny,3,4,1\n",
+    ],
+)
+def test_actions_are_not_taken_for_totals(hedgerow, text):
+    assert hedgerow("game", "-", stdin=text.encode()).status == 0
+
+
+@pytest.mark.parametrize(
+    ("text", "flags", "remedy"),
+    [
+        (b"3,-1\n-2,1\n", [], ["--bare"]),
+        (b',a,b\nx,"1,234",2\ny,3,4\n', [], ["--decimal", ","]),
+        (GAME.replace("up", "über").encode("cp850"), [], ["--encoding", "cp850"]),
+        (GAME.encode(), ["--max-rounds", 2], ["--max-rounds", 10_000]),
+        (GAME.encode(), ["--max-rounds", 2], ["--tol", 5]),
+    ],
+)
+def test_a_remedy_works(hedgerow, text, flags, remedy):
+    assert remedy[0] in hedgerow("game", "-", *flags, stdin=text).err
+    assert hedgerow("game", "-", *flags, *remedy, stdin=text).status == 0
+
+
+def test_no_remedy_names_an_option_of_another_command(hedgerow):
+    done = hedgerow("game", "-", stdin=b",a,b\nx,1,2\ny,3,lots\n")
+    assert done.err.endswith("Correct it, or leave the cell empty.\n")

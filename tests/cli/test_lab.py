@@ -33,3 +33,8 @@ def test_bounds(hedgerow):
 def test_an_unknown_sequence_lists_the_known(hedgerow):
     done = hedgerow("lab", "rates", "weather")
     assert "no sequence 'weather'. Choose from: perfect_expert" in done.err
+
+
+def test_a_bad_output_is_refused_before_any_play(hedgerow, monkeypatch):
+    monkeypatch.setattr("hedgerow.lab.lower_bounds", None)
+    assert "is a URL" in hedgerow("lab", "bounds", "-o", "nosuch://bucket/out.csv").err

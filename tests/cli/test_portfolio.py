@@ -37,6 +37,8 @@ def test_pipes_relatives_and_charges_costs(hedgerow):
         ("A,B\n1,1\n1,-2\n", [], "Column 'B', row 1"),
         ("A,B\n" + "50,60\n" * 6, [], "with --prices."),
         ("when,A\nmonday,1\n", [], "--time-col"),
+        ("A,B,All\n1,1,2\n1,0.9,1.9\n1.1,1,2.1\n", [], "last column holds the totals"),
+        ("A,B\n1,1\n1,0.9\n1.1,1\n3.1,2.9\n", [], "last row holds the totals"),
         ("A,B\n", [], "at least one asset"),
         ("A,B\n1,1\n", ["--rule", "ons:rate=1"], "beta, delta"),
         ("A,B\n1,1\n", ["--costs", "2"], "costs is 2"),
@@ -48,3 +50,17 @@ def test_bad_input_writes_nothing(hedgerow, content, options, message):
     assert status == 1
     assert message in err
     assert not Path("out.csv").exists()
+
+
+@pytest.mark.parametrize(
+    ("content", "remedy"),
+    [
+        ("A,TOTAL\n" + "50,60\n" * 6, ["--prices"]),
+        ("when,A\n2024-01-31,1\n", ["--time-col", "when"]),
+        ("date,A\n01/02/2024,1\n", ["--date-order", "mdy"]),
+        ("A;B\n1.001;1\n", ["--decimal", "."]),
+    ],
+)
+def test_a_remedy_works(hedgerow, content, remedy):
+    assert remedy[0] in hedgerow("portfolio", "-", stdin=content.encode()).err
+    assert hedgerow("portfolio", "-", *remedy, stdin=content.encode()).status == 0

@@ -55,6 +55,8 @@ def test_two_way_roads_may_be_listed_either_way(hedgerow):
         ([*ROWS[:-1], "2026-02-28,02,03,"], ENDS, "has no cost for 2026-02-28"),
         ([*ROWS, ROWS[0]], ENDS, "two rows for 2026-02-01"),
         ([], ENDS, "no rows"),
+        ([*ROWS, "Total,,,99"], ENDS, "row 86: 'Total' is not a time"),
+        ([*ROWS, "2026-02-28,Total,,9"], ENDS, "delete the row if it is a total"),
         (ROWS, ["--source", "03", "--sink", "01"], "no path from '03' to '01'"),
         (ROWS, [*ENDS, "--cost-col", "minutes"], "--cost-col"),
         (ROWS, [*ENDS, "--rule", "boa"], "not a rule for routes"),
@@ -65,3 +67,20 @@ def test_bad_input_gets_a_message(hedgerow, rows, flags, message):
     done = hedgerow("route", "costs.csv", *flags)
     assert done.status == 1
     assert message in done.err
+
+
+@pytest.mark.parametrize(
+    ("header", "day", "flags", "remedy"),
+    [
+        ("day,from,to,cost", "1", [], ["--time-col", "day"]),
+        ("ds,u,to,cost", "1", [], ["--from-col", "u"]),
+        ("ds,from,to,minutes", "1", [], ["--cost-col", "minutes"]),
+        ("ds,from,to,cost", "01/02/2026", [], ["--date-order", "dmy"]),
+        ("ds,from,to,cost", "1", ["--rule", "ftl"], ["--hops", 2]),
+        ("ds,from,to,cost", "1", ["--rule", "ftl"], ["--rule", "perturbed_leader"]),
+    ],
+)
+def test_a_remedy_works(hedgerow, header, day, flags, remedy):
+    write([f"{day},{edge},1" for edge in ("01,a", "a,b", "b,a", "a,03", "b,03")], header)
+    assert remedy[0] in hedgerow("route", "costs.csv", *ENDS, *flags).err
+    assert hedgerow("route", "costs.csv", *ENDS, *flags, *remedy).status == 0

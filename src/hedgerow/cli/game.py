@@ -3,7 +3,6 @@
 import re
 import sys
 from collections.abc import Callable
-from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
 import typer
@@ -11,12 +10,14 @@ import typer
 from hedgerow.cli.backtest import check_paths
 from hedgerow.cli.console import aligned, say, working
 from hedgerow.cli.options import option
+from hedgerow.cli.spelling import Decimal, Encoding, Sheet
 from hedgerow.errors import InputError
 
 _SHOWN = 20
 _LAYOUT = (
-    "Name the column player's actions in the first row, and the row player's in the first column "
-    "with the corner empty; or pass --bare for numbers alone."
+    "name the column player's actions in the first row, and the row player's in the first column "
+    "with the corner empty",
+    "pass --bare for numbers alone",
 )
 
 
@@ -41,9 +42,9 @@ def command(
     ] = False,
     tol: Annotated[float | None, option("GAP", "The largest gap, in the payoffs' unit.")] = None,
     max_rounds: Annotated[int | None, option("N", "Give up after so many rounds.")] = None,
-    decimal: Annotated[str | None, option("MARK", "The decimal mark: . or ,")] = None,
-    encoding: Annotated[str | None, option("NAME", "The encoding of text files.")] = None,
-    sheet: Annotated[str | None, option("NAME", "The workbook's sheet.")] = None,
+    decimal: Decimal = None,
+    encoding: Encoding = None,
+    sheet: Sheet = None,
     output: Annotated[
         str | None, typer.Option("--output", "-o", metavar="FILE", help="Write the probabilities.")
     ] = None,
@@ -59,17 +60,14 @@ def command(
     if bare and (decimal or encoding or sheet):
         raise InputError("--bare reads UTF-8 text with decimal points; drop the other options.")
 
-    def read(source: str) -> _Game:
-        if bare:
-            return _read_bare(source)
-        return _read_named(source, decimal=decimal, encoding=encoding, sheet=sheet)
-
-    game, limits = read(file), {"tol": tol, "max_rounds": max_rounds}
+    spelling = None if bare else {"decimal": decimal, "encoding": encoding, "sheet": sheet}
+    game, limits = _read(file, spelling), {"tol": tol, "max_rounds": max_rounds}
     with working("Solving"):
         if opponent is None:
             headline, table = _zero_sum(game, limits)
         else:
-            headline, table = _general(game, _matched(read(opponent), game), coarse, limits)
+            theirs = _matched(_read(opponent, spelling), game)
+            headline, table = _general(game, theirs, coarse, limits)
     if output:
         write_table(table, output)
     likely = table.filter(pl.col("probability") >= 5e-5)
@@ -119,6 +117,18 @@ def _matched(other: _Game, game: _Game) -> Any:
     return other.payoffs[[rows[n] for n in game.rows]][:, [columns[n] for n in game.columns]]
 
 
+def _read(source: str, spelling: dict[str, Any] | None) -> _Game:
+    from hedgerow.io.totals import refuse_totals
+
+    try:
+        game = _read_named(source, **spelling) if spelling else _read_bare(source)
+        refuse_totals(game.payoffs, game.rows, game.columns)
+    except InputError as error:
+        error.source = error.source or source
+        raise
+    return game
+
+
 def _read_named(source: str, **spelling: Any) -> _Game:
     import polars as pl
 
@@ -128,38 +138,35 @@ def _read_named(source: str, **spelling: Any) -> _Game:
     try:
         table = read_table(source, **spelling)
     except InputError as error:
-        if "columns are named" not in str(error):
+        if "count" not in error.facts:  # Only a repeated name hints at payoffs in the header.
             raise
-        raise InputError(f"{error} {_LAYOUT}") from error
+        raise InputError("the first row repeats {column!r}.", *_LAYOUT, **error.facts) from error
     if table.width < 2 or table.is_empty():
-        raise InputError(f"{source} holds no payoffs. {_LAYOUT}")
+        raise InputError("it holds no payoffs.", *_LAYOUT)
     names, payoffs = table.to_series(), table[:, 1:]
     # Guessing would silently take a row or a column of payoffs for names.
     if names.dtype.is_numeric() and not names.name.startswith(UNNAMED):
-        raise InputError(f"{source}: the first column holds numbers. {_LAYOUT}")
+        raise InputError("the first column holds numbers.", *_LAYOUT)
     rows = names.cast(pl.String)
     if rows.has_nulls() or rows.is_duplicated().any():
-        raise InputError(f"{source}: each row needs a name of its own in the first column.")
+        raise InputError("each row needs a name of its own in the first column.")
     for column in payoffs:
         if (gaps := column.cast(pl.Float64, strict=False).is_null()).any():
-            raise InputError(
-                f"{source}: row {rows.filter(gaps)[0]!r}, column {column.name!r} holds no number. "
-                "Give a payoff for every pair of actions."
-            )
+            cause = "row {action!r}, column {column!r} holds no number."
+            remedy = "give a payoff for every pair of actions"
+            raise InputError(cause, remedy, action=rows.filter(gaps)[0], column=column.name)
     return _Game(rows.to_list(), payoffs.columns, payoffs.cast(pl.Float64).to_numpy())
 
 
 def _read_bare(source: str) -> _Game:
+    from hedgerow.io.paths import local_path
     from hedgerow.problems.games.inputs import payoff_matrix
 
-    data = sys.stdin.buffer.read() if source == "-" else Path(source).expanduser().read_bytes()
+    data = sys.stdin.buffer.read() if source == "-" else local_path(source).read_bytes()
     text = data.decode("utf-8-sig", errors="replace")
     # One separator for the whole file, so that 1,5;2,5 is refused and not read as four numbers.
     separator = next((mark for mark in ";\t," if mark in text), r"\s+")
     lines = [re.split(separator, line.strip(" ")) for line in text.splitlines() if line.strip()]
-    try:
-        payoffs = payoff_matrix(lines or [[]]).values
-    except InputError as error:
-        raise InputError(f"{source}: {error}") from error
+    payoffs = payoff_matrix(lines or [[]]).values
     rows, columns = ([str(number) for number in range(size)] for size in payoffs.shape)
     return _Game(rows, columns, payoffs)

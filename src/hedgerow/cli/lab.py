@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from hedgerow.cli.backtest import check_paths
 from hedgerow.cli.console import aligned, say, working
 from hedgerow.cli.options import option, parse_choice
 
@@ -19,7 +20,7 @@ _NAMES = (
     "perfect_expert, bernoulli, switching, alternating, opposite_experts, flipflop_1 to "
     "flipflop_4, middle_rate"
 )
-_SHOWN_ROUNDS = 20
+_SHOWN_ROUNDS, _SURVIVORS = 20, 1024
 
 Data = Annotated[str, typer.Argument(metavar="DATA", help=f"One of {_NAMES}.")]
 Rules = Annotated[
@@ -29,13 +30,7 @@ Rounds = Annotated[int, typer.Option(metavar="N", help="The length of the game."
 Repeats = Annotated[int, typer.Option(metavar="N", help="How often random data are drawn.")]
 Seed = Annotated[int, typer.Option(metavar="N", min=0, help="The seed of random data.")]
 Output = Annotated[
-    str | None,
-    typer.Option(
-        "--output",
-        "-o",
-        metavar="FILE",
-        help="Write every figure: .csv, .tsv, .parquet, .xlsx, or - for standard output.",
-    ),
+    str | None, typer.Option("--output", "-o", metavar="FILE", help="Write every figure.")
 ]
 
 
@@ -59,7 +54,7 @@ def robustness(
     from hedgerow.lab.robustness import DATA, price_of_robustness
 
     lengths = (max(rounds // 10, 1), rounds)
-    table = _run(lambda: price_of_robustness(_rules(rule), data or DATA, lengths, repeats, seed))
+    table = _run(output, price_of_robustness, _rules(rule), data or DATA, lengths, repeats, seed)
     lines: dict[str, list[str]] = {}
     for row in table.filter(rounds=rounds).iter_rows(named=True):
         growth = "" if row["growth"] is None else f" ({round(row['growth'], 1) + 0.0:.1f})"
@@ -79,7 +74,7 @@ def rates(
     """Hedge's regret against its learning rate."""
     from hedgerow import lab
 
-    table = _run(lambda: lab.regret_by_rate(lab.sequence(data, rounds, seed)))
+    table = _run(output, lab.regret_by_rate, lab.sequence(data, rounds, seed))
     _show(table, output, f"Hedge on {data}, after {rounds:,} rounds.", _cells(table))
 
 
@@ -94,7 +89,7 @@ def gap(
     """Regret over time, beside the mixability gap."""
     from hedgerow import lab
 
-    table = _run(lambda: lab.regret_over_time(lab.sequence(data, rounds, seed), rate))
+    table = _run(output, lab.regret_over_time, lab.sequence(data, rounds, seed), rate)
     step = max(rounds // _SHOWN_ROUNDS, 1)
     caption = f"Hedge at rate {rate:g} on {data}. Regret can fall; the gap below it cannot."
     _show(table, output, caption, _cells(table.gather_every(step, (rounds - 1) % step)))
@@ -111,10 +106,10 @@ def bounds(
     """The two lower bounds, which a fair coin forces."""
     from hedgerow import lab
 
-    table = _run(lambda: lab.lower_bounds(_rules(rule), rounds, repeats=repeats, seed=seed))
+    table = _run(output, lab.lower_bounds, _rules(rule), rounds, _SURVIVORS, repeats, seed)
     caption = (
-        f"Mean regret in {repeats:,} games. A fair coin halves the survivors of 1,024 experts,\n"
-        f"or picks which of two experts errs for {rounds:,} rounds."
+        f"Mean regret in {repeats:,} games. A fair coin halves the survivors of {_SURVIVORS:,} "
+        f"experts,\nor picks which of two experts errs for {rounds:,} rounds."
     )
     _show(table, output, caption, _cells(table))
 
@@ -127,9 +122,10 @@ def _rules(names: list[str] | None) -> dict[str, Any] | None:
     return {name: RULES.get(name) or parse_choice("rule", name) for name in names}
 
 
-def _run(experiment: Callable[[], "pl.DataFrame"]) -> "pl.DataFrame":
+def _run(output: str | None, experiment: Callable[..., Any], *arguments: Any) -> "pl.DataFrame":
+    check_paths(inputs=[], outputs=[output])
     with working("Playing"):
-        return experiment()
+        return experiment(*arguments)
 
 
 def _cells(table: "pl.DataFrame") -> list[list[str]]:

@@ -8,7 +8,7 @@ import typer
 from hedgerow.cli.backtest import check_paths
 from hedgerow.cli.console import aligned, rows_from_zero, say, working
 from hedgerow.cli.options import option, parse_choice
-from hedgerow.errors import InputError
+from hedgerow.cli.spelling import DateOrder, Decimal, Encoding, Sheet
 
 if TYPE_CHECKING:
     import polars as pl
@@ -43,14 +43,10 @@ def command(
     time_col: Annotated[
         str | None, option("COLUMN", "The days. The default is ds, date, day, time or timestamp.")
     ] = None,
-    decimal: Annotated[str | None, option("MARK", "The decimal mark: . or ,")] = None,
-    date_order: Annotated[
-        str | None, option("ORDER", "How to read 01/02/2024: dmy, mdy or ymd.")
-    ] = None,
-    encoding: Annotated[
-        str | None, option("NAME", "For text that is not UTF-8, UTF-16 or Windows-1252.")
-    ] = None,
-    sheet: Annotated[str | None, option("NAME", "The workbook's sheet.")] = None,
+    decimal: Decimal = None,
+    date_order: DateOrder = None,
+    encoding: Encoding = None,
+    sheet: Sheet = None,
 ) -> None:
     """Invest online, and compare with hindsight.
 
@@ -73,11 +69,8 @@ def command(
             encoding=encoding,
             sheet=sheet,
         )
-    try:
-        with rows_from_zero():
-            data = market(table, prices, time_col)
-    except InputError as error:
-        raise InputError(str(error).replace("with prices=True", "with --prices")) from None
+    with rows_from_zero():
+        data = market(table, prices, time_col)
 
     with working("Investing"):
         result = portfolio.invest(data, chosen, costs)

@@ -7,6 +7,7 @@ import typer
 from hedgerow.cli.backtest import check_paths
 from hedgerow.cli.console import aligned, say, working
 from hedgerow.cli.options import option, parse_choice
+from hedgerow.cli.spelling import DateOrder, Decimal, Encoding, Sheet
 from hedgerow.errors import InputError
 
 if TYPE_CHECKING:
@@ -33,10 +34,10 @@ def command(
     from_col: Annotated[str, option("COLUMN", "An edge's start. The default is from.")] = "from",
     to_col: Annotated[str, option("COLUMN", "An edge's end. The default is to.")] = "to",
     cost_col: Annotated[str, option("COLUMN", "Its cost. The default is cost.")] = "cost",
-    decimal: Annotated[str | None, option("MARK", "The decimal mark: . or ,")] = None,
-    date_order: Annotated[str | None, option("ORDER", "For 01/02/2024: dmy or mdy.")] = None,
-    encoding: Annotated[str | None, option("NAME", "The encoding of a text file.")] = None,
-    sheet: Annotated[str | None, option("NAME", "The workbook's sheet.")] = None,
+    decimal: Decimal = None,
+    date_order: DateOrder = None,
+    encoding: Encoding = None,
+    sheet: Sheet = None,
     output: Annotated[
         str | None, typer.Option("--output", "-o", metavar="FILE", help="Write each day's route.")
     ] = None,
@@ -87,15 +88,13 @@ def _spelled(route: Any) -> str:
 def _standard(table: "pl.DataFrame", names: dict[str, str], two_way: bool) -> "pl.DataFrame":
     import polars as pl
 
-    for role, name in names.items():
-        if name not in table.columns:
-            raise InputError(
-                f"There is no column {name!r} among {', '.join(table.columns)}. "
-                f"Name it with --{role}-col."
-            )
+    from hedgerow.io.frames import require
+
+    table = pl.DataFrame(
+        {role: require(table, name, f"{role}_col") for role, name in names.items()}
+    )
     if table.is_empty():
         raise InputError("The file has a header but no rows.")
-    table = pl.DataFrame({role: table[name] for role, name in names.items()})
     table = table.with_columns(pl.col(_ENDS).cast(pl.String))
     if table.select(pl.any_horizontal(pl.col("time", *_ENDS).has_nulls())).item():
         raise InputError("A row lacks its day or an end of its edge. Fill it in.")

@@ -51,10 +51,8 @@ def decompress(
         start = packed.tell()
         size = sum(block.size for block in container.read_blocks(packed))
         if max_size is not None and size > max_size:
-            raise InputError(
-                f"The original has {size:,} bytes, over the limit of {max_size:,}. "
-                "Raise the limit if you trust the data."
-            )
+            cause = "The original has {size:,} bytes, over the limit of {limit:,}."
+            raise InputError(cause, "raise {max_size} if you trust it", size=size, limit=max_size)
         packed.seek(start)
         for piece in _in_batches(_unpack, container.read_blocks(packed)):
             original.write(piece)

@@ -6,10 +6,10 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
 from typing import IO
 
 from hedgerow.errors import InputError
+from hedgerow.io.paths import local_path
 from hedgerow.staging import staged
 
 Destination = str | os.PathLike[str] | IO[bytes]
@@ -26,7 +26,7 @@ def reading(source: Source, twice: bool = False) -> Iterator[IO[bytes]]:
         if isinstance(source, bytes | bytearray | memoryview):
             file = io.BytesIO(bytes(source))
         elif isinstance(source, str | os.PathLike):
-            file = stack.enter_context(Path(source).expanduser().open("rb"))
+            file = stack.enter_context(local_path(source).open("rb"))
         else:
             file = _binary(source, "read", "source must be bytes, a path")
         if twice and not file.seekable():
@@ -44,12 +44,12 @@ def writing(destination: Destination, source: Source) -> Iterator[IO[bytes]]:
         with _held_back(_binary(destination, "write", "destination must be a path")) as file:
             yield file
         return
-    path = Path(destination).expanduser()
+    path = local_path(destination)
     if path.exists() and not path.is_file():
         with path.open("wb") as device, _held_back(device) as file:
             yield file
         return
-    origin = Path(source).expanduser() if isinstance(source, str | os.PathLike) else None
+    origin = local_path(source) if isinstance(source, str | os.PathLike) else None
     if origin and path.exists() and path.samefile(origin):
         raise InputError(f"{destination} is the input, and would be overwritten. Use another name.")
     with staged(path) as draft, draft.open("wb") as file:

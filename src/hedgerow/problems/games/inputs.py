@@ -98,7 +98,6 @@ def batch_size(payoffs: Payoffs) -> int:
 
 
 def unfinished(gap: float, tol: float, rounds: int) -> InputError:
-    return InputError(
-        f"After {rounds} rounds the gap is {gap:.3g}, above the tolerance of {tol:.3g}. "
-        "Allow more rounds, or a larger tolerance."
-    )
+    cause = "After {played} rounds the gap is {gap:.3g}, above the tolerance of {limit:.3g}."
+    remedies = "allow more rounds with {max_rounds}", "a larger gap with {tol}"
+    return InputError(cause, *remedies, played=rounds, gap=gap, limit=tol)

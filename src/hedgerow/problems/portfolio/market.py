@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hedgerow.arrays.inputs import numbers
-from hedgerow.errors import InputError
+from hedgerow.errors import InputError, Row
 
 LARGEST_MOVE = 1e9
 _TIME_NAMES = ("ds", "date", "day", "time", "timestamp")
@@ -22,7 +22,7 @@ def market(data: Any, prices: bool = False, time_col: str | None = None) -> Mark
     """Check `data`. A table with a time column is put in order, oldest first."""
     if isinstance(data, Market):
         return data
-    values, assets, days = _from_table(data, time_col) if _is_table(data) else (data, None, None)
+    values, assets, days = _from_table(data, time_col) if hasattr(data, "columns") else Market(data)
     values = numbers(values, "prices" if prices else "relatives", "(days, assets)")
     if values.shape[1] == 0 or len(values) <= prices:
         needed = "two days of prices" if prices else "one day"
@@ -37,21 +37,19 @@ def market(data: Any, prices: bool = False, time_col: str | None = None) -> Mark
         values, days = values[1:] / values[:-1], None if days is None else days[1:]
         if not (values.min() >= 1 / LARGEST_MOVE and values.max() <= LARGEST_MOVE):
             asset = np.abs(np.log(values)).max(axis=0).argmax()
-            raise InputError(f"{_column(assets, asset)} moves over 1e9-fold in a day; correct it.")
+            cause = "Column {column!r} moves over 1e9-fold in a day."
+            raise InputError(cause, "correct it", column=_column(assets, asset))
     return Market(values, assets, days)
 
 
-def _is_table(data: Any) -> bool:
-    return hasattr(data, "columns")
-
-
-def _column(assets: tuple[str, ...] | None, asset: Any) -> str:
-    return f"Column {assets[asset]!r}" if assets else f"Column {asset}"
+def _column(assets: tuple[str, ...] | None, asset: Any) -> str | int:
+    return assets[asset] if assets else int(asset)
 
 
 def _from_table(table: Any, time_col: str | None) -> Market:
     from hedgerow.io import times
     from hedgerow.io.frames import first_true, require, to_polars
+    from hedgerow.io.totals import refuse_totals
 
     index = [name for name in getattr(getattr(table, "index", None), "names", ()) if name]
     if (dates := _index_dates(table)) is not None:
@@ -65,10 +63,9 @@ def _from_table(table: Any, time_col: str | None) -> Market:
     days = None if time_col is None else times.parse(require(frame, time_col, "time_col"))
     if days is not None and days.is_duplicated().any():
         row = first_true(~days.is_first_distinct())
-        raise InputError(
-            f"Column {time_col!r}, row {row}: {days[row]} is repeated. "
-            "Give one row per day, and one column per asset."
-        )
+        cause = "Column {column!r}, {row}: {day} is repeated."
+        remedy = "give one row per day, and one column per asset"
+        raise InputError(cause, remedy, column=time_col, row=Row(row), day=days[row])
     # A saved index has no name, and is no asset.
     columns = [
         column
@@ -78,11 +75,12 @@ def _from_table(table: Any, time_col: str | None) -> Market:
     values = np.empty((len(frame), len(columns)))
     for asset, column in enumerate(columns):
         if not column.dtype.is_numeric() and column.count():
+            remedies = "drop it", "if it holds the days, name it with {time_col}"
             raise InputError(
-                f"Column {column.name!r} does not hold numbers. Drop it, or if it holds the days, "
-                "name it with time_col=."
+                "Column {column!r} does not hold numbers.", *remedies, column=column.name
             )
         values[:, asset] = column.cast(float).to_numpy()
+    refuse_totals(values)
     return Market(values, tuple(column.name for column in columns), days)
 
 
@@ -112,14 +110,15 @@ def _check_values(values: np.ndarray, assets: tuple[str, ...] | None, prices: bo
             f"the price relative is {value:g}; it must lie between 1e-9 and 1e9. "
             "A relative is a price over the one before, which is 1 plus the return."
         )
-    raise InputError(f"{_column(assets, asset)}, row {row}: {reason}")
+    raise InputError(
+        "Column {column!r}, {row}: " + reason, column=_column(assets, asset), row=Row(row)
+    )
 
 
 def _refuse_prices(values: np.ndarray, assets: tuple[str, ...]) -> None:
     """No asset triples on most days, so such a column holds prices, volumes or a counter."""
     typical = np.median(values[:25], axis=0)
     if len(values) >= 5 and typical.max() > 3:
-        raise InputError(
-            f"{_column(assets, typical.argmax())} is typically {typical.max():g}, where price "
-            "relatives are near 1. If the table holds prices, say so with prices=True."
-        )
+        cause = "Column {column!r} is typically {size:g}, where price relatives are near 1."
+        remedy = "if the table holds prices, say so with {prices:True}"
+        raise InputError(cause, remedy, column=assets[typical.argmax()], size=typical.max())

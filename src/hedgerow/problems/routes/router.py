@@ -150,16 +150,16 @@ def _planner(network: Network, rule: Any, hops: int | None) -> tuple[Any, bool]:
     is_acyclic = dag is not None
     if rule == _PERTURBED or (rule is None and hops is None and not is_acyclic):
         if hops is not None:
-            raise InputError("The perturbed leader takes no limit on hops; drop one or the other.")
+            raise InputError(
+                "The perturbed leader takes no limit on hops.", "drop {hops} or {rule}"
+            )
         return perturbed_leader(arcs, network), False
     eta = _rate(rule)
     if hops is not None:
         dag = unrolled(arcs, network, whole_number(hops, "hops"))
     if dag is None:
-        raise InputError(
-            f"The graph has cycles. Give a limit on hops ({arcs.to_sink[network.source]} or "
-            f"more), or use the rule {_PERTURBED}."
-        )
+        remedies = "give a limit with {hops} ({fewest} or more)", 'use {rule:"perturbed_leader"}'
+        raise InputError("The graph has cycles.", *remedies, fewest=arcs.to_sink[network.source])
     return hedger(dag, len(network.edges), eta), is_acyclic
 
 
