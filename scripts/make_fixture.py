@@ -14,7 +14,7 @@ import numpy as np
 import polars as pl
 
 import hedgerow as hr
-from hedgerow.store.disk import FORMAT
+from hedgerow.places import FORMAT
 
 FIXTURES = Path(__file__).parents[1] / "tests" / "fixtures"
 OPTIONS = {

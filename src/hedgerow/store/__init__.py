@@ -1,5 +1,6 @@
-"""A combiner as a folder, in the format that docs/state.md describes."""
+"""A combiner's shards in a folder or at a URL, in the format that docs/state.md describes."""
 
-from hedgerow.store.folder import check, check_destination, existing, load, locked, save
+from hedgerow.store.loading import check, existing, load
+from hedgerow.store.saving import check_destination, locked, save
 
 __all__ = ["check", "check_destination", "existing", "load", "locked", "save"]

@@ -1,66 +1,85 @@
 """An entry of the log as a folder: its note, and a Parquet file for each of its tables."""
 
-import re
 from dataclasses import asdict, dataclass
-from pathlib import Path
+from functools import cached_property
+from typing import Any
 
 import polars as pl
 
-from hedgerow.history.log import FORECASTS, OUTCOMES, Entry, Note, new_name
+from hedgerow.history.log import FORECASTS, OUTCOMES, Entry, Log, Note
+from hedgerow.places import Place
 from hedgerow.store import disk
 from hedgerow.store.learned import from_parquet, to_parquet
 
 NOTE = "note.json"
-ENTRY_NAME = re.compile(r"\d{6,}-[0-9a-f]{16}")
-PARTIAL_NAME = re.compile(r"partial-[0-9a-f]{16}")
 
 
 @dataclass(frozen=True, eq=False)
 class StoredEntry:
-    path: Path
-    note: Note
-    checksums: dict[str, str]  # by table
+    """An entry that is read when it is first needed. Its path ends in its name."""
 
-    @classmethod
-    def open(cls, log: Path, name: str) -> "StoredEntry":
-        path = log / name
-        if not ENTRY_NAME.fullmatch(name):
-            raise disk.damaged(path, "is not the name of an entry")
-        content = disk.read_json(path / NOTE)
-        with disk.understanding(path / NOTE):
-            note = Note(**content["note"])
-            if note.name != name or (note.previous and number_of(note.previous) >= number_of(name)):
-                raise disk.damaged(path / NOTE, "belongs to another entry")
-            return cls(path, note, content["tables"])
+    place: Place
+    path: str
+
+    @property
+    def name(self) -> str:
+        return entry_name(self.path)
+
+    @cached_property
+    def note(self) -> Note:
+        file = self.place / self.path / NOTE
+        with disk.understanding(file):
+            note = Note(**self._content["note"])
+            if note.name != self.name or number_of(note.previous or "0") >= number_of(note.name):
+                raise disk.damaged(file, "belongs to another entry")
+        return note
 
     def earlier(self) -> "StoredEntry | None":
-        return self.open(self.path.parent, self.note.previous) if self.note.previous else None
+        if self.note.previous is None:
+            return None
+        # Format 1 has no paths: it keeps each entry under its name.
+        return StoredEntry(self.place, self._content.get("earlier", f"log/{self.note.previous}"))
 
     def table(self, name: str) -> pl.DataFrame:
-        return from_parquet(disk.read_file(self.path / f"{name}.parquet", self.checksums[name]))
+        return from_parquet(self._read(name))
 
     def check(self) -> None:
-        for name, checksum in self.checksums.items():
-            disk.read_file(self.path / f"{name}.parquet", checksum)
+        for name in self._content["tables"]:
+            self._read(name)
+
+    def _read(self, name: str) -> Any:
+        checksum = self._content["tables"][name]
+        return disk.read_file(self.place, f"{self.path}/{name}.parquet", checksum)
+
+    @cached_property
+    def _content(self) -> dict[str, Any]:
+        return disk.read_json(self.place, f"{self.path}/{NOTE}")
 
 
-def write_entry(log: Path, entry: Entry) -> None:
-    """The entry gets its name only once it is whole."""
-    note, partial = entry.note, partial_in(log)
+def stored_log(place: Place, head: str | None) -> Log:
+    return Log(StoredEntry(place, head) if head else None)
+
+
+def write_entry(folder: Place, entry: Entry, earlier: str | None) -> None:
+    note = entry.note
     names = [FORECASTS, *note.tracks] if note.has_forecasts else []
     names += [OUTCOMES] if OUTCOMES in note.spans else []
-    partial.mkdir()
     checksums = {
-        name: disk.write_file(partial / f"{name}.parquet", [to_parquet(entry.table(name))])
+        name: disk.write_file(folder / f"{name}.parquet", [to_parquet(entry.table(name))])
         for name in names
     }
-    disk.write_json(partial / NOTE, {"note": asdict(note), "tables": checksums})
-    disk.sync_folder(partial)
-    partial.rename(log / note.name)
+    content = {"note": asdict(note), "tables": checksums, "earlier": earlier}
+    (folder / NOTE).write([disk.to_json(content)])
+    folder.sync()
 
 
-def partial_in(log: Path) -> Path:
-    return log / f"partial-{new_name()}"
+def entry_name(path: str) -> str:
+    return "-".join(path.rpartition("/")[2].split("-")[-2:])
+
+
+def name_of(entry: Entry) -> str:
+    """Reads no file, as there may be thousands of shards to ask."""
+    return entry.name if isinstance(entry, StoredEntry) else entry.note.name
 
 
 def number_of(name: str) -> int:

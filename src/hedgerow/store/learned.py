@@ -1,43 +1,70 @@
-"""A `State` as one file: a JSON tree of its fields, and then their bytes.
+"""A snapshot as one file: a JSON tree, and then the bytes of its arrays and tables.
 
 The arrays are written from where they are and read as views of one buffer, since the pending
 forecasts of a large job run to hundreds of megabytes, and pass through here every day.
 """
 
-import dataclasses
 import io
 import json
 from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from hedgerow.panel.state import Issued, Keys, Pending, Slots, State, Timeline, Track
-from hedgerow.store.disk import DamagedError, read_file, understanding, write_file
+from hedgerow.history.log import Snapshot
+from hedgerow.panel.state import State
+from hedgerow.places import FORMAT, Place
+from hedgerow.store import disk
+from hedgerow.store.records import from_tree, to_tree
 
-# The only classes that a file can name.
-_RECORDS = {kind.__name__: kind for kind in (State, Track, Keys, Pending, Slots, Timeline, Issued)}
 _LENGTH_BYTES, _ALIGNMENT = 8, 64
 
 
-@dataclasses.dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False)
 class StoredSnapshot:
-    """A learned state on disk, which is read when it is first needed."""
+    """A learned state that is read when it is first needed. All but `place` is in the manifest."""
 
+    place: Place
     name: str
-    path: Path
-    checksum: str
+    path: str | None  # None for a shard that had no file in format 1
+    checksum: str | None
+    format: int = FORMAT
+    shared: dict[str, Any] | None = None  # what format 1 kept once for all shards
 
     @cached_property
     def state(self) -> State:
-        return read_state(self.path, self.checksum)
+        with disk.understanding(self.place / (self.path or "")):
+            tree = self.shared if self.path is None else _decode(self.read())
+            if self.shared and tree:
+                ignored = sorted({*tree["ignored"], *self.shared["ignored"]})
+                tree = tree | {"ignored": ignored, "tracks": self.shared["tracks"] | tree["tracks"]}
+            return from_tree(tree, self.format)
+
+    def read(self) -> np.ndarray:
+        try:
+            return disk.read_file(self.place, str(self.path), self.checksum)
+        except disk.DamagedError as error:
+            if self.shared or not self.place.names():  # There is no log to make it from.
+                raise
+            hint = "`hedgerow rebuild` can also make it again from the log."
+            raise disk.DamagedError(f"{error} {hint}") from None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "state"}
 
 
-def write_state(path: Path, state: State) -> str:
-    """Returns the file's checksum."""
+def write_snapshot(place: Place, path: str, snapshot: Snapshot) -> dict[str, Any]:
+    """Returns its part of the manifest."""
+    if isinstance(snapshot, StoredSnapshot) and "state" not in vars(snapshot):
+        snapshot = StoredSnapshot(**vars(snapshot))  # Or a copy would keep all shards in memory.
+    checksum = disk.write_file(place / path, _encode(to_tree(snapshot.state)))
+    return {"name": snapshot.name, "path": path, "checksum": checksum, "format": FORMAT}
+
+
+def _encode(tree: Any) -> list[Any]:
     chunks: list[Any] = []
     size = 0
 
@@ -48,52 +75,40 @@ def write_state(path: Path, state: State) -> str:
         size += data.nbytes + padding
         return [start, start + data.nbytes]
 
-    def tree(value: Any) -> Any:
+    def node(value: Any) -> Any:
         if isinstance(value, np.ndarray):
             data = np.ascontiguousarray(value).reshape(-1).view(np.uint8)
             return {"array": place(data), "dtype": value.dtype.str, "shape": value.shape}
         if isinstance(value, pl.DataFrame):
             return {"table": place(np.frombuffer(to_parquet(value), np.uint8))}
-        if type(value) in _RECORDS.values():
-            fields = value._asdict() if hasattr(value, "_asdict") else vars(value)
-            return {"record": type(value).__name__, "fields": tree(fields)["mapping"]}
         if isinstance(value, Mapping):
-            return {"mapping": {name: tree(each) for name, each in value.items()}}
-        if isinstance(value, frozenset):
-            return {"set": sorted(value)}
-        return [tree(each) for each in value] if isinstance(value, tuple) else value
+            return {"mapping": {name: node(each) for name, each in value.items()}}
+        return [node(each) for each in value] if isinstance(value, list | tuple) else value
 
-    header = json.dumps(tree(state)).encode()
+    header = json.dumps(node(tree)).encode()
     header += b" " * (-(_LENGTH_BYTES + len(header)) % _ALIGNMENT)
-    return write_file(path, [len(header).to_bytes(_LENGTH_BYTES, "little"), header, *chunks])
+    return [len(header).to_bytes(_LENGTH_BYTES, "little"), header, *chunks]
 
 
-def read_state(path: Path, checksum: str) -> State:
-    try:
-        content = read_file(path, checksum)
-    except DamagedError as error:
-        hint = "`hedgerow rebuild` can also make it again from the log."
-        raise DamagedError(f"{error} {hint}") from None
+def _decode(content: np.ndarray) -> Any:
     start = _LENGTH_BYTES + int.from_bytes(content[:_LENGTH_BYTES].tobytes(), "little")
     data = content[start:]
 
-    def value(tree: Any) -> Any:
-        if not isinstance(tree, dict):
-            return tuple(map(value, tree)) if isinstance(tree, list) else tree
-        if "array" in tree:
-            if (dtype := np.dtype(tree["dtype"])).kind not in "biuf":
+    def value(node: Any) -> Any:
+        if not isinstance(node, dict):
+            return list(map(value, node)) if isinstance(node, list) else node
+        if "array" in node:
+            if (dtype := np.dtype(node["dtype"])).kind not in "biuf":
                 raise TypeError(f"an array of {dtype}")
-            return data[slice(*tree["array"])].view(dtype).reshape(tree["shape"])
-        if "table" in tree:
-            return from_parquet(data[slice(*tree["table"])])
-        if "record" in tree:
-            return _RECORDS[tree["record"]](**value({"mapping": tree["fields"]}))
-        if "set" in tree:
-            return frozenset(tree["set"])
-        return {name: value(each) for name, each in tree["mapping"].items()}
+            return data[slice(*node["array"])].view(dtype).reshape(node["shape"])
+        if "table" in node:
+            return from_parquet(data[slice(*node["table"])])
+        if "set" in node:  # Sets and records are of format 1.
+            return node["set"]
+        fields = node["fields" if "record" in node else "mapping"]
+        return {name: value(each) for name, each in fields.items()}
 
-    with understanding(path):
-        return value(json.loads(content[_LENGTH_BYTES:start].tobytes()))
+    return value(json.loads(content[_LENGTH_BYTES:start].tobytes()))
 
 
 def to_parquet(table: pl.DataFrame) -> memoryview:

@@ -1,0 +1,219 @@
+"""Save ledgers: add files under new names, commit the manifest that leads to them, and tidy.
+
+A save leads only to its own files and to those of the manifest before it. So what one manifest
+has let go of is litter for good, and a crash leaves nothing else.
+"""
+
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, suppress
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from hedgerow.errors import InputError
+from hedgerow.history.log import Entry, Ledger, new_name
+from hedgerow.places import Place, locate
+from hedgerow.staging import Destination
+from hedgerow.store import disk, manifest
+from hedgerow.store.entries import StoredEntry, entry_name, name_of, number_of, write_entry
+from hedgerow.store.learned import StoredSnapshot, write_snapshot
+from hedgerow.store.loading import handles
+from hedgerow.store.manifest import LOCK, SNAPSHOTS, Manifest
+from hedgerow.store.options import settings_to_json
+
+WAIT_SECONDS = 600.0
+_SAVES_NAMED = 5  # enough for a writer to find its own, just after its commit
+_FORCE = "replace that state and its whole log with {force:True}"
+Step = Callable[[Callable[[int, Ledger], Any]], Sequence[Any]]
+
+
+def save(
+    ledgers: Sequence[Ledger],
+    destination: Destination,
+    force: bool = False,
+    step: Step | None = None,
+) -> tuple[Ledger, ...]:
+    """Returns handles to what is stored. Refuses to lose any stored run, unless forced.
+
+    A single ledger that reads nothing from the destination comes back as it is.
+
+    With `step`, the ledgers are what a lazy run starts from. `step(write)` calls
+    `write(shard, ledger)` with each shard's ledger after the run, anywhere and at least once,
+    and returns one value of it for each shard, in order.
+    """
+    place, settings = locate(destination), settings_to_json(ledgers[0].settings)
+    manifest.refuse_unrelated(place)
+    with (place / LOCK).locked(WAIT_SECONDS):
+        try:
+            old = manifest.latest(place)
+        except InputError:
+            if not force:
+                raise
+            old = manifest.past_all_files(place)
+        if not force and not _keeps_all(ledgers, settings, old):
+            raise _behind(place)
+        if not old.shards and not old.number:
+            manifest.claim(place)
+        manifest.tidy(place)  # First too, in case litter is what fills the disk.
+        base = old.shards if _follow(ledgers, old) else None
+        writer = _Writer(place, f"{old.number + 1:06}-{new_name()}", base, force, step is not None)
+        abandoned: str | None = writer.save
+        try:
+            new = _write(writer, ledgers, settings, old, step)
+            if (new.settings, new.shards) != (old.settings, old.shards) or old.is_of_format_1:
+                abandoned = None  # A commit that gets no answer may still arrive.
+                if not manifest.commit(place, old, new):
+                    raise _behind(place)
+        except Exception:
+            if abandoned and not force and manifest.latest(place).number > old.number:
+                raise _behind(place) from None  # The rival's tidying is what went wrong.
+            raise
+        finally:
+            manifest.tidy(place, abandoned)
+    stored = handles(place, ledgers[0].settings, new)
+    if len(ledgers) == 1 and step is None:
+        parts = [ledgers[0].log.stored, *(getattr(ledgers[0], role) for role in SNAPSHOTS)]
+        if not any(getattr(part, "place", None) == place for part in parts):
+            return tuple(ledgers)  # The caller may move or delete what is only a copy.
+        vars(stored[0].current)["state"] = ledgers[0].state
+    return stored
+
+
+def check_destination(destination: Destination, force: bool = False) -> None:
+    """Refuse, before any long work, a place that a new combiner could not be saved to."""
+    place = locate(destination)
+    manifest.refuse_unrelated(place)
+    if not force and manifest.latest(place).shards:
+        cause = "{place} holds a state already."
+        raise InputError(cause, "save to another folder", _FORCE, place=str(place))
+
+
+def locked(source: Destination, wait: float = WAIT_SECONDS) -> AbstractContextManager[None]:
+    """Keep other writers out of a local folder. Object storage has no locks."""
+    return (locate(source) / LOCK).locked(wait)
+
+
+class _Written(NamedTuple):
+    shard: dict[str, Any]  # its part of the manifest
+    added: list[str]  # the paths of entries
+    dropped: list[str]
+
+
+@dataclass(frozen=True)
+class _Writer:
+    """Writes what the place lacks of one shard. Each call has files of its own."""
+
+    place: Place
+    save: str
+    base: list[dict[str, Any]] | None  # the stored shards, if the ledgers go on from them
+    is_forced: bool  # whether to write even the snapshots that are there, which mends them
+    is_lazy: bool
+
+    @property
+    def folder(self) -> str:
+        return f"log/save-{self.save}"
+
+    def __call__(self, number: int, ledger: Ledger) -> _Written:
+        place, old = self.place, self.base[number] if self.base else {}
+        if self.is_lazy:
+            try:
+                (place / self.folder / "begun").read()
+            except FileNotFoundError:
+                raise disk.unseen(place) from None
+        missing, head, dropped = _compare(ledger, place, old.get("head"))
+        added = [f"{self.folder}/{number}-{new_name()}-{entry.note.name}" for entry in missing]
+        for entry, path in zip(missing, added, strict=True):
+            write_entry(place / path, entry, head)
+            head = path
+        changed = [self.folder, "log"] if added else []
+        shard: dict[str, Any] = {"head": head}
+        known = {old[r]["name"]: old[r] for r in SNAPSHOTS if old.get(r) and not self.is_forced}
+        for role in SNAPSHOTS:
+            if (snapshot := getattr(ledger, role)) is not None and snapshot.name not in known:
+                path = f"learned/save-{self.save}-{number}-{new_name()}.bin"
+                known[snapshot.name] = write_snapshot(place, path, snapshot)
+                changed.append("learned")
+            shard[role] = None if snapshot is None else known[snapshot.name]
+        for folder in set(changed):
+            (place / folder).sync()
+        return _Written(shard, added, dropped)
+
+
+def _write(
+    writer: _Writer,
+    ledgers: Sequence[Ledger],
+    settings: dict[str, Any],
+    old: Manifest,
+    step: Step | None,
+) -> Manifest:
+    place, folder = writer.place, writer.folder
+    if step is None:
+        written = [writer(*each) for each in enumerate(ledgers)]
+    else:
+        (place / folder / "begun").write([])  # By this a worker knows that it sees the same place.
+        written = list(step(writer))
+    added = {path for each in written for path in each.added}
+    trash = sorted({f"{folder}/{name}" for name in (place / folder).names()} - added)
+    trash += [path for path in old.spared if path.startswith("log/")]
+    dropped = [path for each in written for path in each.dropped]
+    dropped += [] if writer.base else manifest.whole_log(place, old.number)
+    if step is None:
+        trash, spared = trash + dropped, []
+    else:  # The run's result may still be computed, from where it started.
+        snapshots = (getattr(ledger, role) for ledger in ledgers for role in SNAPSHOTS)
+        spared = dropped + [s.path for s in snapshots if isinstance(s, StoredSnapshot) and s.path]
+    saves = [*old.saves, writer.save][-_SAVES_NAMED:]
+    return Manifest(old.number + 1, settings, [w.shard for w in written], saves, trash, spared)
+
+
+def _compare(
+    ledger: Ledger, place: Place, head: str | None
+) -> tuple[list[Entry], str | None, list[str]]:
+    """What only the ledger has, oldest first; the last entry of both; and what only `place` has."""
+    missing: list[Entry] = []
+    dropped, stored = [], StoredEntry(place, head) if head else None
+    for entry in ledger.log:
+        name = name_of(entry)
+        while stored and stored.name != name and number_of(stored.name) >= number_of(name):
+            dropped.append(stored.path)
+            stored = stored.earlier()
+        if stored and stored.name == name:
+            return missing[::-1], stored.path, dropped
+        missing.append(entry)
+    return missing[::-1], None, dropped
+
+
+def _keeps_all(ledgers: Sequence[Ledger], settings: dict[str, Any], old: Manifest) -> bool:
+    if any(shard["head"] or shard["origin"] for shard in old.shards):
+        return _follow(ledgers, old)
+    return settings | old.settings == settings  # A blank state has nothing else to lose.
+
+
+def _follow(ledgers: Sequence[Ledger], old: Manifest) -> bool:
+    return len(ledgers) == len(old.shards) and all(map(_follows, ledgers, old.shards))
+
+
+def _follows(ledger: Ledger, shard: dict[str, Any]) -> bool:
+    """Whether the ledger has, or has taken back, the latest that is stored of its shard."""
+    if shard["head"]:
+        last = entry_name(shard["head"])
+    elif shard["origin"]:
+        last = shard["origin"]["name"]
+    else:
+        return True
+    if ledger.origin is not None and ledger.origin.name == last:
+        return True
+    # A redo by someone else removes an entry that this log may still lead to.
+    with suppress(disk.DamagedError):
+        return any(name_of(each) == last or last in each.note.replaces for each in ledger.log)
+    return False
+
+
+def _behind(place: Place) -> InputError:
+    return InputError(
+        "{place} holds runs that this combiner does not have: it was saved by another one, or "
+        "has been since this one was loaded. Nothing was saved.",
+        "load it and run again",
+        "save to another folder",
+        _FORCE,
+        place=str(place),
+    )
