@@ -3,7 +3,6 @@
 At the full size, the 300 days take about 10 GB of temporary disk.
 """
 
-import json
 import os
 import shutil
 import subprocess
@@ -81,8 +80,7 @@ def measure(series=10_000, horizons=14, models=10, early=30, late=300, repeats=7
                     table.write_csv(path)
                 options = ["--actuals", actuals, "--cutoff", START + age + turn, "-o", output]
                 runs[age].append(cost("-m", "hedgerow", "run", state, today, *options))
-            current = json.loads((state / "hedgerow.json").read_text())["content"]["current"]
-            learned = state / "learned" / f"{current['name']}.bin"
+            learned = max(state.glob("learned/*"))  # the latest save's
             copies.append(cost("-c", BARE_COPY, today, actuals, learned))
 
     before, after, bare = (np.min(each, axis=0) for each in (runs[early], runs[late], copies))
