@@ -27,6 +27,7 @@ from hedgerow import cli, store
 
 OPTIONS = {"rule": "auto", "level": [80, 95], "pool": True}
 HORIZONS, MODELS = 3, 4
+TOP_FILES = ("hedgerow.json", "hedgerow.lock", "manifest-NUMBER.json", "learned", "log")
 
 
 class Job:
@@ -75,6 +76,8 @@ class Job:
         self.published.append(self.check_output())
         assert len(list(self.state.glob("learned/*"))) <= 2, "litter was left"
         assert len(list(self.state.glob("log/*"))) == self.day + 1, "litter was left"
+        assert len(list(self.state.glob("log/*/*"))) == self.day + 1, "litter was left"
+        assert len(list(self.state.iterdir())) == len(TOP_FILES), "litter was left"
         return "old" if found == self.old else "new"
 
     def check_output(self):

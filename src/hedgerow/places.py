@@ -67,7 +67,8 @@ class Local(_Address):
     def write(self, chunks: Iterable[Any]) -> None:
         """Write buffers through to the disk, under a name that nothing leads to yet."""
         path = Path(self.address)
-        path.parent.mkdir(parents=True, exist_ok=True)
+        if not path.parent.is_dir():
+            path.parent.mkdir(parents=True, exist_ok=True)
         with _naming(self), path.open("wb") as file:
             file.writelines(chunks)
             file.flush()

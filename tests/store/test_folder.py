@@ -16,8 +16,10 @@ import pytest
 
 import hedgerow as hr
 from hedgerow import store
+from hedgerow.places import locate
 from hedgerow.store import disk
 from tests.reference.days import ACTUALS, OPTIONS, TABLE, combined, files_in, forecasts_of, play
+from tests.store.looking import counts, files_at
 
 START = TABLE.filter(pl.col("cutoff") < 3)
 
@@ -37,7 +39,7 @@ def one_day(folder, day):
     return result
 
 
-def test_every_option_comes_back(tmp_path):
+def test_every_option_comes_back(place):
     plain = hr.Combiner(
         "boa",
         "absolute",
@@ -54,35 +56,35 @@ def test_every_option_comes_back(tmp_path):
     )
     tuned = hr.Combiner(hr.rules.Hedge(eta=0.5), hr.losses.Pinball(0.9), known_col="known")
     for name, combiner in (("plain", plain), ("tuned", tuned)):
-        combiner.save(tmp_path / name)
-        assert hr.Combiner.load(tmp_path / name).settings == combiner.settings
+        combiner.save(f"{place}/{name}")
+        assert hr.Combiner.load(f"{place}/{name}").settings == combiner.settings
 
 
-def test_two_combiners_loaded_together_cannot_lose_a_day(tmp_path):
-    saved(tmp_path)
-    first, second, idle = (hr.Combiner.load(tmp_path) for _ in range(3))
+def test_two_combiners_loaded_together_cannot_lose_a_day(place):
+    saved(place)
+    first, second, idle = (hr.Combiner.load(place) for _ in range(3))
     play(first, [4])
     play(second, [5])
-    first.save(tmp_path)
-    before = files_in(tmp_path)
+    first.save(place)
+    before = files_at(place)
     for loser in (second, idle, hr.Combiner("mlpoly")):
         with pytest.raises(hr.InputError, match="holds runs that this combiner does not have"):
-            loser.save(tmp_path)
-    first.save(tmp_path)
-    assert files_in(tmp_path) == before
-    second.save(tmp_path, force=True)
-    assert hr.Combiner.load(tmp_path).history().forecasts["cutoff"].max() == 5
-    assert len(list(tmp_path.glob("log/*"))) == 3
+            loser.save(place)
+    first.save(place)
+    assert files_at(place) == before
+    second.save(place, force=True)
+    assert hr.Combiner.load(place).history().forecasts["cutoff"].max() == 5
+    assert counts(place) == (1, 2, 3)
 
 
-def test_a_day_built_on_one_that_was_redone_is_refused(tmp_path):
-    saved(tmp_path)
-    stale, other = hr.Combiner.load(tmp_path), hr.Combiner.load(tmp_path)
+def test_a_day_built_on_one_that_was_redone_is_refused(place):
+    saved(place)
+    stale, other = hr.Combiner.load(place), hr.Combiner.load(place)
     play(stale, [4])
     other.run(forecasts_of(3).with_columns(a=1.0), cutoff=3, redo=True)
-    other.save(tmp_path)
+    other.save(place)
     with pytest.raises(hr.InputError, match="holds runs"):
-        stale.save(tmp_path)
+        stale.save(place)
 
 
 def test_a_writer_waits_for_the_lock_and_a_reader_does_not(tmp_path):
@@ -102,47 +104,68 @@ def test_a_writer_waits_for_the_lock_and_a_reader_does_not(tmp_path):
     assert seen == [2, "refused"]
 
 
-def test_a_reader_that_is_overtaken_by_saves_starts_again(tmp_path, monkeypatch):
-    writer, read_json = saved(tmp_path), disk.read_json
+def test_a_reader_that_is_overtaken_by_saves_starts_again(place, monkeypatch):
+    writer, read_json = saved(place), disk.read_json
 
-    def overtaken(path):
-        monkeypatch.undo()
-        content = read_json(path)
-        play(writer, [4, 5])
-        writer.save(tmp_path)
+    def overtaken(place, path):
+        content = read_json(place, path)
+        if path.startswith("manifest"):
+            monkeypatch.undo()
+            play(writer, [4, 5])
+            writer.save(str(place))
         return content
 
     monkeypatch.setattr(disk, "read_json", overtaken)
-    assert hr.Combiner.load(tmp_path).status().runs == 4
+    assert hr.Combiner.load(place).status().runs == 4
 
 
-def test_a_copy_elsewhere_stands_alone_and_can_be_kept_up(tmp_path):
+def test_a_copy_elsewhere_stands_alone_and_can_be_kept_up(tmp_path, place):
     saved(tmp_path / "live")
-    combiner = hr.Combiner.load(tmp_path / "live")
+    combiner, copy = hr.Combiner.load(tmp_path / "live"), f"{place}/backups/copy"
     for day in (4, 5):
         play(combiner, [day])
-        combiner.save(tmp_path / "backups" / "copy")
+        combiner.save(copy)
     expected = combiner.history().forecasts
     shutil.rmtree(tmp_path / "live")
-    assert hr.Combiner.load(tmp_path / "backups" / "copy").history().forecasts.equals(expected)
+    assert hr.Combiner.load(copy).history().forecasts.equals(expected)
+    assert counts(copy) == (1, 2, 4)
 
 
-@pytest.mark.parametrize("name", ["thesis.tex", "log/today.txt", "hedgerow.json"])
+def test_a_combiner_does_not_come_to_depend_on_a_copy(tmp_path):
+    combiner = saved(tmp_path / "first")
+    expected = combiner.history().forecasts
+    shutil.rmtree(tmp_path / "first")
+    combiner.save(tmp_path / "second")
+    assert hr.Combiner.load(tmp_path / "second").history().forecasts.equals(expected)
+
+
+def test_a_redo_leaves_nothing_of_the_run_that_it_took_back(place):
+    saved(place)
+    combiner = hr.Combiner.load(place)
+    combiner.run(forecasts_of(3).with_columns(a=1.0), cutoff=3, redo=True)
+    combiner.save(place)
+    assert counts(place) == (1, 2, 2)
+    assert hr.Combiner.load(place).history().forecasts.equals(combiner.history().forecasts)
+
+
+def test_a_blank_state_keeps_its_settings(place):
+    hr.Combiner("mlpoly").save(place)
+    with pytest.raises(hr.InputError, match="force=True"):
+        hr.Combiner("boa").save(place)
+    saved(place)
+    with pytest.raises(hr.InputError, match=r"holds a state already.*force=True"):
+        store.check_destination(place)
+    store.check_destination(place, force=True)
+
+
+@pytest.mark.parametrize("name", ["thesis.tex", "log/today.txt", "hedgerow.json", "shards.json"])
 @pytest.mark.parametrize("force", [False, True])
-def test_other_files_are_never_replaced(name, force, tmp_path):
-    (tmp_path / name).parent.mkdir(exist_ok=True)
-    (tmp_path / name).write_text("mine")
-    for path in (tmp_path, tmp_path / name):
+def test_other_files_are_never_replaced(name, force, place):
+    (locate(place) / name).write([b"mine"])
+    for path in (place, f"{place}/{name}"):
         with pytest.raises(hr.InputError, match="not a hedgerow state"):
             hr.Combiner().save(path, force=force)
-    assert files_in(tmp_path) == {name: b"mine"}
-
-
-def test_a_sharded_state_is_left_alone(tmp_path):
-    (tmp_path / "shards.json").touch()
-    for call in (store.load, lambda folder: hr.Combiner().save(folder, force=True)):
-        with pytest.raises(hr.InputError, match="sharded state"):
-            call(tmp_path)
+    assert files_at(place) == {name: b"mine"}
 
 
 def test_notes_left_in_a_state_survive_a_forced_save(tmp_path):
@@ -160,7 +183,7 @@ def test_damage_to_any_file_is_found(harm, tmp_path):
     saved(tmp_path)
     files = files_in(tmp_path)
     del files["hedgerow.lock"]
-    assert len(files) == 10
+    assert len(files) == 11
     for name, content in files.items():
         path = tmp_path / name
         place = content.rindex(b'"') - 1 if name.endswith(".json") else len(content) // 2
@@ -168,30 +191,63 @@ def test_damage_to_any_file_is_found(harm, tmp_path):
         path.unlink()
         if harm != "remove":
             path.write_bytes(flipped if harm == "flip" else content[:place])
-        with pytest.raises(hr.InputError, match=f"damaged: .*{path.name}"):
+        named = "manifest-" if harm == "remove" and "manifest" in name else path.name
+        with pytest.raises(hr.InputError, match=f"damaged: .*{named}"):
             store.check(tmp_path)
         path.write_bytes(content)
     store.check(tmp_path)
 
 
-def test_a_state_without_its_manifest_is_not_taken_for_an_empty_folder(tmp_path):
-    combiner = saved(tmp_path)
-    (tmp_path / "hedgerow.json").unlink()
+def test_a_state_that_cannot_be_written_to_can_be_checked(tmp_path, monkeypatch):
+    saved(tmp_path)
+    (tmp_path / "hedgerow.lock").unlink()
     before = files_in(tmp_path)
-    for call in (hr.Combiner.load, hr.Combiner().save):
-        with pytest.raises(hr.InputError, match=r"hedgerow.json is missing"):
-            call(tmp_path)
-    assert files_in(tmp_path) == before
-    combiner.save(tmp_path, force=True)
+    monkeypatch.setattr(os, "open", None)  # Permissions do not bind every user.
     store.check(tmp_path)
+    monkeypatch.undo()
+    assert files_in(tmp_path) == before
 
 
-def test_a_newer_state_is_neither_read_nor_replaced(tmp_path):
-    combiner, path = saved(tmp_path), tmp_path / "hedgerow.json"
-    path.write_text(json.dumps({"format": 2}))
+@pytest.mark.parametrize("name", ["hedgerow.json", "manifest-000001.json"])
+def test_a_state_without_its_manifest_is_not_taken_for_an_empty_folder(name, place):
+    combiner = saved(place)
+    locate(place).remove([name])
+    before = files_at(place)
+    for call in (hr.Combiner.load, hr.Combiner().save):
+        with pytest.raises(hr.InputError, match=rf"{name[:8]}.*json is missing"):
+            call(place)
+    assert files_at(place) == before
+    combiner.save(place, force=True)
+    store.check(place)
+    assert counts(place) == (1, 2, 2)
+
+
+@pytest.mark.parametrize("name", ["hedgerow.json", "manifest-000001.json"])
+def test_a_newer_state_is_neither_read_nor_replaced(name, place):
+    combiner = saved(place)
+    (locate(place) / name).replace(json.dumps({"format": 3}).encode())
     for call in (hr.Combiner.load, combiner.save):
-        with pytest.raises(hr.InputError, match="newer hedgerow, in format 2"):
-            call(tmp_path)
+        with pytest.raises(hr.InputError, match="newer hedgerow, in format 3"):
+            call(place)
+
+
+@pytest.mark.parametrize("field", ["trash", "shards"])
+def test_a_manifest_leads_to_nothing_outside_the_state(field, tmp_path):
+    folder, name = tmp_path / "state", "manifest-000001.json"
+    combiner = saved(folder)
+    (tmp_path / "mine").write_text("mine")
+    manifest = disk.read_json(locate(folder), name)
+    if field == "trash":
+        manifest["trash"] = ["log/../../mine"]
+    else:
+        manifest["shards"][0]["current"]["path"] = "../mine"
+    (folder / name).write_bytes(disk.to_json(manifest))
+    if field == "trash":
+        combiner.save(folder)
+    else:
+        with pytest.raises(hr.InputError, match="outside"):
+            hr.Combiner.load(folder)
+    assert (tmp_path / "mine").exists()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -206,11 +262,17 @@ def test_loading_builds_only_known_classes(tmp_path, monkeypatch):
     with pytest.raises(hr.InputError, match=r"custom=\[MyHedge\]"):
         hr.Combiner.load(tmp_path)
     assert hr.Combiner.load(tmp_path, custom=[MyHedge]).settings.rule == MyHedge(eta=2.0)
-    manifest = disk.read_json(tmp_path / "hedgerow.json")
+    manifest = disk.read_json(locate(tmp_path), "manifest-000001.json")
     manifest["settings"]["rule"] = {"type": "collections.Counter", "parameters": {}}
-    disk.write_json(tmp_path / "hedgerow.json", manifest)
+    (tmp_path / "manifest-000001.json").write_bytes(disk.to_json(manifest))
     with pytest.raises(hr.InputError, match="no rule or loss"):
         hr.Combiner.load(tmp_path)
+
+
+def contents(folder):
+    """The files of a state, but for the names of the saves that wrote them."""
+    files = files_in(folder)
+    return counts(folder), sorted(data for name, data in files.items() if ".json" not in name)
 
 
 class Killed(BaseException):
@@ -249,7 +311,7 @@ def test_failure_at_every_step_of_a_save_leaves_the_old_state_or_the_new(
     combiner.run(forecasts_of(day).with_columns(a=9.0), ACTUALS, cutoff=day, redo=True)
     new, ends = combined(combiner.history()), set()
     combiner.save(tmp_path / "new")
-    for step in range(1, 100):
+    for step in range(1, 200):
         folder = tmp_path / str(step)
         if old is not None:
             shutil.copytree(tmp_path / "old", folder)
@@ -260,7 +322,7 @@ def test_failure_at_every_step_of_a_save_leaves_the_old_state_or_the_new(
             pass
         finally:
             monkeypatch.undo()
-        if old is None and not (folder / "hedgerow.json").exists():
+        if old is None and not (folder / "manifest-000001.json").exists():
             with pytest.raises(hr.InputError, match="There is no state"):
                 hr.Combiner.load(folder)
             ends.add("old")
@@ -268,7 +330,8 @@ def test_failure_at_every_step_of_a_save_leaves_the_old_state_or_the_new(
             found = combined(hr.Combiner.load(folder).history())
             ends.add("new" if found.equals(new) else "old" if found.equals(old) else "neither")
         combiner.save(folder)
-        assert files_in(folder) == files_in(tmp_path / "new")
+        assert contents(folder) == contents(tmp_path / "new")
+        assert combined(hr.Combiner.load(folder).history()).equals(new)
         if not has_failed():
             break
     assert ends == {"old", "new"} and not has_failed()
@@ -292,6 +355,6 @@ def test_a_late_day_reads_and_writes_no_more_than_an_early_one(tmp_path, monkeyp
     for day in range(4, 30):
         touched.clear()
         one_day(tmp_path, day)
-        kept = [tmp_path / "hedgerow.json", *tmp_path.glob("learned/*")]
+        kept = [*tmp_path.glob("*.json"), *tmp_path.glob("learned/*")]
         costs[day] = len(touched), sum(path.stat().st_size for path in kept)
     assert costs[29] == (costs[9][0], pytest.approx(costs[9][1], rel=0.02))
