@@ -148,9 +148,14 @@ class Remote(_Address):
 
         with self._opened() as (system, path):
             # The base class looks first and then writes, which two writers may both do.
-            if type(system).pipe_file is AbstractFileSystem.pipe_file:
+            if getattr(system.pipe_file, "__func__", None) is AbstractFileSystem.pipe_file:
                 raise not_exclusive(self)
-            system.pipe_file(path, content, mode="create")
+            try:
+                system.pipe_file(path, content, mode="create")
+            except OSError as error:  # Servers word their refusal in several ways.
+                if not system.exists(path):
+                    raise
+                raise FileExistsError(errno.EEXIST, "File exists") from error
 
     def sync(self) -> None:
         pass

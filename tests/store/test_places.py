@@ -79,6 +79,18 @@ def test_storage_that_cannot_create_exclusively_is_refused(kind, url, monkeypatc
     assert hr.Combiner.load(url).status().runs == 0
 
 
+def test_a_refusal_to_create_may_be_any_error(url, monkeypatch):
+    def pipe_file(system, path, value, mode="overwrite"):
+        if mode == "create" and system.exists(path):
+            raise OSError(errno.EINVAL, "At least one of the preconditions did not hold")
+        original(system, path, value)
+
+    original = MemoryFileSystem.pipe_file
+    monkeypatch.setattr(MemoryFileSystem, "pipe_file", pipe_file)
+    hr.Combiner(seed=3).save(url)
+    assert hr.Combiner.load(url).settings.seed == 3
+
+
 def test_a_clients_own_error_names_the_place(thing, url, monkeypatch):
     def refusing(*arguments, **keywords):
         raise RuntimeError("Unable to locate credentials")

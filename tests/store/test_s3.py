@@ -208,7 +208,7 @@ def test_a_mixture_a_missing_bucket_and_other_files(place):
     mixture = hr.Mixture(2, "mlpoly")
     mixture.predict([1.0, 3.0])
     mixture.save(f"{place}/mixture.npz")
-    assert hr.Mixture.load(f"{place}/mixture.npz").pending == 1
+    assert hr.Mixture.load(f"{place}/mixture.npz").pending == [0]
     for taken in (place, f"{place}/mixture.npz"):
         with pytest.raises(hr.InputError, match="not a hedgerow state"):
             hr.Combiner().save(taken, force=True)
