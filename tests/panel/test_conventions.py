@@ -131,3 +131,12 @@ def test_naming_a_column_makes_it_a_model(names):
 def test_an_earlier_result_is_no_model(name):
     with pytest.raises(hr.InputError, match=name):
         added(POINTS.rename({"a": name}))
+
+
+def test_a_model_keeps_its_other_columns_on_a_day_without_its_point_forecast():
+    table = KEYS.hstack(autogluon("a")).with_columns(**{"mean-scale": 4.0})
+    combiner = hr.Combiner(rule="mlpoly")
+    combiner.run(table.filter(pl.col("cutoff") < 11))
+    result = combiner.run(table.filter(cutoff=11).drop("mean"))
+    assert result.experts == ("mean",)
+    assert_array_equal(result.forecasts["Combined"], result.forecasts["0.5"])

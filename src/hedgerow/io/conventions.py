@@ -49,8 +49,9 @@ def roles(names: Iterable[str], models: Collection[str] = ()) -> dict[str, Role]
     """
     found = {name: _by_ending(name) for name in names}
     unsure = [name for name, role in found.items() if not role.suffix and name not in models]
-    found |= {name: _by_mean(name, found) for name in unsure}
-    experts = {role.expert for role in found.values()}
+    siblings = {*found, *models}
+    found |= {name: _by_mean(name, siblings) for name in unsure}
+    experts = {*models, *(role.expert for role in found.values())}
     extras = {name for name in unsure if _is_extra(name, experts)}
     by_preference = sorted(found.values(), key=lambda role: _preference(role.suffix), reverse=True)
     suffixes = {role.quantile: role.suffix for role in by_preference}
