@@ -1,0 +1,201 @@
+"""Columns that give the outcome away or are no forecast of it, and odd models that are."""
+
+import numpy as np
+import polars as pl
+import pytest
+
+import hedgerow as hr
+
+col = pl.col
+y, a = col("y"), col("a")
+DAYS = 400
+DAY = np.arange(DAYS)
+NOISE = np.random.default_rng(0).normal(size=(8, DAYS))
+COIN = pl.Series(NOISE[5] > 0).cast(pl.Int8)
+PRICE = pl.Series(7 + NOISE[6])
+
+
+def table_of(outcome, **models):
+    return pl.DataFrame({"ds": DAY, "cutoff": DAY - 1, "y": outcome, **models})
+
+
+def around(signal):
+    models = {name: signal + 4 * NOISE[k] for k, name in enumerate("abc")}
+    return table_of(signal + 5 * NOISE[4], **models)
+
+
+CYCLE = 20 * np.sin(2 * np.pi * DAY / 7)
+WEEKLY, CENTRED = around(100 + CYCLE), around(CYCLE)
+SPARSE = table_of(
+    np.random.default_rng(1).poisson(0.4, DAYS), a=0.4 + NOISE[0] / 20, b=0.3 + NOISE[1] / 20
+)
+BINARY = table_of(COIN, a=0.3 + 0.4 * COIN + NOISE[0] / 20, b=0.5 + NOISE[1] / 20)
+VOTES = table_of(COIN, a=COIN ^ pl.Series(DAY % 50 == 0).cast(pl.Int8), b=COIN.reverse())
+SHOPS = pl.concat(
+    WEEKLY.head(30).with_columns(col("y", "a", "b", "c") * 1.08**shop / 20, unique_id=shop)
+    for shop in range(80)
+)
+
+
+def refused(table, combiner=None, **options):
+    try:
+        (combiner or hr.Combiner(rule="ftl", **options)).run(table)
+    except hr.InputError as error:
+        return error.facts["columns"]
+    return []
+
+
+def test_one_message_names_every_column_and_its_reason():
+    table = WEEKLY.with_columns(y_right=y, year=2024, miss=y - col("b"), **{"{k}": y / 1000})
+    with pytest.raises(hr.InputError) as caught:
+        hr.backtest(table)
+    for part in (
+        "'y_right' is a copy",
+        "'year' is far from it (about 2024 against ",
+        "'miss' is the error of 'b'",
+        "'{k}' is the outcome on another scale",
+        "Drop them, carry them along with ignore=, or name the models with experts=.",
+    ):
+        assert part in str(caught.value)
+    assert caught.value.column == "miss"
+    assert refused(table.drop(caught.value.facts["columns"])) == []
+    assert refused(table, experts=["a", "y_right", "year"]) == []
+
+
+@pytest.mark.parametrize("table", [WEEKLY, CENTRED, SPARSE, BINARY, SHOPS])
+@pytest.mark.parametrize(
+    "copy",
+    [y, y.round(), y.round(2), y.cast(int), y.cast(pl.Float32), pl.when(col("ds") % 3 > 0).then(y)],
+)
+def test_copies(table, copy):
+    assert refused(table.with_columns(x=copy, z=copy)) == ["x", "z"]
+
+
+def test_a_copy_in_a_few_rows_or_in_one_row_for_each_series():
+    assert refused(WEEKLY.head(4).with_columns(x=y)) == ["x"]
+    assert refused(SHOPS.filter(ds=3).with_columns(x=y)) == ["x"]
+
+
+def test_labels():
+    assert refused(VOTES.with_columns(never=0, always=1), loss="zero_one") == []
+    assert refused(VOTES.with_columns(x=y, z=PRICE), loss="zero_one") == ["x", "z"]
+    words = VOTES.with_columns(col("y", "a", "b").replace_strict({0: "ham", 1: "spam"}))
+    assert refused(words.with_columns(x=y, note=pl.lit("seen")), loss="zero_one") == ["note", "x"]
+
+
+@pytest.mark.parametrize("table", [WEEKLY, CENTRED, SHOPS])
+@pytest.mark.parametrize(
+    "formula",
+    [
+        y - a,
+        a - y,
+        (y - a).round(2),
+        (y - a).abs(),
+        (y - a) ** 2,
+        (a - y) / y,
+        100 * ((y - a) / y).abs(),
+        y / 10,
+        a * 1000,
+        a / 1000,
+    ],
+)
+def test_errors_and_other_units(table, formula):
+    assert refused(table.with_columns(x=formula)) == ["x"]
+
+
+@pytest.mark.parametrize("table", [WEEKLY, SPARSE])
+def test_a_logged_outcome(table):
+    assert refused(table.with_columns(x=y.log1p())) == ["x"]
+
+
+def test_names_tell_errors_from_weak_models():
+    weak = CENTRED.with_columns(col("a", "b", "c") / 4)
+    errors = {f"{name}_e": y - col(name) for name in "abc"}
+    assert refused(weak.with_columns(**errors)) == list(errors)
+
+
+@pytest.mark.parametrize("table", [WEEKLY, WEEKLY.head(20), WEEKLY.drop("y").head(1)])
+def test_covariates_that_outnumber_the_models(table):
+    columns = {"price": PRICE, "promo": COIN, "store_id": 3, "year": 2024}
+    covariates = WEEKLY.with_columns(**columns).select(list(columns)).head(len(table))
+    assert refused(table.hstack(covariates)) == list(columns)
+
+
+def test_covariates_under_any_name():
+    columns = {"p": PRICE, "q": COIN, "r": 2024, "s": col("ds") // 31 + 1, "t": 8 * PRICE - 40}
+    assert refused(WEEKLY.with_columns(**columns)) == list(columns)
+    assert refused(SHOPS.with_columns(x=40 + col("ds") % 9)) == ["x"]
+
+
+def test_a_name_counts_only_against_a_column_that_does_not_follow():
+    assert refused(SPARSE.with_columns(promo=COIN, x=COIN)) == ["promo"]
+    assert refused(WEEKLY.rename({"a": "price", "b": "weekday"})) == []
+    assert refused(WEEKLY.rename({"a": "price", "b": "weekday"}).head(2)) == []
+
+
+ODD_MODELS = {
+    "half": a / 2,
+    "twice": 2 * a,
+    "shifted": a + 50,
+    "constant": pl.lit(100.0),
+    "noisy": a + 80 * pl.Series(NOISE[7]),
+    "shuffled": a.shuffle(0),
+    "wild": pl.when(col("ds") % 4 == 0).then(1e12).otherwise(a),
+    "twin": a,
+    "whole": a.round(),
+    "trough": 80 + 5 * pl.Series(NOISE[7]),
+    "empty": pl.lit(None, pl.Float64),
+}
+STEPS = np.repeat(100 + 30 * NOISE[0, :10], 40)
+PLANNED = 1000 * COIN.cast(int)
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        WEEKLY.with_columns(**ODD_MODELS),
+        WEEKLY.with_columns(**ODD_MODELS).head(3),
+        WEEKLY.with_columns(col("y", "a", "b", "c") + 1e9),
+        WEEKLY.with_columns(col("y", "a", "b", "c") * 1e-8),
+        WEEKLY.with_columns(col("a", "b", "c") * 1000),
+        WEEKLY.with_columns(y=pl.when(col("ds") < 300).then(y).otherwise(-999)),
+        CENTRED.with_columns(zero=0, half=a / 2, opposite=-a),
+        SHOPS.with_columns(constant=y.mean(), half=a / 2),
+        SPARSE.with_columns(zero=0, naive=y.shift(), small=a / 20),
+        BINARY.with_columns(never=0, always=1, other=1 - a),
+        BINARY.with_columns(y=a, a=a + col("b") / 100, never=0, always=1),
+        table_of(STEPS, naive=pl.Series(STEPS).shift(), b=STEPS + NOISE[0]),
+        table_of(PLANNED + 20 * NOISE[0], plan=PLANNED),
+        table_of(0, a=0, b=0),
+        table_of(1.0, a=2.0, b=3.0).head(8),
+        table_of(1.0, a=4.0, b=0.5).head(1),
+    ],
+)
+def test_odd_models_are_models(table):
+    assert refused(table) == []
+
+
+@pytest.mark.parametrize("with_outcome", [False, True])
+@pytest.mark.parametrize(
+    ("value", "expected"), [(0, ["x"]), (7, ["x"]), (2024, ["x"]), (a / 2, []), (a + 50, [])]
+)
+def test_a_new_column_in_one_row_of_a_daily_run(value, expected, with_outcome):
+    combiner = hr.Combiner(rule="ftl")
+    combiner.run(WEEKLY.head(-1))
+    today = WEEKLY.tail(1).with_columns(x=value)
+    assert refused(today if with_outcome else today.drop("y"), combiner) == expected
+
+
+def test_a_model_of_earlier_runs_is_never_refused():
+    combiner = hr.Combiner(rule="ftl")
+    combiner.run(WEEKLY.head(200))
+    assert refused(WEEKLY.tail(200).with_columns(a=y, b=0, x=col("c") + 1), combiner) == []
+
+
+def test_the_order_of_rows_and_columns_does_not_change_the_message():
+    table, messages = SHOPS.with_columns(x=a * 1000, y_right=y), []
+    for each in (table, table.sample(fraction=1, shuffle=True, seed=0)[:, ::-1]):
+        with pytest.raises(hr.InputError) as caught:
+            hr.backtest(each.with_columns(col("unique_id").cast(str)))
+        messages.append(str(caught.value))
+    assert messages[0] == messages[1]
