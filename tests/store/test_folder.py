@@ -331,7 +331,7 @@ def test_failure_at_every_step_of_a_save_leaves_the_old_state_or_the_new(
             ends.add("new" if found.equals(new) else "old" if found.equals(old) else "neither")
         combiner.save(folder)
         assert contents(folder) == contents(tmp_path / "new")
-        assert combined(hr.Combiner.load(folder).history()).equals(new)
+        store.check(folder)
         if not has_failed():
             break
     assert ends == {"old", "new"} and not has_failed()
