@@ -92,7 +92,7 @@ def _erring(x: np.ndarray, y: np.ndarray, models: np.ndarray) -> np.ndarray:
     # Room for rounding, but not so much that a good model is the error of one that is near 0.
     slack = 0.02 * np.minimum(size, np.abs(size - np.abs(y)))
     slack = np.minimum(slack, 1.5 * resolution(x) + 1e-3 * size)
-    tells = (np.abs(x * models) > 0) & (models != x) & np.isfinite(forms)
+    tells = (np.abs(x * models) > 0) & (models != x)
     fits = np.abs(forms - size) <= slack
     # Where the outcome is 0, a model's twin fits too: such rows can only speak against.
     hits, misses = (tells & fits & (y != 0)).sum(axis=2), (tells & ~fits).sum(axis=2)
