@@ -1,97 +1,59 @@
 """The front door for tables: `Combiner` and `backtest`."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from datetime import timedelta
-from typing import TYPE_CHECKING, Any, Self
+import copy
+import inspect
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import fields, replace
+from typing import Any, NamedTuple, Self
 
+from hedgerow.arrays.inputs import whole_number
 from hedgerow.errors import InputError
-from hedgerow.history import rewind
-from hedgerow.history.day import run_day
-from hedgerow.history.history import history
+from hedgerow.history.issued import history
+from hedgerow.history.job import SETTLED, Each, Job, Shard
 from hedgerow.history.log import Ledger
+from hedgerow.history.rebuild import rebuild
+from hedgerow.history.repeats import recall
 from hedgerow.history.status import Status, status
-from hedgerow.io.frames import like, pick, snapshot, to_polars
-from hedgerow.options import DEFAULT_RULE, Settings
+from hedgerow.options import DEFAULT_RULE, Settings, as_alerts
 from hedgerow.panel.learners import recipe_for
-from hedgerow.panel.run import Progress, read_input
-from hedgerow.panel.state import State
+from hedgerow.panel.run import Progress
 from hedgerow.panel.summary import Summary
 from hedgerow.result import Result
 from hedgerow.scale.engines import engine_of
+from hedgerow.scale.lazy import LazyResult
+from hedgerow.scale.routing import refuse_split_series
+from hedgerow.scale.shards import InMemory, OnEngine
 from hedgerow.staging import Destination
 
-if TYPE_CHECKING:
-    from hedgerow.scale.lazy import Sharded
+
+class _Unsaved(NamedTuple):
+    """A run on Dask or Spark, whose ledgers are computed where its rows are."""
+
+    each: Each
+    ledger: Callable[[Shard], Ledger]
 
 
 class Combiner:
     """Combines the models in a table into one forecast, and goes on learning from run to run.
 
-    A forecast uses an outcome only if that outcome was known by the forecast's cutoff.
-
-    Args:
-        rule: How to combine: a name such as `"boa"`, or an object from `hedgerow.rules`.
-        loss: What to minimise: a name, or an object from `hedgerow.losses`. Quantiles and the
-            bounds of intervals always take the pinball loss of their level.
-        gradient: Compete with every fixed blend of the experts, not only with each expert.
-        horizon: For a table without cutoffs: each row was forecast this many of its series'
-            times earlier.
-        delay: How long after its time an outcome is known: a whole number for integer times,
-            else a timedelta or text such as `"2d"`.
-        expire: How long after its time a forecast waits for its outcome. By default, for ever.
-        by: Columns whose values get weights of their own within a series, or `"horizon"`.
-        pool: True to share learning across all series, or a column to share it within groups.
-        level: Percentages, such as `[80, 95]`, for intervals around the combined forecast.
-        experts: The models to use. By default, every numeric column that has no other job.
-        prior: Starting weights by name, relative to 1 for a model that is not named.
-        seed: For rules that draw at random.
-        id_col: The column, or columns, that name the series.
-        time_col: The time that a row is about.
-        cutoff_col: The last time that was known when the row was forecast.
-        target_col: The outcome.
-        known_col: A column that says when each outcome was known, in place of `delay`.
+    A forecast uses an outcome only if that outcome was known by the forecast's cutoff. The options
+    are the fields of `hedgerow.options.Settings`.
 
     Attributes:
-        ledger: The settings, the learned state and the log. Each run replaces it whole, or not
-            at all.
+        ledgers: For each shard: the settings, the learned state and the log. In one process there
+            is one shard. Each run replaces them whole, or not at all.
     """
 
-    _sharded: "Sharded | None" = None  # takes the ledger's place on Dask and Spark
+    _unsaved: _Unsaved | None = None
 
-    def __init__(
-        self,
-        rule: Any = DEFAULT_RULE,
-        loss: Any = "square",
-        *,
-        gradient: bool = True,
-        horizon: int | None = None,
-        delay: int | str | timedelta | None = None,
-        expire: int | str | timedelta | None = None,
-        by: str | Sequence[str] | None = None,
-        pool: bool | str = False,
-        level: float | Sequence[float] | None = None,
-        experts: Sequence[str] | None = None,
-        prior: Mapping[str, float] | Sequence[float] | None = None,
-        seed: int = 0,
-        id_col: str | Sequence[str] = "unique_id",
-        time_col: str = "ds",
-        cutoff_col: str = "cutoff",
-        target_col: str = "y",
-        known_col: str | None = None,
-    ) -> None:
-        options = {name: value for name, value in locals().items() if name != "self"}
-        self.ledger = Ledger.blank(Settings(**options))
+    def __init__(self, rule: Any = DEFAULT_RULE, loss: Any = "square", **options: Any) -> None:
+        self.ledgers: Sequence[Ledger] = [Ledger.blank(Settings(rule, loss, **options))]
         recipe_for(self.settings)  # A wrong rule or loss is refused now, before any data.
 
     @property
     def settings(self) -> Settings:
         """The options that the combiner was made with."""
-        return self.ledger.settings
-
-    @property
-    def state(self) -> State:
-        """What has been learned, and the forecasts that are pending."""
-        return self.ledger.state
+        return self.ledgers[0].settings
 
     def run(
         self,
@@ -101,6 +63,10 @@ class Combiner:
         progress: Progress | None = None,
         *,
         redo: bool = False,
+        accept: bool = False,
+        fail_on: str | Sequence[str] = (),
+        experts: Sequence[str] = (),
+        ignore: Sequence[str] = (),
         shards: int | None = None,
     ) -> Result:
         """Learn from the outcomes that are known, and combine `forecasts`.
@@ -114,66 +80,92 @@ class Combiner:
             cutoff: The cutoff of every row, for a table that has no column of cutoffs.
             progress: Called as `progress(done, total)`, by one worker thread at a time.
             redo: Make this run in place of the latest one, unless it is for a later day.
+            accept: Go on despite an alert that would stop the run.
+            fail_on: More kinds of alert that stop the run, or `"any"`.
+            experts: New columns that are models, whatever they look like.
+            ignore: New columns to carry along, in this run and later ones.
             shards: For a Dask or Spark DataFrame, whose result is lazy: into how many parts to
                 split the series. The first run settles it.
         """
-        if self._sharded or engine_of(forecasts) or engine_of(actuals):
-            return self._run_lazily(forecasts, actuals, cutoff, shards, redo)
-        if shards is not None:
-            raise InputError("shards= is for Dask and Spark DataFrames. Leave it out.")
-        ledger, keys = self.ledger, self.settings.key_columns
-        actuals = snapshot(actuals)
-        outcomes = None if actuals is None else to_polars(actuals, keys)
-        if forecasts is None:
-            if outcomes is None:
-                raise InputError("Pass a table of forecasts, a table of actuals, or both.")
-            names = [name for name in outcomes.columns if name in keys]
-            forecasts = like(actuals, pick(outcomes, names).clear())
-        table = snapshot(forecasts)
-        frame = to_polars(table, keys)
-        # Only a first run is logged with its actuals as they came.
-        owners = (table, actuals) if redo or not ledger.state.tracks else table
-        if redo:
-            ledger, run = rewind.redo_day(ledger, frame, outcomes, cutoff, progress, owners)
-        else:
-            reading = read_input(ledger.state, ledger.settings, frame, outcomes, cutoff)
-            ledger, run = run_day(ledger, reading, progress, owners)
-        result = Result(table, run)
-        self.ledger = ledger
-        return result
+        is_first = not self.ledgers[0].state.tracks
+        try:
+            source, ledgers = self._split(forecasts, actuals, shards, is_first)
+            job = Job(ledgers, source.header, source.moment(cutoff), accept, as_alerts(fail_on))
+            job = job.with_columns(source.each, experts, ignore)
+            refuse_split_series(job, source.each)
+            job, ready = job.planned(source.each, redo)
+            if isinstance(source, OnEngine):
+                lazy: Any = LazyResult(job, source)
+                self.ledgers, self._unsaved = (
+                    ledgers,
+                    _Unsaved(source.each, lambda s: job.play(s)[0]),
+                )
+                return lazy
+            # Only a first run is logged with its actuals as they came.
+            owners = source.table, source.actuals if redo or is_first else None
+            ledgers, outputs = zip(
+                *source.each(lambda s: job.play(s, ready, progress, owners)), strict=True
+            )
+        except InputError as error:
+            error.settled |= frozenset() if is_first else SETTLED
+            raise
+        output = outputs[0]._replace(summary=Summary.plus(*(each.summary for each in outputs)))
+        if len(ledgers) > 1 and len(source.frame):
+            output = recall(ledgers, job.read(Shard(0, source.frame)), output.summary)
+        self.ledgers = ledgers
+        return Result(source.table, output)
 
     def history(self) -> Result:
         """Every forecast issued so far, with its weights and the latest outcomes, in Polars."""
-        run = history(self._logged)
-        return Result(run.layout.frame, run)
+        output = history(self._computed())
+        return Result(output.layout.frame, output)
 
     def status(self) -> Status:
         """How far the runs have got, and what is pending or revised."""
-        return status(self._logged)
+        return status(self._computed())
 
     def rebuild(self, actuals: Any = None, progress: Progress | None = None) -> Summary:
         """Relearn from the log, with the latest value of each outcome. Issued forecasts stand.
 
         Args:
-            actuals: More corrections, as a table of outcomes by series and time.
+            actuals: More corrections, as a table of outcomes by series and time. With a Dask or
+                Spark DataFrame, even an empty one, the workers relearn.
             progress: Called as `progress(done, total)` after each run that is played again.
         """
-        outcomes = None if actuals is None else to_polars(actuals, self.settings.key_columns)
-        self.ledger, summary = rewind.rebuild(self._logged, outcomes, progress)
-        return summary
+        first, twin, found = self.ledgers[0], copy.copy(self), Summary()
+        if not (first.log.head or first.origin or self._unsaved):
+            raise InputError("Nothing has been run, so there is nothing to rebuild from.")
+        if actuals is not None:
+            if not (first.state.tracks or self._unsaved):  # The learned state was lost.
+                twin.rebuild()
+            found = twin.run(None, actuals, accept=True).summary
+        if twin._unsaved is None:
+            rebuilt = (rebuild(each, progress) for each in twin.ledgers)
+            self.ledgers, summaries = map(list, zip(*rebuilt, strict=True))
+        else:
+            each, ledger = twin._unsaved
+            summaries = each(lambda shard: rebuild(ledger(shard))[1])
+            self.ledgers = twin.ledgers
+            self._unsaved = _Unsaved(each, lambda shard: rebuild(ledger(shard))[0])
+        return replace(Summary.plus(*summaries), alerts=found.alerts)
 
     def save(self, folder: Destination, *, force: bool = False) -> None:
-        """Write to `folder` what it lacks, whole or not at all.
+        """Write to `folder`, a path or a URL, what it lacks: whole or not at all.
 
         A folder that holds runs which this combiner does not have is refused, unless `force` says
         to replace them. A folder of other files is always refused.
         """
         from hedgerow import store
 
-        if self._sharded:
-            self._sharded = self._sharded.save(folder, force)
-        else:
-            store.save(self.ledger, folder, force)
+        if self._unsaved is None:
+            self.ledgers = store.save(self.ledgers, folder, force)
+            return
+        each, ledger = self._unsaved
+
+        def step(write: Callable[[int, Ledger], Any]) -> list[Any]:
+            return each(lambda shard: write(shard.number, ledger(shard)))
+
+        self.ledgers, self._unsaved = store.save(self.ledgers, folder, force, step), None
 
     @classmethod
     def load(cls, folder: Destination, *, custom: Iterable[type] = ()) -> Self:
@@ -182,40 +174,58 @@ class Combiner:
         Loading runs no code, so a rule or loss of your own needs its class in `custom`.
         """
         from hedgerow import store
-        from hedgerow.scale.lazy import Sharded
 
-        if sharded := Sharded.load(folder, custom):
-            combiner = cls.from_ledger(Ledger.blank(sharded.settings))
-            combiner._sharded = sharded
-            return combiner
-        return cls.from_ledger(store.load(folder, custom))
+        return cls.from_ledgers(store.load(folder, custom))
 
     @classmethod
-    def from_ledger(cls, ledger: Ledger) -> Self:
-        """The combiner that has this `ledger`."""
+    def from_ledgers(cls, ledgers: Sequence[Ledger]) -> Self:
+        """The combiner that has these `ledgers`."""
         combiner = cls.__new__(cls)
-        combiner.ledger = ledger
+        combiner.ledgers = ledgers
         return combiner
 
-    @property
-    def _logged(self) -> Ledger:
-        if self._sharded:
-            raise InputError("Runs on Dask or Spark keep no log. Read the tables that they wrote.")
-        return self.ledger
+    def _computed(self) -> Sequence[Ledger]:
+        return self.ledgers if self._unsaved is None else self._unsaved.each(self._unsaved.ledger)
 
-    def _run_lazily(
-        self, forecasts: Any, actuals: Any, cutoff: Any, shards: int | None, redo: bool
-    ) -> Any:
-        from hedgerow.scale.lazy import Sharded
-
-        if self.state.tracks:
+    def _split(
+        self, forecasts: Any, actuals: Any, shards: int | None, is_first: bool
+    ) -> tuple[InMemory | OnEngine, Sequence[Ledger]]:
+        """The tables by shard, and a ledger for each."""
+        ledgers, count = self.ledgers, len(self.ledgers)
+        engines = {engine_of(table) for table in (forecasts, actuals) if table is not None}
+        if self._unsaved is not None:
             raise InputError(
-                "This combiner has learned in one process, and its state is not sharded. "
-                "Run a new Combiner on the history as a Dask or Spark DataFrame, and save that."
+                "The previous run is lazy, and nothing is learned from it until save(folder). "
+                "Save it first, or drop it by loading the state again."
             )
-        sharded = self._sharded or Sharded(self.settings)
-        self._sharded, result = sharded.run(forecasts, actuals, cutoff, shards, redo, Result)
-        return result
+        if not engines or (forecasts is None and is_first):
+            raise InputError("Pass a table of forecasts or, after the first run, one of actuals.")
+        if len(engines) > 1:
+            raise InputError(
+                "Pass forecasts and actuals both as Dask DataFrames, both as Spark DataFrames, or "
+                "both in memory."
+            )
+        if (engine := engines.pop()) is None:
+            if shards is not None:
+                raise InputError("shards= is for Dask and Spark DataFrames. Leave it out.")
+            return InMemory(self.settings, forecasts, actuals, count), ledgers
+        if is_first:
+            count = (
+                engine.default_shards(forecasts)
+                if shards is None
+                else whole_number(shards, "shards")
+            )
+            ledgers = [Ledger.blank(self.settings) for _ in range(count)]
+        elif shards not in (None, count):
+            raise InputError(f"The state has {count} shards for good. Leave out shards=.")
+        return OnEngine(engine, self.settings, forecasts, actuals, count), ledgers
+
+
+# So that `help` and editors show the options, which are declared in one place.
+Combiner.__signature__ = inspect.signature(Settings)  # type: ignore[attr-defined]
+Combiner.__doc__ = f"{Combiner.__doc__}\n    Args:" + "".join(
+    f"\n        {option.name}: {option.metadata['text']}" for option in fields(Settings)
+)
 
 
 def backtest(
@@ -223,6 +233,8 @@ def backtest(
     *,
     actuals: Any = None,
     progress: Progress | None = None,
+    accept: bool = False,
+    fail_on: str | Sequence[str] = (),
     shards: int | None = None,
     **options: Any,
 ) -> Result:
@@ -235,4 +247,7 @@ def backtest(
     >>> backtest(table, horizon=1, rule="ftl").forecasts["Combined"].to_list()
     [2.0, 1.0]
     """
-    return Combiner(**options).run(table, actuals, progress=progress, shards=shards)
+    combiner = Combiner(**options)
+    return combiner.run(
+        table, actuals, None, progress, accept=accept, fail_on=fail_on, shards=shards
+    )

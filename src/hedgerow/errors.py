@@ -52,7 +52,8 @@ class InputError(ValueError):
     def __init__(self, cause: str, *remedies: str, **facts: Any) -> None:
         super().__init__(cause, *remedies)
         self.facts = facts
-        self.source: str | None = None  # the file or shard that it was found in
+        self.source: str | None = None  # the file that it was found in
+        self.footnote: str | None = None  # how its rows are counted
         self.settled: frozenset[str] = frozenset()  # options that can no longer be given
 
     @property
@@ -71,6 +72,12 @@ class InputError(ValueError):
     def option(self) -> str | None:
         return next(iter(self.options()), None)
 
+    def relabel(self, change: Callable[[Row], Row]) -> None:
+        """For a caller that knows better where the rows are."""
+        self.facts |= {
+            name: change(row) for name, row in self.facts.items() if isinstance(row, Row)
+        }
+
     def options(self, spell: Speller = as_keyword) -> list[str]:
         """The options that `spelled` names."""
         return [name for text in self._texts(spell) for name, _ in self._options_in(text)]
@@ -82,6 +89,7 @@ class InputError(ValueError):
             remedies[-1] = f"or {remedies[-1]}"
         if advice := ", ".join(remedies):
             cause += f" {advice[0].upper()}{advice[1:]}."
+        cause += f"\n({self.footnote})" if self.footnote and self.rows else ""
         return cause if self.source is None else f"{self.source}: {cause}"
 
     def __str__(self) -> str:
@@ -109,6 +117,14 @@ class InputError(ValueError):
             elif name:
                 words.append(spell(name, form) or as_keyword(name, form))
         return "".join(words)
+
+
+class AlertError(InputError):
+    """A run that stopped, having changed nothing. `alerts` are all that it raised."""
+
+    @property
+    def alerts(self) -> tuple[Any, ...]:
+        return self.facts["alerts"]
 
 
 class RoundError(InputError):

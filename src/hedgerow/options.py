@@ -1,89 +1,29 @@
-"""The options of a combiner, checked and put in one form."""
+"""The options of a combiner. `Combiner`, the command line and the store all read them from here.
+
+`hedgerow --help` imports this file, so it imports nothing heavy.
+"""
 
 import math
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import KW_ONLY, dataclass, field, fields
 from datetime import timedelta
 from numbers import Integral, Real
 from typing import Any
 
-import numpy as np
-
 from hedgerow.errors import InputError
 
 DEFAULT_RULE = "auto"
-COMBINED, OFFSET, QUANTILE, HORIZON = "Combined", "offset", "quantile", "horizon"
-CLASS = "class"
+COMBINED, OFFSET, QUANTILE, HORIZON, CLASS = "Combined", "offset", "quantile", "horizon", "class"
 # The kinds of forecast, each of which has learners of its own.
 POINTS, QUANTILES, CLASSES = "points", "quantiles", "classes"
 
+ALERTS = ("unmatched", "empty", "leap", "jump", "odd", "wild", "stuck", "overdue")
+
 Duration = int | str
+Names = tuple[str, ...]
 
 
-@dataclass(frozen=True)
-class Settings:
-    """`Combiner`'s options. Apart from the rule and the loss, all are plain JSON values."""
-
-    rule: Any = DEFAULT_RULE
-    loss: Any = "square"
-    gradient: bool = True
-    horizon: int | None = None
-    delay: Duration | None = None
-    expire: Duration | None = None
-    by: tuple[str, ...] = ()
-    pool: bool | str = False
-    level: tuple[float, ...] = ()
-    experts: tuple[str, ...] = ()
-    prior: Mapping[str, float] = field(default_factory=dict)
-    seed: int = 0
-    id_col: tuple[str, ...] = ("unique_id",)
-    time_col: str = "ds"
-    cutoff_col: str = "cutoff"
-    target_col: str = "y"
-    known_col: str | None = None
-
-    def __post_init__(self) -> None:
-        experts = as_names(self.experts)
-        tidy = {
-            "horizon": _horizon(self.horizon),
-            "delay": _duration("delay", self.delay),
-            "expire": _duration("expire", self.expire),
-            "by": as_names(self.by),
-            "pool": self.pool if isinstance(self.pool, str) else _flag("pool", self.pool),
-            "level": _levels(self.level),
-            "experts": experts,
-            "prior": _prior(self.prior, experts),
-            "id_col": as_names(self.id_col),
-        }
-        for name, value in tidy.items():
-            object.__setattr__(self, name, value)
-        if self.delay is not None and self.known_col is not None:
-            raise InputError("delay and known_col both say when an outcome is known. Pass one.")
-        for name in sorted(self.key_columns.intersection(experts)):
-            raise InputError(f"Column {name!r} is a key or the outcome. Remove it from experts=.")
-        if self.target_col in (*self.by, self.pool, *self.id_col):
-            raise InputError(
-                f"Column {self.target_col!r} is not known when a forecast is made, "
-                "so it cannot split the rows. Use another column for by, pool or id_col."
-            )
-
-    @property
-    def pool_columns(self) -> tuple[str, ...]:
-        return (self.pool,) if isinstance(self.pool, str) else ()
-
-    @property
-    def reads_classes(self) -> bool:
-        """Whether a column named "class" holds possible outcomes, having no other job."""
-        return CLASS not in (*self.id_col, *self.by, self.pool, self.target_col)
-
-    @property
-    def key_columns(self) -> set[str]:
-        """The columns that have another job than giving advice."""
-        names = {self.time_col, self.cutoff_col, self.target_col, self.known_col or QUANTILE}
-        return {*names, QUANTILE, CLASS, *self.id_col, *self.by, *self.pool_columns}
-
-
-def as_names(names: Any) -> tuple[str, ...]:
+def as_names(names: Any) -> Names:
     """None, one column name or several, as a tuple without repeats."""
     if names is None:
         return ()
@@ -92,49 +32,50 @@ def as_names(names: Any) -> tuple[str, ...]:
     return tuple(dict.fromkeys(map(str, names)))
 
 
-def _flag(option: str, value: Any) -> bool:
-    if value is not None and not isinstance(value, bool | np.bool_):
-        raise InputError(f"{option} must be True, False or one column's name, not {value!r}.")
-    return bool(value)
+def as_alerts(kinds: Any) -> Names:
+    """The kinds of alert that `fail_on` names."""
+    for kind in sorted(set(as_names(kinds)) - {*ALERTS, "any"}):
+        remedy = "give {fail_on} any, or some of " + ", ".join(ALERTS)
+        raise InputError("There is no alert of the kind {kind!r}.", remedy, kind=kind)
+    return ALERTS if "any" in as_names(kinds) else as_names(kinds)
+
+
+def _pool(pool: Any) -> bool | str:
+    if not isinstance(pool, str | None) and type(pool).__name__ != "bool":  # or NumPy's
+        raise ValueError("must be True, False or one column's name")
+    return pool if isinstance(pool, str) else bool(pool)
 
 
 def _horizon(horizon: Any) -> int | None:
-    if horizon is None:
-        return None
-    if isinstance(horizon, bool) or not isinstance(horizon, Integral) or int(horizon) < 1:
-        raise InputError(f"horizon must be a whole number of steps, 1 or more, not {horizon!r}.")
-    return int(horizon)
+    is_whole = isinstance(horizon, Integral) and not isinstance(horizon, bool)
+    if horizon is not None and not (is_whole and horizon >= 1):
+        raise ValueError("must be a whole number of steps, 1 or more")
+    return horizon and int(horizon)
 
 
-def _duration(option: str, value: Any) -> Duration | None:
-    if value is None:
-        return None
-    if isinstance(value, np.timedelta64):
+def _duration(value: Any) -> Duration | None:
+    if type(value).__name__ == "timedelta64":
         value = value.astype("timedelta64[us]").item()
     if isinstance(value, timedelta):
         value = f"{value // timedelta(microseconds=1)}us"
-    if isinstance(value, str) and value.isdecimal():
-        value = int(value)
-    if isinstance(value, str) and not value.startswith("-"):
-        return value
-    if isinstance(value, Integral) and int(value) >= 0:
+    if isinstance(value, Integral | str) and str(value).isdecimal():
         return int(value)
-    raise InputError(
-        f"{option}={value!r} is no length of time. Pass a whole number for integer times, "
-        'and a timedelta or text such as "2d" for dates. It cannot be negative.'
+    if value is None or (isinstance(value, str) and not value.startswith("-")):
+        return value
+    raise ValueError(
+        "takes a length of time, which cannot be negative: a whole number for integer times, "
+        'and a timedelta or text such as "2d" for dates'
     )
 
 
 def _levels(level: Any) -> tuple[float, ...]:
-    if level is None:
-        return ()
-    levels = list(level) if isinstance(level, Iterable) else [level]
+    levels = [] if level is None else list(level) if isinstance(level, Iterable) else [level]
     if not all(isinstance(each, Real) and 1 <= float(each) < 100 for each in levels):
-        raise InputError(f"level takes percentages below 100, such as [80, 95], not {level!r}.")
+        raise ValueError("takes percentages below 100, such as 80 and 95")
     return tuple(sorted({float(each) for each in levels}))
 
 
-def _prior(prior: Any, experts: tuple[str, ...]) -> dict[str, float]:
+def _prior(prior: Any, experts: Names) -> dict[str, float]:
     if prior is None:
         return {}
     if not hasattr(prior, "items"):
@@ -147,7 +88,106 @@ def _prior(prior: Any, experts: tuple[str, ...]) -> dict[str, float]:
     for name, weight in prior.items():
         if not isinstance(weight, Real) or not 0 < float(weight) < math.inf:
             raise InputError(
-                f"The prior of {name!r} is {weight!r}. Give a positive number, "
-                "or leave the expert out with experts=."
+                "The prior of {column!r} is {weight!r}.",
+                "give a positive number",
+                "leave the expert out with {ignore}",
+                column=name,
+                weight=weight,
             )
     return {str(name): float(weight) for name, weight in prior.items()}
+
+
+def _option(default: Any, word: str, text: str, tidy: Callable[[Any], Any] | None = None) -> Any:
+    """`word` stands for the value in a command's help, and `tidy` gives a value its one form."""
+    return field(default=default, metadata={"word": word, "text": text, "tidy": tidy})
+
+
+@dataclass(frozen=True)
+class Settings:
+    """`Combiner`'s options. Apart from the rule and the loss, all become plain JSON values."""
+
+    rule: Any = _option(
+        DEFAULT_RULE, "NAME", "How weights are learned, such as mlpoly or boa, or a rule object."
+    )
+    loss: Any = _option(
+        "square", "NAME", "What an error costs. Quantiles always take their own pinball loss."
+    )
+    _: KW_ONLY
+    gradient: bool = _option(
+        True, "", "Compete with the best fixed blend of the experts, not only the best expert."
+    )
+    horizon: int | None = _option(
+        None, "N", "Without a cutoff column: each row was forecast N steps earlier.", _horizon
+    )
+    delay: Duration | None = _option(
+        None, "LENGTH", "How long after its time an outcome is known, as in 2d or 3.", _duration
+    )
+    expire: Duration | None = _option(
+        None, "LENGTH", "How long after its time a forecast waits for its outcome.", _duration
+    )
+    by: Names = _option(
+        (), "COLUMN", "Learn apart for each value of these columns, or of horizon.", as_names
+    )
+    pool: bool | str = _option(
+        False, "COLUMN", "Share learning across all series, or within a column's groups.", _pool
+    )
+    level: tuple[float, ...] = _option(
+        (), "PERCENT", "Add prediction intervals at these levels, such as 80 and 95.", _levels
+    )
+    experts: Names = _option(
+        (), "NAMES", "Combine only these, whatever they look like. Otherwise all numbers.", as_names
+    )
+    ignore: Names = _option(
+        (), "NAMES", "Columns to carry along as they are. New models can still join.", as_names
+    )
+    prior: Mapping[str, float] = _option(
+        None, "NAME=WEIGHT", "Starting weights by name. A model that is not named has 1."
+    )
+    seed: int = _option(0, "N", "The seed of rules that draw at random.")
+    id_col: Names = _option(("unique_id",), "COLUMN", "The columns that name a series.", as_names)
+    time_col: str = _option("ds", "COLUMN", "The time that a row is about.")
+    cutoff_col: str = _option("cutoff", "COLUMN", "The last time known when a row was forecast.")
+    target_col: str = _option("y", "COLUMN", "The outcome.")
+    known_col: str | None = _option(None, "COLUMN", "When each outcome became known.")
+
+    def __post_init__(self) -> None:
+        for option in fields(self):
+            value, tidy = getattr(self, option.name), option.metadata["tidy"]
+            try:
+                object.__setattr__(self, option.name, tidy(value) if tidy else value)
+            except ValueError as error:
+                template = "{" + option.name + "} {rule_text}; {value!r} will not do."
+                raise InputError(template, rule_text=error, value=value) from None
+        object.__setattr__(self, "prior", _prior(self.prior, self.experts))
+        if self.delay is not None and self.known_col is not None:
+            raise InputError(
+                "{delay} and {known_col} both say when an outcome is known.", "pass one"
+            )
+        for name in sorted({*self.key_columns, *self.ignore}.intersection(self.experts)):
+            raise InputError(
+                "Column {column!r} is a key, the outcome or ignored, so it is no model.",
+                "remove it from {experts}",
+                column=name,
+            )
+        if self.target_col in (*self.by, self.pool, *self.id_col):
+            raise InputError(
+                "Column {column!r} is not known when a forecast is made, so it cannot split the "
+                "rows.",
+                "use another column for {by}, {pool} or {id_col}",
+                column=self.target_col,
+            )
+
+    @property
+    def pool_columns(self) -> Names:
+        return (self.pool,) if isinstance(self.pool, str) else ()
+
+    @property
+    def reads_classes(self) -> bool:
+        """Whether a column named "class" holds possible outcomes, having no other job."""
+        return CLASS not in (*self.id_col, *self.by, *self.ignore, self.pool, self.target_col)
+
+    @property
+    def key_columns(self) -> set[str]:
+        """The columns that have another job than giving advice."""
+        names = {self.time_col, self.cutoff_col, self.target_col, self.known_col or QUANTILE}
+        return {*names, QUANTILE, CLASS, *self.id_col, *self.by, *self.pool_columns}

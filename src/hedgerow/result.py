@@ -9,12 +9,9 @@ import polars as pl
 from hedgerow.errors import InputError
 from hedgerow.io.frames import beside, like
 from hedgerow.options import CLASS, QUANTILE, QUANTILES, as_names
-from hedgerow.panel.layouts.base import Played
-from hedgerow.panel.run import TableRun
-from hedgerow.panel.state import State
+from hedgerow.panel.run import Output
 from hedgerow.panel.summary import Summary
-from hedgerow.panel.view import View
-from hedgerow.panel.viewing import view_of, weight_columns
+from hedgerow.panel.view import View, view_of
 from hedgerow.staging import Destination
 
 
@@ -26,12 +23,10 @@ class Result:
         summary: What was learned, what is pending, and what is new or absent.
     """
 
-    def __init__(self, table: Any, run: TableRun) -> None:
-        self._table, self._layout, self._played = table, run.layout, run.played
-        self._add_columns = run._replace(state=State()).added  # A result must not pin the state.
-        self._main = next(iter(run.played.values()))
-        self.summary: Summary = run.summary
-        self.experts: tuple[str, ...] = run.summary.experts
+    def __init__(self, table: Any, output: Output) -> None:
+        self._table, self._output, self._main = table, output, next(iter(output.played))
+        self.summary: Summary = output.summary
+        self.experts: tuple[str, ...] = output.summary.experts
 
     @cached_property
     def forecasts(self) -> Any:
@@ -54,7 +49,7 @@ class Result:
     @cached_property
     def view(self) -> View:
         """The run as Polars columns under standard names, whatever the table was."""
-        return view_of(self._layout, self._main, self._added)
+        return view_of(self._output, self._main, self._added)
 
     def scores(self, by: Any = None, oracles: bool = True) -> Any:
         """The mean loss of the combination, the plain mean and median, each expert and oracles.
@@ -64,8 +59,8 @@ class Result:
                 columns, `"quantile"` scores their bounds.
             oracles: Whether to add the best combinations in hindsight, which take the longest.
         """
-        if QUANTILE in as_names(by) and self._quantiles is not self._main:
-            view = view_of(self._layout, self._quantiles, self._added)
+        if QUANTILE in as_names(by) and self._quantiles != self._main:
+            view = view_of(self._output, self._quantiles, self._added)
         else:
             view = self.view
         return like(self._table, view.scores(by, oracles))
@@ -87,19 +82,19 @@ class Result:
 
     @cached_property
     def _added(self) -> pl.DataFrame:
-        return self._add_columns()
+        return self._output.added()
 
     @property
-    def _quantiles(self) -> Played:
-        if QUANTILES not in self._played:
+    def _quantiles(self) -> str:
+        if QUANTILES not in self._output.played:
             raise InputError("The table has no `quantile` column and no interval columns.")
-        return self._played[QUANTILES]
+        return QUANTILES
 
-    def _weights_of(self, played: Played) -> Any:
-        settings, rows = self._layout.settings, played.part.rows
+    def _weights_of(self, kind: str) -> Any:
+        layout, played = self._output.layout, self._output.played[kind]
+        settings, columns = layout.settings, played.weights(layout.experts[kind])
         names = (*settings.id_col, settings.time_col, settings.cutoff_col, QUANTILE, CLASS)
-        keys = [name for name in dict.fromkeys(names) if name in self._layout.frame]
-        columns = weight_columns(played)
-        if played.part.quantiles is not None and QUANTILE not in keys:
-            columns.insert(0, pl.Series(QUANTILE, played.part.quantiles))
-        return beside(self._table, pl.DataFrame(columns), keys, rows)
+        keys = [name for name in dict.fromkeys(names) if name in layout.frame]
+        if played.rows.quantile is not None and QUANTILE not in keys:
+            columns.insert(0, pl.Series(QUANTILE, played.rows.quantile))
+        return beside(self._table, pl.DataFrame(columns), keys, played.rows.number)

@@ -20,12 +20,19 @@ def as_url(destination: Destination) -> str | None:
     return f"{match[1]}://{match[2].removeprefix('/')}" if match else None
 
 
+def local_path(name: Destination) -> Path:
+    """Tables, reports and compressed files are on this machine. A URL names none of them."""
+    if url := as_url(name):
+        raise InputError(
+            f"{url} is a URL. Name a file on this machine, and copy it there or from there."
+        )
+    return Path(name).expanduser()
+
+
 @contextmanager
 def staged(destination: Destination, tag: str = "") -> Iterator[Path]:
     """A path to write to, which takes the destination's place if the block ends without error."""
-    if url := as_url(destination):
-        raise InputError(f"{url} is a URL. Write to a local file, and copy it there.")
-    named = Path(destination).expanduser()
+    named = local_path(destination)
     if named.exists() and not named.is_file():
         yield named  # A pipe or a device must be written to, not replaced.
         return

@@ -6,8 +6,8 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
+from hedgerow.history.job import Job
 from hedgerow.scale.parquet import budget
-from hedgerow.scale.sharding.job import Job
 from tests.scale.panels import actuals_until, panel
 
 TABLE = panel(series=400, days=10).with_columns(serial=pl.int_range(pl.len()))

@@ -11,7 +11,6 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import hedgerow as hr
-from hedgerow.history.history import history_view
 from tests.reference.days import ACTUALS, OPTIONS, TABLE, combined, forecasts_of, play
 from tests.reference.tables import EXPERTS, naive_backtest
 
@@ -292,7 +291,7 @@ def test_every_layout_is_stored_repeated_redone_and_rebuilt(layout, tmp_path):
     assert_frame_equal(history.forecasts, expected, check_column_order=False)
     assert history.weights.equals(backtest.weights)
     assert history.scores(oracles=False).equals(backtest.scores(oracles=False))
-    view = history_view(hr.Combiner.load(tmp_path).ledger)
+    view = hr.Combiner.load(tmp_path).history().view
     assert view.keys.equals(backtest.view.keys) and view.outcome.equals(backtest.view.outcome)
 
 

@@ -13,7 +13,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import hedgerow as hr
-from hedgerow.panel import limits
+from hedgerow.io import limits
 from tests.reference.tables import EXPERTS, panel
 
 TABLE = panel()

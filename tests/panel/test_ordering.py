@@ -4,10 +4,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hedgerow.io.times import BEFORE, NEVER
-from hedgerow.panel.keys import NO_PAIRS, encode, encode_pairs, look_up, ranks
+from hedgerow.panel.keys import encode, encode_pairs, look_up, ranks
 from hedgerow.panel.ordering import Order
 
 TIMES = st.sampled_from([BEFORE, -86_400_000_000, 0, 1, 172_800_000_000, NEVER])
+
+NO_PAIRS = np.empty((0, 2), np.int64)
 
 
 @given(st.lists(st.tuples(st.integers(0, 3), TIMES, st.integers(-2, 2), TIMES), max_size=40))
@@ -21,8 +23,8 @@ def test_order_is_a_stable_sort_within_groups(rows):
 
 
 def test_rows_that_are_grouped_and_ordered_are_not_sorted():
-    assert Order(np.array([2, 2, 0, 0, 1]), np.array([5, 6, 1, 1, 0])).is_plain
-    assert not Order(np.array([2, 0, 2]), np.array([1, 2, 3])).is_plain
+    assert not len(Order(np.array([2, 2, 0, 0, 1]), np.array([5, 6, 1, 1, 0])).moves)
+    assert len(Order(np.array([2, 0, 2]), np.array([1, 2, 3])).moves)
 
 
 def test_keys_keep_their_slots():

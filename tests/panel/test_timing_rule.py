@@ -12,8 +12,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 import hedgerow as hr
 from hedgerow.panel import blocks
 from hedgerow.panel.ordering import Order
+from hedgerow.panel.rows import Rows
 from hedgerow.panel.schedule import build_schedule
-from hedgerow.panel.state import Slots, Timeline
 from tests.reference.tables import naive_backtest, panel
 
 TABLE = panel(empty=0.2).with_columns(
@@ -124,8 +124,7 @@ def test_a_pool_learns_in_the_order_known_time_cutoff_series():
     series, cutoff, time = np.ascontiguousarray(rng.permutation(keys).T)
     known, lane, rank = cutoff + rng.integers(1, 3, len(keys)), series * 0, np.array([2, 0, 3, 1])
     schedule = build_schedule(
-        Slots(series, lane, lane, series, lane),
-        Timeline(time, cutoff, known, known[:0], np.zeros(len(keys))),
+        Rows(time, known, np.zeros(len(keys)), cutoff=cutoff, series=series, lane=lane),
         np.ones(len(keys), bool),
         Order(series, cutoff, time),
         rank,

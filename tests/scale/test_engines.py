@@ -90,18 +90,18 @@ def test_dask_days_survive_a_killed_worker(client, tmp_path):
 
     def arm_a_worker():
         """The first worker to write a shard is killed, with its file written and not reported."""
-        from hedgerow.scale.sharding import folder
+        from hedgerow.store import saving
 
-        write = folder.write_shard
+        write = saving.write_snapshot
 
-        def write_and_die(run, shard, state):
-            written = write(run, shard, state)
+        def write_and_die(*arguments):
+            written = write(*arguments)
             with suppress(FileExistsError):
                 marker.touch(exist_ok=False)
                 os.kill(os.getpid(), getattr(signal, "SIGKILL", signal.SIGTERM))
             return written
 
-        folder.write_shard = write_and_die
+        saving.write_snapshot = write_and_die
 
     def arm():
         client.run(arm_a_worker)

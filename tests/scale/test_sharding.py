@@ -6,8 +6,8 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import hedgerow as hr
-from hedgerow.scale.sharding import folder
-from hedgerow.scale.sharding.hashing import key_hashes
+from hedgerow.scale.routing import key_hashes
+from hedgerow.store import manifest
 from tests.scale.panels import actuals_until, assert_same_rows, panel
 
 TABLE = panel()
@@ -197,13 +197,13 @@ def test_a_failed_day_leaves_the_state_as_it_was(lazy, tmp_path, monkeypatch):
         combiner.save(tmp_path)
     assert contents(tmp_path) == before
 
-    def full(path, content):
+    def full(*arguments):
         raise OSError(28, "No space left on device")
 
     combiner = hr.Combiner.load(tmp_path)
     run_day(lazy, combiner, 8)
     with monkeypatch.context() as patch:
-        patch.setattr(folder.disk, "write_json", full)
+        patch.setattr(manifest, "commit", full)
         with pytest.raises(OSError, match="No space"):
             combiner.save(tmp_path)
     assert contents(tmp_path) == before

@@ -6,13 +6,14 @@ Command files import the library inside their functions, so that `--help` stays 
 import importlib
 import io
 import sys
-from typing import Annotated
+from dataclasses import asdict
+from functools import partial
+from typing import Annotated, Any
 
 import typer
 
 from hedgerow import __version__
-from hedgerow.cli.console import notices, say
-from hedgerow.cli.options import as_flags
+from hedgerow.cli.console import as_flag, notices, say, say_json, spelled
 from hedgerow.errors import InputError
 
 # `hedgerow NAME` runs `command` in cli/NAME.py, which is a function or a `typer.Typer` of them.
@@ -59,19 +60,39 @@ def main(arguments: list[str] | None = None) -> None:
     """Run one command and exit. Bad input and failing files give a message and status 1."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A terminal may lack a name's letters.
+    arguments = sys.argv[1:] if arguments is None else arguments
+    app = typer.main.get_command(build_app())
     try:
         with notices():
-            build_app()(arguments, prog_name="hedgerow")
+            sys.exit(
+                app(arguments, prog_name="hedgerow", standalone_mode="--json" not in arguments)
+            )
     except InputError as error:
-        _fail(as_flags(str(error)))
+        flags = flags_of(app, arguments)
+        option = next(iter(error.options(partial(as_flag, flags))), None)
+        alerts = [asdict(alert) for alert in getattr(error, "alerts", ())]
+        message = spelled(error, flags)
+        _fail(message, arguments, row=error.row, column=error.column, option=option, alerts=alerts)
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
-        _fail(f"{place}{error.strerror or error}")
+        _fail(f"{place}{error.strerror or error}", arguments)
+    except typer.TyperException as error:  # a wrong command or option, under --json
+        _fail(error.format_message(), arguments, status=2)
 
 
-def _fail(message: str) -> None:
+def flags_of(command: Any, arguments: list[str]) -> set[str]:
+    """The options of the command that `arguments` name."""
+    for word in arguments:
+        command = getattr(command, "commands", {}).get(word, command)
+    return {flag for parameter in command.params for flag in parameter.opts}
+
+
+def _fail(message: str, arguments: list[str], status: int = 1, **facts: Any) -> None:
     say(f"Error: {message}", aside=True)
-    sys.exit(1)
+    if "--json" in arguments:
+        nothing: dict[str, Any] = {"row": None, "column": None, "option": None, "alerts": []}
+        say_json({"error": message, **nothing, **facts, "saved": False, "written": []})
+    sys.exit(status)
 
 
 def _print_version(wanted: bool) -> None:

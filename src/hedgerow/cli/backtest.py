@@ -7,12 +7,24 @@ from typing import Annotated, Any
 
 import typer
 
-from hedgerow.cli.console import rows_from_zero, say, working
-from hedgerow.cli.options import CombinerOptions, FileOptions, Output, option, with_option_groups
+from hedgerow.cli.console import say, working
+from hedgerow.cli.options import (
+    Accept,
+    CombinerOptions,
+    FailOn,
+    FileOptions,
+    Output,
+    Weights,
+    given,
+    items,
+    option,
+    with_option_groups,
+)
 from hedgerow.cli.report import Baseline, check_page
 from hedgerow.cli.scores import score_table
 from hedgerow.cli.stored import publish
 from hedgerow.errors import InputError
+from hedgerow.options import as_alerts
 from hedgerow.staging import staged
 
 
@@ -26,7 +38,7 @@ def command(
     ],
     *,
     output: Output = None,
-    weights: Annotated[str | None, option("FILE", "Write each row's weights.")] = None,
+    weights: Weights = None,
     report: Annotated[
         str | None, option("PAGE", "Write an HTML page on whether it helped.")
     ] = None,
@@ -40,6 +52,8 @@ def command(
     memory: Annotated[
         str | None, option("SIZE", "For Parquet of any size: stay within this memory, as in 2GB.")
     ] = None,
+    accept: Accept = False,
+    fail_on: FailOn = None,
     options: CombinerOptions,
     files: FileOptions,
 ) -> None:
@@ -50,7 +64,7 @@ def command(
     from hedgerow.combiner import Combiner
 
     check_paths(inputs=[file, actuals, save], outputs=[output, weights])
-    moment = files.read_cutoff(cutoff)
+    moment, kinds = files.read_cutoff(cutoff), as_alerts(items(fail_on))
     if report is not None:
         check_page(report)
     elif baseline is not None:
@@ -60,17 +74,19 @@ def command(
 
         outputs = {"forecasts": output, "weights": weights}
         refused = {"--save": save, "--report": report}
-        backtest_large(file, actuals, moment, outputs, memory, options, files, refused)
+        run = {"cutoff": moment, "accept": accept, "fail_on": kinds}
+        backtest_large(file, actuals, outputs, memory, options, files, refused, run)
         return
     if save is not None:
         from hedgerow import store
 
         store.check_destination(save, force)
-    combiner = Combiner(**options.given())
+    combiner = Combiner(**given(options))
     table, outcomes = read_inputs(file, actuals, combiner.settings, files)
+    check_output(table, output)
 
-    with rows_from_zero(), working("Combining") as progress:
-        result = combiner.run(table, outcomes, moment, progress=progress)
+    with working("Combining") as progress:
+        result = combiner.run(table, outcomes, moment, progress, accept=accept, fail_on=kinds)
     tables = {output: result.forecasts} if output else {}
     tables |= {weights: result.weights} if weights else {}
     with working("Scoring and writing"), ExitStack() as pending:
@@ -107,6 +123,14 @@ def read_inputs(
     if actuals is None:
         require(table, settings.target_col, "target_col")
     return table, None if actuals is None else files.read_actuals(actuals, settings)
+
+
+def check_output(table: Any, output: str | None) -> None:
+    """Refuse, before the work starts, a column that the output cannot hold."""
+    from hedgerow.io.files import check_columns
+
+    if table is not None and output is not None:
+        check_columns(table, output)
 
 
 def check_paths(inputs: list[str | None], outputs: list[str | None]) -> None:

@@ -7,11 +7,12 @@ from typing import Annotated, Any
 import typer
 
 from hedgerow.cli.backtest import check_paths, read_inputs
-from hedgerow.cli.console import aligned, rows_from_zero, say, working
+from hedgerow.cli.console import aligned, say, spelled, working
 from hedgerow.cli.options import (
+    Accept,
     CombinerOptions,
     FileOptions,
-    as_flags,
+    given,
     option,
     parse_choice,
     with_option_groups,
@@ -36,6 +37,7 @@ def command(
         str | None, typer.Option("--output", "-o", metavar="FILE", help="Write the ranking.")
     ] = None,
     actuals: Annotated[str | None, option("FILE", "Outcomes, if FILE lacks them.")] = None,
+    accept: Accept = False,
     options: CombinerOptions,
     files: FileOptions,
 ) -> None:
@@ -48,7 +50,7 @@ def command(
     from hedgerow.report.ranking import Ranking
 
     check_paths(inputs=[file, actuals], outputs=[output])
-    shared = dataclasses.replace(options, rule=None).given()
+    shared = given(dataclasses.replace(options, rule=None))
     # A comma before `name=` parts the parameters of one rule.
     named = [name.strip() for text in rules or [] for name in re.split(r",(?!\s*\w+=)", text)]
     usual = [] if named else LABEL_RULES if options.loss == "zero_one" else RULES
@@ -60,8 +62,8 @@ def command(
     for name in dict.fromkeys([*usual, *named]):
         try:
             combiner = combiners.pop(name, None) or Combiner(name, **shared)
-            with rows_from_zero(), working(f"Combining by {name}") as progress:
-                result = combiner.run(table, outcomes, progress=progress)
+            with working(f"Combining by {name}") as progress:
+                result = combiner.run(table, outcomes, progress=progress, accept=accept)
         except InputError as error:
             if name in named or name == usual[0]:  # The first takes any sound table.
                 raise
@@ -72,7 +74,8 @@ def command(
     if output:
         write_table(ranks, output)
     lines = [_lines(ranks.to_dicts(), ranking.plain_name), ""]
-    lines += [f"Left out {name}: {as_flags(str(error))}" for name, error in refusals.items()]
+    lines += [f"Alert ({alert.kind}): {alert}" for alert in result.summary.alerts]
+    lines += [f"Left out {name}: {spelled(error, ())}" for name, error in refusals.items()]
     lines.append(
         "p: the Diebold-Mariano test against the first. Above 0.05, the gap could be chance."
     )

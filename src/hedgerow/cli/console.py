@@ -1,15 +1,17 @@
 """What commands show. All is plain text, so that no name from a file is read as markup."""
 
+import json
 import logging
 import re
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
-from hedgerow.errors import InputError
+from hedgerow.errors import FILE, InputError
 
 QUIET_SECONDS = 1.5  # Shorter work shows no progress.
 SECONDS_BETWEEN_LINES = 10.0  # In a log, where no bar can be redrawn.
@@ -18,6 +20,10 @@ SECONDS_BETWEEN_LINES = 10.0  # In a log, where no bar can be redrawn.
 def say(text: str = "", aside: bool = False) -> None:
     """Print for people. Pass `aside` when standard output carries data, or for a mere notice."""
     print(printable(text), file=sys.stderr if aside else sys.stdout, flush=True)
+
+
+def say_json(values: Mapping[str, Any]) -> None:
+    say(json.dumps(values, default=str))
 
 
 def printable(text: str) -> str:
@@ -52,15 +58,18 @@ def notices() -> Iterator[None]:
         logger.setLevel(level)
 
 
-@contextmanager
-def rows_from_zero() -> Iterator[None]:
-    """Explain the row numbers in errors about a table, which differ from those of its file."""
-    try:
-        yield
-    except InputError as error:
-        if not re.search(r"\b[Rr]ows? \d", str(error)):
-            raise
-        raise InputError(f"{error}\n(Row 0 is the first below the header.)") from error
+def spelled(error: InputError, flags: Collection[str]) -> str:
+    """The message for a command with these `flags`, naming only remedies that it has."""
+    if any(row.table != FILE for row in error.rows):
+        error.footnote = error.footnote or "Row 0 is the first below the header."
+    return error.spelled(partial(as_flag, flags))
+
+
+def as_flag(flags: Collection[str], option: str, value: str) -> str | None:
+    if (flag := f"--{option.replace('_', '-')}") not in flags:
+        return None
+    value = "" if value == "True" else value if value in ('"."', '","') else value.strip('"')
+    return f"{flag} {value}".rstrip()
 
 
 @contextmanager

@@ -9,8 +9,7 @@ import typer
 
 from hedgerow.cli.backtest import check_paths
 from hedgerow.cli.console import aligned, say, working
-from hedgerow.cli.options import option
-from hedgerow.cli.spelling import Decimal, Encoding, Sheet
+from hedgerow.cli.options import Decimal, Encoding, Sheet, option
 from hedgerow.errors import InputError
 
 _SHOWN = 20
@@ -159,8 +158,8 @@ def _read_named(source: str, **spelling: Any) -> _Game:
 
 
 def _read_bare(source: str) -> _Game:
-    from hedgerow.io.paths import local_path
     from hedgerow.problems.games.inputs import payoff_matrix
+    from hedgerow.staging import local_path
 
     data = sys.stdin.buffer.read() if source == "-" else local_path(source).read_bytes()
     text = data.decode("utf-8-sig", errors="replace")

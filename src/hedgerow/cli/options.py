@@ -11,19 +11,17 @@ import dataclasses
 import functools
 import inspect
 import json
-import re
-from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Annotated, Any
+from collections.abc import Callable, Iterator, Mapping
+from typing import TYPE_CHECKING, Annotated, Any, get_origin
 
 import typer
 
-from hedgerow.cli.console import rows_from_zero, working
+from hedgerow.cli.console import working
 from hedgerow.errors import InputError
+from hedgerow.options import ALERTS, Settings, as_names
 
 if TYPE_CHECKING:
     import polars as pl
-
-    from hedgerow.options import Settings
 
 
 def option(metavar: str, text: str) -> Any:
@@ -42,75 +40,53 @@ Output = Annotated[
 ]
 
 
-@dataclasses.dataclass(frozen=True)
-class CombinerOptions:
-    """`Combiner`'s options. None means not given, so that the defaults stay the library's."""
+Decimal = Annotated[str | None, option("MARK", "The decimal mark: . or ,")]
+DateOrder = Annotated[str | None, option("ORDER", "How to read 01/02/2024: dmy, mdy or ymd.")]
+Encoding = Annotated[str | None, option("NAME", "If text is not UTF-8, UTF-16 or Windows-1252.")]
+Sheet = Annotated[str | None, option("NAME", "The workbook's sheet.")]
+Weights = Annotated[str | None, option("FILE", "Write each row's weights.")]
+Accept = Annotated[bool, typer.Option("--accept", help="Go on despite an alert that would stop.")]
+FailOn = Annotated[
+    list[str] | None, option("KINDS", f"Also stop at any alert, or at these: {', '.join(ALERTS)}.")
+]
 
-    rule: Annotated[
-        str | None, option("NAME", "How weights are learned, as in mlpoly, boa or hedge:eta=0.5.")
-    ] = None
-    loss: Annotated[
-        str | None,
-        option("NAME", "What an error costs: square (the default), absolute, pinball:0.9, ..."),
-    ] = None
-    gradient: Annotated[
-        bool | None,
-        typer.Option(
-            "--gradient/--no-gradient",
-            help="Compete with the best blend (the default), or with the best expert.",
-            show_default=False,
-        ),
-    ] = None
-    horizon: Annotated[
-        int | None, option("N", "Without a cutoff column: each row was forecast N steps earlier.")
-    ] = None
-    delay: Annotated[
-        str | None, option("LENGTH", "How long after its time an outcome is known, as in 2d or 3.")
-    ] = None
-    expire: Annotated[
-        str | None, option("LENGTH", "How long after its time a forecast waits for its outcome.")
-    ] = None
-    by: Annotated[
-        list[str] | None, option("COLUMN", "Learn apart for each value of this, or of horizon.")
-    ] = None
-    pool: Annotated[bool, typer.Option("--pool", help="Share learning across all series.")] = False
-    pool_by: Annotated[
-        str | None, option("COLUMN", "Share learning across the series that agree in this.")
-    ] = None
-    level: Annotated[
-        list[str] | None, option("PERCENT", "Add prediction intervals, as in 80,95.")
-    ] = None
-    experts: Annotated[
-        list[str] | None, option("NAMES", "Combine only these. The default is every number column.")
-    ] = None
-    prior: Annotated[
-        list[str] | None, option("NAME=WEIGHT", "Initial trust in an expert. The others have 1.")
-    ] = None
-    seed: Annotated[int | None, option("N", "The seed of rules that draw at random.")] = None
-    id_col: Annotated[
-        list[str] | None, option("COLUMN", "The series key. The default is unique_id.")
-    ] = None
-    time_col: Annotated[
-        str | None, option("COLUMN", "The time that a row is about. The default is ds.")
-    ] = None
-    cutoff_col: Annotated[
-        str | None, option("COLUMN", "The last time known when forecasting. The default is cutoff.")
-    ] = None
-    target_col: Annotated[str | None, option("COLUMN", "The outcome. The default is y.")] = None
-    known_col: Annotated[str | None, option("COLUMN", "When each outcome became known.")] = None
 
-    def given(self) -> dict[str, Any]:
-        """The keywords for `Combiner` that the user gave."""
-        keywords = dataclasses.asdict(self)
-        keywords["pool"] = keywords.pop("pool_by") or self.pool or None
-        for name in ("by", "experts", "id_col"):
-            keywords[name] = _items(keywords[name]) or None
-        keywords["level"] = [_number(item, "--level") for item in _items(self.level)] or None
-        pairs = (item.rpartition("=") for item in _items(self.prior))
-        keywords["prior"] = {name: _number(weight, "--prior") for name, _, weight in pairs} or None
-        keywords["rule"] = self.rule and parse_choice("rule", self.rule)
-        keywords["loss"] = self.loss and parse_choice("loss", self.loss)
-        return {name: value for name, value in keywords.items() if value is not None}
+def _flags() -> Iterator[tuple[str, Any, Any]]:
+    """A flag for each field of `Settings`. None leaves the default to the library."""
+    for field in dataclasses.fields(Settings):
+        name, word, text = field.name, field.metadata["word"], field.metadata["text"]
+        if field.type is bool:
+            flag = typer.Option(f"--{name}/--no-{name}", help=text, show_default=False)
+            yield name, Annotated[bool | None, flag], None
+        elif field.type == bool | str:
+            yield name, Annotated[bool, typer.Option(f"--{name}", help=text)], False
+            yield (
+                f"{name}_by",
+                Annotated[str | None, option(word, f"The column for --{name}.")],
+                None,
+            )
+        else:
+            is_list = get_origin(field.type) in (tuple, Mapping)
+            kind: Any = list[str] if is_list else int if field.type in (int, int | None) else str
+            default = ",".join(as_names(field.default)) if field.default else ""
+            text += f" The default is {default}." * bool(default)
+            yield name, Annotated[kind | None, option(word, text)], None
+
+
+CombinerOptions: Any = dataclasses.make_dataclass("CombinerOptions", list(_flags()), frozen=True)
+
+
+def given(options: Any) -> dict[str, Any]:
+    """The keywords for `Combiner` that the user gave."""
+    values = vars(options).items()
+    keywords: dict[str, Any] = {n: items(v) if isinstance(v, list) else v for n, v in values}
+    keywords["pool"] = keywords.pop("pool_by") or options.pool or None
+    keywords["level"] = [_number(item, "--level") for item in items(options.level)]
+    pairs = (item.rpartition("=") for item in items(options.prior))
+    keywords["prior"] = {name: _number(weight, "--prior") for name, _, weight in pairs}
+    for kind in ("rule", "loss"):
+        keywords[kind] = keywords[kind] and parse_choice(kind, keywords[kind])
+    return {name: value for name, value in keywords.items() if value not in (None, [], {})}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -123,60 +99,58 @@ class FileOptions:
     value_col: Annotated[
         str | None, option("COLUMN", "For the long layout: the column of forecasts.")
     ] = None
-    decimal: Annotated[str | None, option("MARK", "The decimal mark: . or ,")] = None
-    date_order: Annotated[
-        str | None, option("ORDER", "How to read 01/02/2024: dmy, mdy or ymd.")
-    ] = None
-    encoding: Annotated[
-        str | None, option("NAME", "For text that is not UTF-8, UTF-16 or Windows-1252.")
-    ] = None
-    sheet: Annotated[str | None, option("NAME", "The workbook's sheet of forecasts.")] = None
+    decimal: Decimal = None
+    date_order: DateOrder = None
+    encoding: Encoding = None
+    sheet: Sheet = None
 
-    def read_forecasts(self, source: str, settings: "Settings") -> "pl.DataFrame":
+    def read_forecasts(self, source: str, settings: Settings) -> "pl.DataFrame":
         """A file of forecasts, with a column per model whatever its layout."""
         keep = [name for name in (*settings.by, *settings.pool_columns) if name != "quantile"]
         if self.model_col is None and self.value_col is None:
             table = self._read(source, settings, settings.experts, keep, self.sheet)
-            spare = set(table.columns) - settings.key_columns
+            spare = set(table.columns) - settings.key_columns - set(settings.ignore)
             if {"model", "value"} <= spare and not settings.experts:
                 raise InputError(
-                    f"{source} has the columns 'model' and 'value', as the long layout has. Pass "
-                    "--model-col model, or if it has a column per model, name those in --experts."
+                    "{source} has the columns 'model' and 'value', as the long layout has.",
+                    "pass {model_col:model}",
+                    "if it has a column per model, name those in {experts}",
+                    source=source,
                 )
             return table
         from hedgerow.io.long import from_long
 
         model_col, value_col = self.model_col or "model", self.value_col or "value"
         table = self._read(source, settings, (value_col,), [*keep, model_col], self.sheet)
-        with rows_from_zero():
-            return from_long(table, model_col, value_col, keep=keep, **_columns(settings))
+        return from_long(table, model_col, value_col, keep=keep, **_columns(settings))
 
-    def read_actuals(self, source: str, settings: "Settings") -> "pl.DataFrame":
+    def read_actuals(self, source: str, settings: Settings) -> "pl.DataFrame":
         return self._read(source, settings, (settings.target_col,), [], None)
 
     def read_cutoff(self, text: str | None) -> Any:
         """The time that `--cutoff` names, which may be spelled as in a file."""
-        from hedgerow.io.files.times import to_time
+        from hedgerow.io.text.dates import to_time
 
         return None if text is None else to_time(text, "--cutoff", self.date_order)
 
     def _read(
         self,
         source: str,
-        settings: "Settings",
+        settings: Settings,
         experts: tuple[str, ...],
         text: list[str],
         sheet: str | None,
     ) -> "pl.DataFrame":
-        from hedgerow import losses
         from hedgerow.io.files import read_table
+        from hedgerow.panel.columns import takes_labels
 
         with working(f"Reading {source}"):
             return read_table(
                 source,
                 experts=experts,
                 text=text,
-                labels=isinstance(losses.resolve(settings.loss), losses.ZeroOne),
+                ignore=settings.ignore,
+                labels=takes_labels(settings),
                 decimal=self.decimal,
                 date_order=self.date_order,
                 encoding=self.encoding,
@@ -209,22 +183,6 @@ def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
     return spread
 
 
-def as_flags(message: str) -> str:
-    """A message of the library, with `time_col=` spelled `--time-col` and so on."""
-    fields = (*dataclasses.fields(CombinerOptions), *dataclasses.fields(FileOptions))
-    names = "|".join(["cutoff", "actuals", "redo", "force", *(field.name for field in fields)])
-
-    def flag(match: re.Match[str]) -> str:
-        if match["name"] is None:
-            return match[0]  # Quoted text is the user's own.
-        value = match["value"].strip('"') if match["value"] not in (None, "True") else ""
-        value = f'"{value}"' if value in (".", ",") else value
-        return f"--{match['name'].replace('_', '-')} {value}".rstrip()
-
-    keyword = rf"""(?<![\w-])(?P<name>{names})=(?P<value>"[^"]*"|'[^']*'|\w+)?"""
-    return re.sub(rf"(?<!\w)'[^']*'|{keyword}", flag, message)
-
-
 def parse_choice(kind: str, text: str, own: Mapping[str, Any] | None = None) -> Any:
     """The rule or loss that `hedge`, `hedge:eta=0.5` or `pinball:0.9` stands for.
 
@@ -242,8 +200,8 @@ def parse_choice(kind: str, text: str, own: Mapping[str, Any] | None = None) -> 
         raise InputError(
             f"--{kind} {text}: no {kind} named {name!r} takes parameters. Leave them out."
         )
-    items = [item.rpartition("=") for item in _items([listed])]
-    values = [(key.strip(), _parameter(value)) for key, _, value in items]
+    pairs = [item.rpartition("=") for item in items([listed])]
+    values = [(key.strip(), _parameter(value)) for key, _, value in pairs]
     try:
         return factory(*(v for key, v in values if not key), **{k: v for k, v in values if k})
     except TypeError as error:
@@ -258,12 +216,12 @@ def _parameter(text: str) -> Any:
         return _number(text, "A parameter")
 
 
-def _columns(settings: "Settings") -> dict[str, Any]:
+def _columns(settings: Settings) -> dict[str, Any]:
     names = ("id_col", "time_col", "cutoff_col", "target_col", "known_col")
     return {name: getattr(settings, name) for name in names}
 
 
-def _items(values: list[str] | None) -> list[str]:
+def items(values: list[str] | None) -> list[str]:
     """The items of an option that is repeated or has commas. Quotes protect a comma in a name."""
     rows = csv.reader(values or [], skipinitialspace=True)
     return [item for row in rows for item in row]

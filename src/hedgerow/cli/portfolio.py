@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from hedgerow.cli.backtest import check_paths
-from hedgerow.cli.console import aligned, rows_from_zero, say, working
-from hedgerow.cli.options import option, parse_choice
-from hedgerow.cli.spelling import DateOrder, Decimal, Encoding, Sheet
+from hedgerow.cli.console import aligned, say, working
+from hedgerow.cli.options import DateOrder, Decimal, Encoding, Sheet, option, parse_choice
 
 if TYPE_CHECKING:
     import polars as pl
@@ -69,8 +68,7 @@ def command(
             encoding=encoding,
             sheet=sheet,
         )
-    with rows_from_zero():
-        data = market(table, prices, time_col)
+    data = market(table, prices, time_col)
 
     with working("Investing"):
         result = portfolio.invest(data, chosen, costs)

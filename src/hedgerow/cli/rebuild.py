@@ -3,7 +3,7 @@
 from contextlib import nullcontext
 from typing import Annotated
 
-from hedgerow.cli.console import rows_from_zero, say, working
+from hedgerow.cli.console import say, say_json, working
 from hedgerow.cli.options import FileOptions, option, with_option_groups
 from hedgerow.cli.stored import (
     WAIT_SECONDS,
@@ -11,8 +11,6 @@ from hedgerow.cli.stored import (
     Json,
     StateFolder,
     Wait,
-    say_json,
-    settled_names,
 )
 from hedgerow.errors import InputError
 
@@ -35,22 +33,24 @@ def command(
     from hedgerow.combiner import Combiner
 
     folder = store.existing(state)
-    with settled_names(), nullcontext() if dry_run else store.locked(folder, wait):
+    with nullcontext() if dry_run else store.locked(folder, wait):
         try:
             combiner = Combiner.load(folder)
         except InputError:  # If the log is at fault too, this says so.
-            combiner = Combiner.from_ledger(store.load(folder, learned=False))
+            combiner = Combiner.from_ledgers(store.load(folder, learned=False))
         outcomes = None if actuals is None else files.read_actuals(actuals, combiner.settings)
-        with rows_from_zero(), working("Relearning") as progress:
+        with working("Relearning") as progress:
             summary = combiner.rebuild(outcomes, progress)
         if not dry_run:
             combiner.save(folder)
 
     counts = {name: getattr(summary, name) for name in ("learned", "pending", "expired", "revised")}
     if json:
-        say_json({**counts, "saved": not dry_run})
+        say_json({**counts, "alerts": summary.to_dict()["alerts"], "saved": not dry_run})
         return
     say(f"Forecasts: {summary.learned:,} relearned from, {summary.pending:,} pending")
     say(f"Revised outcomes since the last rebuild: {summary.revised:,}")
+    for alert in summary.alerts:
+        say(f"Alert ({alert.kind}): {alert}")
     if dry_run:
         say(f"Dry run: {state} is as it was.")

@@ -1,6 +1,5 @@
 """`hedgerow report`: the page for everything that a stored state has forecast."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -9,6 +8,7 @@ from hedgerow.cli.console import say, working
 from hedgerow.cli.options import option
 from hedgerow.cli.stored import StateFolder
 from hedgerow.errors import InputError
+from hedgerow.staging import local_path
 
 Baseline = Annotated[
     str | None, option("MODEL", "The model in use today, for the report to compare with.")
@@ -39,7 +39,7 @@ def command(
 
 def check_page(name: str) -> None:
     """Refuse, before any work, a page that cannot be written or might replace a table."""
-    path = Path(name).expanduser()
+    path = local_path(name)
     if path.is_dir() or path.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{name}: the report needs the name of a file that ends in .html.")
     if not path.parent.is_dir():

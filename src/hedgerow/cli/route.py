@@ -6,8 +6,7 @@ import typer
 
 from hedgerow.cli.backtest import check_paths
 from hedgerow.cli.console import aligned, say, working
-from hedgerow.cli.options import option, parse_choice
-from hedgerow.cli.spelling import DateOrder, Decimal, Encoding, Sheet
+from hedgerow.cli.options import DateOrder, Decimal, Encoding, Sheet, option, parse_choice
 from hedgerow.errors import InputError
 
 if TYPE_CHECKING:

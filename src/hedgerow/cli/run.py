@@ -1,13 +1,23 @@
 """`hedgerow run`: one day of the daily job."""
 
 from contextlib import nullcontext
+from dataclasses import replace
 from typing import Annotated, Any
 
 import typer
 
-from hedgerow.cli.backtest import check_paths
-from hedgerow.cli.console import rows_from_zero, say, working
-from hedgerow.cli.options import FileOptions, Output, option, with_option_groups
+from hedgerow.cli.backtest import check_output, check_paths
+from hedgerow.cli.console import say, say_json, working
+from hedgerow.cli.options import (
+    Accept,
+    FailOn,
+    FileOptions,
+    Output,
+    Weights,
+    items,
+    option,
+    with_option_groups,
+)
 from hedgerow.cli.stored import (
     WAIT_SECONDS,
     DryRun,
@@ -15,8 +25,6 @@ from hedgerow.cli.stored import (
     StateFolder,
     Wait,
     publish,
-    say_json,
-    settled_names,
 )
 from hedgerow.errors import InputError
 
@@ -34,10 +42,14 @@ def command(
         str | None, option("TIME", "The last time that is known, if FILE has no cutoff column.")
     ] = None,
     output: Output = None,
-    weights: Annotated[str | None, option("FILE", "Write each row's weights.")] = None,
+    weights: Weights = None,
     redo: Annotated[
         bool, typer.Option("--redo", help="Replace the latest day with this run of it.")
     ] = False,
+    accept: Accept = False,
+    fail_on: FailOn = None,
+    experts: Annotated[list[str] | None, option("NAMES", "New columns that are models.")] = None,
+    ignore: Annotated[list[str] | None, option("NAMES", "New columns to carry along.")] = None,
     dry_run: DryRun = False,
     json: Json = False,
     wait: Wait = WAIT_SECONDS,
@@ -56,12 +68,23 @@ def command(
     if json and "-" in (output, weights):
         raise InputError("--json needs standard output. Name a file for the table.")
     folder, moment = store.existing(state), files.read_cutoff(cutoff)
-    with settled_names(), nullcontext() if dry_run else store.locked(folder, wait):
+    with nullcontext() if dry_run else store.locked(folder, wait):
         combiner = Combiner.load(folder)
-        table = None if file is None else _read(file, moment, combiner, files)
+        new: dict[str, Any] = {"experts": items(experts), "ignore": items(ignore)}
+        table = None if file is None else _read(file, combiner, files, **new)
+        check_output(table, output)
         outcomes = None if actuals is None else files.read_actuals(actuals, combiner.settings)
-        with rows_from_zero(), working("Combining") as progress:
-            result = combiner.run(table, outcomes, moment, progress, redo=redo)
+        with working("Combining") as progress:
+            result = combiner.run(
+                table,
+                outcomes,
+                moment,
+                progress,
+                redo=redo,
+                accept=accept,
+                fail_on=items(fail_on),
+                **new,
+            )
         tables = {output: result.forecasts} if output else {}
         tables |= {weights: result.weights} if weights else {}
         with working("Writing"):
@@ -80,20 +103,19 @@ def command(
         say(f"Dry run: {state} is as it was.", aside)
 
 
-def _read(file: str, cutoff: Any, combiner: Any, files: FileOptions) -> Any:
+def _read(
+    file: str, combiner: Any, files: FileOptions, experts: list[str], ignore: list[str]
+) -> Any:
     """Today's forecasts, with the models' names spelled as the state spells them."""
     from hedgerow.io.files.header import respelled
 
-    settings = combiner.settings
-    table = files.read_forecasts(file, settings)
+    settings, state = combiner.settings, combiner.ledgers[0].state
+    experts = [*settings.experts, *experts, *state.experts] if experts else list(settings.experts)
+    ignored = {*settings.ignore, *ignore, *state.ignored} - {*experts, *state.experts}
+    table = files.read_forecasts(file, replace(settings, experts=experts, ignore=ignored))
     if table.is_empty():
         raise InputError(f"{file} has a header but no rows. Leave it out to send only actuals.")
-    if cutoff is None and settings.horizon is None and settings.cutoff_col not in table.columns:
-        raise InputError(
-            f"{file} has no column {settings.cutoff_col!r}, so nothing says which outcomes its "
-            "forecasts may use. Pass the last time that is known, with --cutoff TIME."
-        )
-    names = respelled(table.columns, combiner.state.experts)
+    names = respelled(table.columns, state.experts)
     if len(set(names)) == table.width:  # Otherwise case is all that tells two models apart.
         table.columns = names
     return table

@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
-from hedgerow.cli.console import say, working
-from hedgerow.cli.stored import Json, StateFolder, say_json
+from hedgerow.cli.console import say, say_json, working
+from hedgerow.cli.stored import Json, StateFolder
 
 
 def command(

@@ -1,19 +1,16 @@
 """What the commands on a stored state share."""
 
-import json
-import re
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
 from typing import Annotated, Any
 
 import typer
 
-from hedgerow.cli.console import say
-from hedgerow.errors import InputError
 from hedgerow.staging import staged
 
 StateFolder = Annotated[
-    str, typer.Argument(metavar="STATE", help="A folder that `hedgerow backtest --save` made.")
+    str,
+    typer.Argument(metavar="STATE", help="A folder or URL that `hedgerow backtest --save` made."),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object, for a scheduler.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Do all but change the state.")]
@@ -38,21 +35,3 @@ def publish(tables: Mapping[str, Any], commit: Callable[[], None]) -> None:
         commit()
     if "-" in tables:
         write_table(tables["-"], "-")
-
-
-@contextmanager
-def settled_names() -> Iterator[None]:
-    """A state's column names are fixed, so the remedy for a missing one is no option."""
-    try:
-        yield
-    except InputError as error:
-        remedy = "Rename the right one, as the state expects that name."
-        raise InputError(
-            re.sub(
-                r"Name the right one with (id|time|cutoff|target|known)_col=\.", remedy, str(error)
-            )
-        ) from error
-
-
-def say_json(values: Mapping[str, Any]) -> None:
-    say(json.dumps(values, default=str))

@@ -1,87 +1,154 @@
-"""One run with the log: what is new is played, and what came before is answered as it was."""
+"""One shard's part of a run: what is new is played, and what came before is answered as it was."""
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+import polars as pl
 
-from hedgerow.history import observed
-from hedgerow.history.issued import Issued
-from hedgerow.history.log import CUTOFFS, Ledger, Note, hold
-from hedgerow.history.recording import Recorded
-from hedgerow.history.repeats import Repeats, find_repeats
-from hedgerow.panel.run import Progress, Reading, TableRun, play_reading
-from hedgerow.panel.state import State
+from hedgerow.history import outcomes, repeats
+from hedgerow.history.log import CUTOFFS, OUTCOMES, Ledger, hold
+from hedgerow.history.recording import Plan, Recorded
+from hedgerow.io.times import BEFORE
+from hedgerow.panel import alerts, calendar, run, screening
+from hedgerow.panel.calendar import Calendar
+from hedgerow.panel.keys import look_up
+from hedgerow.panel.rows import NO_ROWS
+from hedgerow.panel.run import Output, Progress, Reading
 
 
-def run_day(
-    ledger: Ledger,
-    reading: Reading,
-    progress: Progress | None = None,
-    owners: Any = None,
-    replaces: Sequence[Note] = (),
-) -> tuple[Ledger, TableRun]:
-    """The next ledger, and the answers. `owners` is what must live as long as `reading` does."""
-    head = ledger.log.head
-    repeats = find_repeats(ledger, reading)
-    new = reading if repeats is None else _new_rows(reading, repeats.rows < 0)
-    news, revised = None, 0
-    if head is not None:
-        since = int(new.sheet.time.min()) if len(new.sheet) else None
-        is_late = reading.now is not None and reading.now < head.reach[CUTOFFS]
-        is_old = since is None and (repeats is not None or is_late)
-        news, revised, reminders = observed.sort_out(ledger.log, reading, since, is_old)
-        beside_repeats = None if repeats is None else observed.beside(reading.sheet)
-        actuals = observed.stack([reading.actuals, beside_repeats, reminders])
-        new = new._replace(actuals=actuals if len(actuals.time) else None)
+class Survey(NamedTuple):
+    """What a shard reports before it plays. It is small, however many rows the shard has."""
 
-    run = play_reading(ledger.state, new, progress)
-    summary = replace(run.summary, revised=revised)
-    if not len(new.sheet):
-        summary = replace(summary, absent_experts=(), absent_series=())
-    run = run._replace(summary=summary)
-    after = ledger
-    if len(new.sheet) or (news is not None and len(news.time)) or _moved(ledger.state, run):
-        entry = Recorded(
-            new._replace(actuals=new.actuals if news is None else None),
-            run._replace(state=State()),
-            news,
-            head,
-            labels=[*reading.layout.label_texts, *(t for note in replaces for t in note.labels)],
-            replaces=[name for note in replaces for name in (note.name, *note.replaces)],
-            owners=owners,
+    plan: Plan  # as it would be if this shard were the only one, before any check
+    has_rows: bool
+    has_actuals: bool
+    has_repeats: bool
+    has_news: bool  # apart from echoes
+    has_learned: bool
+    observed: int  # the latest time with an outcome before this run
+    dates: calendar.Dates
+    signs: alerts.Signs
+    sample: screening.Sample | None
+
+
+class Day:
+    """A run's input, set against the log and made ready to play.
+
+    `is_old` is the plan's, if there is one already. `replaces` names what a redo has taken back,
+    and `labels` are the texts of the outcomes there.
+    """
+
+    def __init__(
+        self,
+        ledger: Ledger,
+        reading: Reading,
+        is_old: bool | None = None,
+        replaces: Sequence[str] = (),
+        labels: Sequence[str] = (),
+    ) -> None:
+        self.ledger, self.reading, self.replaces = ledger, reading, replaces
+        self.labels = labels
+        self.repeats, new, head = repeats.find_repeats([ledger], reading), reading, ledger.log.head
+        if self.repeats is not None:
+            repeats.refuse_changes(reading, self.repeats)
+            new = _only(reading, np.flatnonzero(self.repeats.places < 0))
+        if is_old is None:
+            reached = head.reach.get(CUTOFFS, BEFORE) if head else BEFORE
+            is_late = reading.now is not None and reading.now < reached
+            is_old = not len(new.rows) and (self.repeats is not None or is_late)
+        self.is_old, self.sorted = is_old, None
+        if ledger.state.tracks:  # A first run spares itself this, as all its outcomes are news.
+            since = int(new.rows.time.min()) if len(new.rows) else None
+            self.sorted = outcomes.sort_out(ledger.log, reading, since, is_old)
+            new = new._replace(actuals=self.sorted.current)
+        self.new, self.batches = new, run.prepare(ledger.state, new)
+        self.main = next(iter(self.batches.values()))
+        news = reading.actuals if self.sorted is None else self.sorted.news
+        has_series = look_up(self.main.track.series, news.ids) >= 0
+        self.unknown = (
+            news.ids.filter(~has_series & ~np.isnan(news.outcome)) if len(news) else news.ids
         )
-        before = ledger.current if len(new.sheet) else ledger.before
-        after = Ledger(ledger.settings, hold(run.state), before, ledger.log.plus(entry))
-    return after, run if repeats is None else _with_repeats(after, reading, repeats, run)
+
+    def survey(self, suspects: Sequence[str], shards: int) -> Survey:
+        """`suspects` are the columns that may yet have to show that they are forecasts."""
+        state, head, main, sent = self.ledger.state, self.ledger.log.head, self.main, self.reading
+        rows, now, found = main.rows, self.new.now, self.sorted
+        earlier = Calendar(*head.calendar) if head else Calendar()
+        lags = now is not None and any((track.clock < now).any() for track in state.tracks.values())
+        news, echoes = (len(found.news), found.echoes) if found else (0, 0)
+        plan = Plan(
+            sent.rows.kind,
+            sent.rows.zone if len(sent.rows) or head is None else head.zone,
+            earlier,
+            opening=run.first_cutoff(self.batches),
+            closing=int(rows.cutoff[main.order.lasts].max()) if len(rows) else now,
+            now=now,
+            is_old=self.is_old,
+            is_change=lags or echoes > 0,
+            seen=frozenset(state.seen),
+        )
+        sample = None
+        if not state.seen.issuperset(suspects):
+            advice = dict(zip(main.track.experts, map(pl.Series, main.advice), strict=True))
+            sample = screening.take_sample(main.order, rows.scored(), advice, shards)
+        return Survey(
+            plan,
+            has_rows=len(sent.rows) > 0,
+            has_actuals=len(sent.actuals) > 0,
+            has_repeats=self.repeats is not None,
+            has_news=news > echoes,
+            has_learned=head is not None and head.totals["learned"] > 0,
+            observed=head.reach.get(OUTCOMES, BEFORE) if head else BEFORE,
+            dates=calendar.dates_of(self.new, main),
+            signs=alerts.look(sent, main, self.unknown, found is not None and found.is_logged),
+            sample=sample,
+        )
+
+    def play(
+        self, plan: Plan, progress: Progress | None = None, owners: Any = None
+    ) -> tuple[Ledger, Output]:
+        """The next ledger, and the answers. `owners` must live as long as the input does."""
+        ledger, new, found = self.ledger, self.new._replace(now=plan.now), self.sorted
+        state, output = run.play(ledger.state, new, self.batches, plan.opening, progress)
+        is_day, awake = plan.opening is not None, [batch.awake for batch in self.batches.values()]
+        summary = replace(
+            output.summary,
+            revised=found.revised if found else 0,
+            unmatched=len(self.unknown),
+            new_experts=tuple(sorted(state.seen - plan.seen)),
+            absent_experts=tuple(sorted(plan.seen.difference(*awake))) if is_day else (),
+            absent_series=output.summary.absent_series if is_day else (),
+            alerts=plan.alerts,
+        )
+        output = output._replace(summary=summary)
+        if plan.is_change:
+            entry = Recorded(
+                new._replace(actuals=NO_ROWS) if found else new,
+                output,
+                plan,
+                found.news if found else None,
+                ledger.log.head,
+                labels=[*self.reading.layout.label_texts, *self.labels],
+                replaces=self.replaces,
+                owners=owners,
+            )
+            ledger = replace(
+                ledger,
+                current=hold(state),
+                before=ledger.current if is_day else ledger.before,
+                log=ledger.log.plus(entry),
+            )
+        if self.repeats is not None:
+            output = repeats.recall([ledger], self.reading, summary)
+        return ledger, output
 
 
-def _new_rows(reading: Reading, is_new: np.ndarray) -> Reading:
-    layout, rows = reading.layout, np.flatnonzero(is_new)
+def _only(reading: Reading, rows: np.ndarray) -> Reading:
+    layout = reading.layout
     return reading._replace(
-        layout=type(layout)(layout.frame[rows], layout.advice, layout.settings),
-        sheet=reading.sheet.take(rows),
+        layout=type(layout)(layout.frame[rows], layout.roles, layout.settings),
+        rows=reading.rows.take(rows),
         now=reading.now if len(rows) else None,  # A repeat moves no clock.
     )
-
-
-def _moved(before: State, run: TableRun) -> bool:
-    """Whether a run without forecasts did anything."""
-    return bool(run.summary.learned or run.summary.expired) or any(
-        not np.array_equal(track.clock, run.state.tracks[name].clock)
-        for name, track in before.tracks.items()
-    )
-
-
-def _with_repeats(after: Ledger, reading: Reading, repeats: Repeats, run: TableRun) -> TableRun:
-    """`run`, which played only the new rows, as the answer to all of them."""
-    issued, rows = repeats.issued, repeats.rows.copy()
-    if (is_new := rows < 0).any():
-        rows[is_new] = len(issued.table) + np.arange(np.count_nonzero(is_new))
-        issued = Issued([*issued.entries, after.log.fresh[-1]])
-    sheet = replace(reading.sheet, outcome=observed.latest(after.log, reading.sheet))
-    played = issued.played(reading.layout, sheet, rows)
-    repeated = sum(len(each.sheet) for each in played.values()) - run.summary.issued
-    summary = replace(run.summary, repeated=repeated)
-    return TableRun(after.state, reading.layout, played, summary, issued.added(rows))

@@ -1,81 +1,119 @@
 """The forecasts in the log, read back as if they had just been made."""
 
-from collections.abc import Sequence
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
-from hedgerow.history.log import FORECASTS, Entry, Note
-from hedgerow.history.recording import FORECAST, ROW, WEIGHT
+from hedgerow.errors import InputError
+from hedgerow.history import outcomes
+from hedgerow.history.log import FORECASTS, TIMES, Entry, Ledger, Log, Note
+from hedgerow.history.recording import COUNTS, FORECAST, ROW, WEIGHT
 from hedgerow.io import times
+from hedgerow.io.conventions import LEVEL_DECIMALS, Role, roles
 from hedgerow.io.frames import pick
 from hedgerow.options import OFFSET, QUANTILE, Settings
 from hedgerow.panel.blocks import Answers
-from hedgerow.panel.columns import LEVEL_DECIMALS
-from hedgerow.panel.layouts.base import Layout, Part, Played
-from hedgerow.panel.sheet import Sheet
+from hedgerow.panel.columns import TEXT_TYPES
+from hedgerow.panel.layouts import choose_layout
+from hedgerow.panel.layouts.labels import as_labels
+from hedgerow.panel.layouts.points import Layout, Played, column
+from hedgerow.panel.rows import Rows, read_ids
+from hedgerow.panel.run import Output
+from hedgerow.panel.summary import Summary
 
 
 class Issued:
     """The forecasts of several entries, oldest first, as one table. Its times are ticks."""
 
-    def __init__(self, entries: Sequence[Entry]) -> None:
-        self.entries = [entry for entry in entries if entry.note.has_forecasts]
+    def __init__(self, entries: Iterable[Entry]) -> None:
+        filled = (entry for entry in entries if TIMES in entry.note.spans)
+        self.entries = sorted(filled, key=lambda entry: entry.note.number)
+        self.notes = [entry.note for entry in self.entries]
         tables = [entry.table(FORECASTS) for entry in self.entries]
         self.starts = np.cumsum([0, *map(len, tables)])
         self.table = _concat(tables)
-        notes = [entry.note for entry in self.entries]
-        self.advice = sorted({name for note in notes for name in note.advice})
-        self._added = list(dict.fromkeys(name for note in notes[::-1] for name in note.added))
+        self.roles = {name: role for note in self.notes for name, role in roles_in(note).items()}
 
-    def entry_of(self, row: int) -> Entry:
-        return self.entries[int(self.starts.searchsorted(row, "right")) - 1]
+    def rows(self, settings: Settings) -> Rows:
+        time, note = self.table[settings.time_col].to_numpy(), self.notes[-1]
+        rows = Rows(time, time, np.full(len(time), np.nan), note.time_kind, note.zone)
+        cutoff = self.table[settings.cutoff_col].to_numpy()
+        return replace(rows, ids=read_ids(self.table, settings), cutoff=cutoff)
 
-    def added(self, rows: np.ndarray | None) -> pl.DataFrame:
-        """The combined columns of `rows`, as they were published."""
-        if rows is None:
-            return pick(self.table, self._added)
-        used = np.unique(self.starts.searchsorted(rows, "right") - 1)[::-1]
-        names = dict.fromkeys(name for number in used for name in self.entries[number].note.added)
-        return pick(self.table, list(names))[rows]
-
-    def played(self, layout: Layout, sheet: Sheet, rows: np.ndarray | None) -> dict[str, Played]:
-        """The answers to a table whose rows are `rows` of this one."""
-        rows = np.arange(len(sheet)) if rows is None else rows
-        sheet = replace(sheet, cutoff=self.table[layout.settings.cutoff_col].to_numpy()[rows])
-        return {
-            track: Played(
-                part._replace(settle=None),
-                sheet.take(part.rows),
-                part.experts,
-                self._answers(track, part, rows if part.rows is None else rows[part.rows]),
+    def output(self, layout: Layout, rows: Rows, places: np.ndarray, summary: Summary) -> Output:
+        """The answers to a table whose `rows` are at these `places` in this one."""
+        rows = replace(rows, cutoff=self.table[layout.settings.cutoff_col].to_numpy()[places])
+        played = {}
+        for kind, experts in layout.experts.items():
+            rounds = layout.rounds(kind, rows)
+            wanted = {ROW: places if rounds.number is None else places[rounds.number]}
+            if rounds.quantile is not None:
+                wanted[QUANTILE] = rounds.quantile.round(LEVEL_DECIMALS)
+            played[kind] = Played(
+                rounds, experts, self._answers(kind, experts, pl.DataFrame(wanted))
             )
-            for track, part in layout.parts().items()
-        }
+        used = np.flatnonzero(np.bincount(self.starts.searchsorted(places, "right") - 1))
+        names = dict.fromkeys(name for number in used[::-1] for name in self.notes[number].added)
+        return Output(layout, played, summary, pick(self.table, list(names))[places])
 
-    def _answers(self, track: str, part: Part, rows: np.ndarray) -> Answers:
+    def _answers(self, kind: str, experts: Sequence[str], wanted: pl.DataFrame) -> Answers:
         tables = []
         for entry, start in zip(self.entries, self.starts, strict=False):
-            if track in entry.note.tracks:
-                table = entry.table(track)
+            if kind in entry.note.tracks:
+                table = entry.table(kind)
                 numbers = table[ROW].to_numpy() if ROW in table else np.arange(len(table))
                 tables.append(table.with_columns(pl.Series(ROW, numbers + start)))
-        wanted = pl.DataFrame({ROW: rows})
-        if part.quantiles is not None:
-            wanted = wanted.with_columns(pl.Series(QUANTILE, part.quantiles.round(LEVEL_DECIMALS)))
         found = _concat(tables) if tables else wanted
         if not found.select(wanted.columns).equals(wanted):
             found = wanted.join(found, on=wanted.columns, how="left", maintain_order="left")
 
         def values(name: str) -> np.ndarray:
-            return found[name].to_numpy() if name in found else np.full(len(rows), np.nan)
+            return found[name].to_numpy() if name in found else np.full(len(found), np.nan)
 
-        forecasts = values(FORECAST)
-        cells = np.array([values(WEIGHT + name) for name in part.experts])
+        forecasts, weights = values(FORECAST), np.array([values(WEIGHT + n) for n in experts])
         # A model that had no column then was asleep.
-        cells[np.isnan(cells) & ~np.isnan(forecasts)] = 0.0
-        return Answers(forecasts, values(OFFSET), cells, np.empty((0, len(rows))))
+        weights[np.isnan(weights) & ~np.isnan(forecasts)] = 0.0
+        return Answers(forecasts, values(OFFSET), weights, np.empty((0, len(found))))
+
+
+def history(ledgers: Sequence[Ledger]) -> Output:
+    """The whole log as one run, oldest rows first, with the latest value of each outcome."""
+    settings, logs = ledgers[0].settings, [ledger.log for ledger in ledgers]
+    if not (entries := [entry for log in logs for entry in log if TIMES in entry.note.spans]):
+        raise InputError("Nothing has been run since the log began, so there is no history.")
+    issued = Issued(entries)
+    rows = outcomes.with_latest(logs, issued.rows(settings))
+    table, outcome = as_input(issued.table, issued.notes, settings), column("", rows.outcome)
+    if labels := sorted({text for log in logs if log.head for text in log.head.labels}):
+        outcome = as_labels(outcome, labels)
+    # pandas leaves NaN where Polars leaves null, and the days may have come from both.
+    columns = [column(c.name, c.to_numpy()) if c.dtype.is_float() else c for c in table]
+    frame = pl.DataFrame([*columns, outcome.alias(settings.target_col)])
+    tracks = {kind for note in issued.notes for kind in note.tracks}
+    layout = choose_layout(frame, dict(sorted(issued.roles.items())), settings, tracks)
+    counts = totals(logs)
+    summary = Summary(
+        **{name: counts[name] for name in COUNTS},  # type: ignore[arg-type]
+        pending=sum(ledger.state.pending for ledger in ledgers),
+        experts=tuple(sorted({name for names in layout.experts.values() for name in names})),
+        ignored_columns=tuple(sorted({name for note in issued.notes for name in note.ignored})),
+    )
+    return issued.output(layout, rows, np.arange(len(rows)), summary)
+
+
+def totals(logs: Iterable[Log]) -> Counter[str]:
+    return sum((Counter(log.head.totals) for log in logs if log.head), Counter())
+
+
+def roles_in(note: Note) -> dict[str, Role]:
+    if note.roles is not None:
+        return {name: Role(*role) for name, role in note.roles.items()}
+    bounds = roles(name for name in note.advice if re.search(r".-(median|(lo|hi)-[\d.]+)$", name))
+    return {name: bounds.get(name, Role(name)) for name in note.advice}  # as format 1 read them
 
 
 def as_input(table: pl.DataFrame, notes: Sequence[Note], settings: Settings) -> pl.DataFrame:
@@ -94,4 +132,16 @@ def as_input(table: pl.DataFrame, notes: Sequence[Note], settings: Settings) -> 
 
 
 def _concat(tables: Sequence[pl.DataFrame]) -> pl.DataFrame:
-    return pl.concat(tables, how="diagonal_relaxed", rechunk=True)
+    """A column that was text on some days takes the others' type, if that loses nothing."""
+    types = {c.name: c.dtype for t in tables for c in t if c.dtype not in (*TEXT_TYPES, pl.Null)}
+
+    def alike(values: pl.Series) -> pl.Series:
+        if values.dtype not in TEXT_TYPES or values.name not in types:
+            return values
+        texts = values.cast(pl.String)
+        is_whole = types[values.name].is_integer()
+        numbers = texts.cast(types[values.name], strict=False) if is_whole else texts
+        return numbers if numbers.cast(pl.String).equals(texts) else texts
+
+    same = [pl.DataFrame(list(map(alike, table))) for table in tables]
+    return pl.concat(same, how="diagonal_relaxed", rechunk=True)

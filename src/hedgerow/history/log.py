@@ -6,8 +6,8 @@ walks back only as far as its own rows go, which on an ordinary day is not at al
 
 import uuid
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import polars as pl
@@ -43,10 +43,15 @@ class Note:
     reach: dict[str, int]  # the greatest of each, here or in any earlier entry
     totals: dict[str, int]  # counts, here and in all earlier entries
     labels: list[str]  # the texts that outcomes' codes stand for, so far
+    # Format 1 has none of the rest.
+    opening: int | None = None  # the run's first cutoff, in any shard
+    roles: dict[str, list[Any]] | None = None  # what each column of advice holds
+    calendar: list[Any] = field(default_factory=list)  # see `panel.calendar`
 
     @property
     def has_forecasts(self) -> bool:
-        return TIMES in self.spans
+        """Whether the run issued any, if only in other shards."""
+        return self.opening is not None or TIMES in self.spans
 
 
 class Entry(Protocol):
@@ -87,8 +92,18 @@ class Log:
             return Log(self.stored, self.fresh[:-1])
         return Log(self.stored.earlier())
 
+    def latest_day(self) -> tuple["Log", Entry | None, list[Entry]]:
+        """The log up to the latest run with forecasts, that run, and those since, oldest first."""
+        log, since = self, list[Entry]()
+        for entry in self:
+            if entry.note.has_forecasts:
+                return log, entry, since
+            log = log.minus_head()
+            since.insert(0, entry)
+        return log, None, since
+
     def touching(self, span: str, ticks: np.ndarray, since: int | None = None) -> list[Entry]:
-        """The entries, newest first, whose `span` holds one of `ticks` or gets to `since`."""
+        """The entries, oldest first, whose `span` holds one of `ticks` or gets to `since`."""
         wanted = pl.Series(ticks).unique().sort().to_numpy()
         starts = [*wanted[:1], *(() if since is None else (since,))]
         found = []
@@ -101,7 +116,7 @@ class Log:
                 holds = wanted.searchsorted(high, "right") > wanted.searchsorted(low)
                 if holds or (since is not None and high >= since):
                     found.append(entry)
-        return found
+        return found[::-1]
 
 
 class Snapshot(Protocol):
@@ -129,12 +144,13 @@ def hold(state: State) -> Snapshot:
 
 @dataclass(frozen=True)
 class Ledger:
-    """All that a combiner is. A run makes a new ledger, and leaves the old one as it was."""
+    """All that a shard of a combiner is. A run makes a new ledger, and never changes one."""
 
     settings: Settings
     current: Snapshot
     before: Snapshot  # the state before the latest run that issued forecasts, for a redo
     log: Log
+    origin: Snapshot | None = None  # the state that the log starts from, unless that is blank
 
     @classmethod
     def blank(cls, settings: Settings) -> "Ledger":

@@ -3,18 +3,20 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
-from hedgerow.history import observed
+from hedgerow.history import outcomes
 from hedgerow.history.log import CUTOFFS, FORECASTS, OUTCOMES, TIMES, Note, new_name
+from hedgerow.io.times import INTEGERS
 from hedgerow.options import OFFSET, QUANTILE
-from hedgerow.panel.layouts.base import Played
+from hedgerow.panel.calendar import Calendar
 from hedgerow.panel.learners import positions
-from hedgerow.panel.run import Reading, TableRun
-from hedgerow.panel.sheet import Actuals
+from hedgerow.panel.rows import Rows
+from hedgerow.panel.run import Output, Reading
+from hedgerow.panel.summary import Alert
 
 # Columns of a track's table, besides the offset and any quantile level.
 ROW, FORECAST, WEIGHT = "row", "forecast", "weight:"
@@ -22,13 +24,27 @@ COUNTS = ("issued", "unanswered", "learned", "expired", "revised")
 UNLEARNED = "unlearned_revisions"
 
 
+class Plan(NamedTuple):
+    """What all shards of a run agree on before any of them plays."""
+
+    time_kind: str = INTEGERS
+    zone: str | None = None
+    calendar: Calendar = Calendar()
+    opening: int | None = None  # the first cutoff of the new forecasts, if there are any
+    closing: int | None = None  # the last cutoff
+    now: int | None = None  # the cutoff that the caller gave, unless the run is a mere repeat
+    is_old: bool = False  # whether the run is for a day that has passed
+    is_change: bool = True  # whether it gets an entry in the log
+    seen: frozenset[str] = frozenset()  # the experts that were ever awake
+    alerts: tuple[Alert, ...] = ()
+
+
 @dataclass(frozen=True, eq=False)
 class Recorded:
     """An entry in memory.
 
     Attributes:
-        reading: What was played.
-        run: What came of it, without the state.
+        reading, output: What was played, and what came of it.
         news: The outcomes to log. None in a first run, for which all are news.
         previous: The note of the entry before.
         labels: The texts of the labels that the run met.
@@ -37,8 +53,9 @@ class Recorded:
     """
 
     reading: Reading
-    run: TableRun
-    news: Actuals | None
+    output: Output
+    plan: Plan
+    news: Rows | None
     previous: Note | None
     labels: Sequence[str] = ()
     replaces: Sequence[str] = ()
@@ -48,65 +65,65 @@ class Recorded:
 
     @cached_property
     def note(self) -> Note:
-        layout, sheet, now = self.reading.layout, self.reading.sheet, self.reading.now
-        previous, settings = self.previous, layout.settings
-        ticks = {CUTOFFS: self._cutoffs(), TIMES: sheet.time, OUTCOMES: self._outcomes.time}
+        layout, rows, plan, previous = (
+            self.reading.layout,
+            self.reading.rows,
+            self.plan,
+            self.previous,
+        )
+        ticks = {CUTOFFS: self._cutoffs(), TIMES: rows.time, OUTCOMES: self._outcomes.time}
         spans = {name: [int(t.min()), int(t.max())] for name, t in ticks.items() if len(t)}
         reach = dict(previous.reach) if previous else {}
         ends = [(name, high) for name, (_, high) in spans.items()]
-        for name, end in ends if now is None else [*ends, (CUTOFFS, now)]:
+        for name, end in ends if plan.closing is None else [*ends, (CUTOFFS, plan.closing)]:
             reach[name] = max(end, reach.get(name, end))
-        counts = {name: getattr(self.run.summary, name) for name in COUNTS}
+        counts = {name: getattr(self.output.summary, name) for name in COUNTS}
         counts[UNLEARNED] = counts["revised"]
         totals = {
             name: n + (previous.totals[name] if previous else 0) for name, n in counts.items()
         }
-        if self.is_rebuild:
-            totals[UNLEARNED] = 0
-        number = previous.number + 1 if previous else 1
+        number, is_day = previous.number + 1 if previous else 1, plan.opening is not None
         return Note(
             name=f"{number:06}-{self.token}",
             number=number,
             previous=previous.name if previous else None,
             replaces=list(self.replaces),
             is_rebuild=self.is_rebuild,
-            now=now,
-            time_kind=sheet.kind,
-            zone=sheet.zone,
-            has_dates=layout.frame.schema[settings.time_col] == pl.Date,
-            has_cutoffs=sheet.cutoff is not None,
-            advice=list(layout.advice),
-            ignored=[
-                name for name in self.reading.ignored if layout.frame.schema[name] != pl.Object
-            ],
-            added=self.run.added().columns if len(sheet) else [],
-            tracks=list(self.run.played) if len(sheet) else [],
+            now=plan.now,
+            time_kind=plan.time_kind,
+            zone=plan.zone,
+            has_dates=layout.frame.schema[layout.settings.time_col] == pl.Date,
+            has_cutoffs=rows.cutoff is not None,
+            advice=list(layout.roles),
+            ignored=[n for n in self.reading.ignored if layout.frame.schema[n] != pl.Object],
+            added=self.output.added().columns if is_day else [],
+            tracks=list(self.output.played) if is_day else [],
             spans=spans,
             reach=reach,
-            totals=totals,
+            totals=totals | {UNLEARNED: 0} if self.is_rebuild else totals,
             labels=sorted({*self.labels, *(previous.labels if previous else ())}),
+            opening=plan.opening,
+            roles={name: list(role) for name, role in layout.roles.items()},
+            calendar=list(plan.calendar),
         )
 
     def table(self, name: str) -> pl.DataFrame:
         if name == OUTCOMES:
-            return observed.to_table(self._outcomes)
-        return self._forecasts() if name == FORECASTS else _weights(self.run.played[name])
+            return outcomes.to_table(self._outcomes)
+        return self._forecasts() if name == FORECASTS else self._weights(name)
 
     @cached_property
-    def _outcomes(self) -> Actuals:
+    def _outcomes(self) -> Rows:
         if self.news is not None:
             return self.news
-        given = [observed.beside(self.reading.sheet), self.reading.actuals]
-        return observed.distinct(observed.stack(given))
+        given = outcomes.given_in(self.reading)
+        return given.take(outcomes.distinct(given))
 
     def _cutoffs(self) -> np.ndarray:
-        sheet = self.reading.sheet
-        if sheet.cutoff is not None or not len(sheet):
-            return np.empty(0, np.int64) if sheet.cutoff is None else sheet.cutoff
-        played, cutoffs = next(iter(self.run.played.values())), np.empty(len(sheet), np.int64)
-        assert played.sheet.cutoff is not None
-        cutoffs[slice(None) if played.part.rows is None else played.part.rows] = played.sheet.cutoff
-        return cutoffs
+        if self.reading.rows.cutoff is not None:
+            return self.reading.rows.cutoff
+        cutoffs = next(iter(self.output.played.values())).rows.cutoff
+        return cutoffs[:: len(cutoffs) // len(self.reading.rows)]  # A row may have several levels.
 
     def _forecasts(self) -> pl.DataFrame:
         layout, settings = self.reading.layout, self.reading.layout.settings
@@ -116,15 +133,18 @@ class Recorded:
             if column.name not in (settings.target_col, settings.known_col)
             and column.dtype != pl.Object
         }
-        columns[settings.time_col] = pl.Series(self.reading.sheet.time)
+        columns[settings.time_col] = pl.Series(self.reading.rows.time)
         columns[settings.cutoff_col] = pl.Series(self._cutoffs())
-        return pl.DataFrame(columns | self.run.added().to_dict())
+        return pl.DataFrame(columns | self.output.added().to_dict())
 
-
-def _weights(played: Played) -> pl.DataFrame:
-    part, answers = played.part, played.answers
-    columns = {ROW: part.rows, QUANTILE: part.quantiles}
-    columns |= {FORECAST: answers.forecasts, OFFSET: answers.offsets}
-    places = positions(part.experts, played.experts)
-    columns |= {WEIGHT + n: answers.cells[k] for n, k in zip(part.experts, places, strict=True)}
-    return pl.DataFrame({name: values for name, values in columns.items() if values is not None})
+    def _weights(self, kind: str) -> pl.DataFrame:
+        (rows, experts, answers), size = self.output.played[kind], len(self.reading.rows)
+        names = self.reading.layout.experts[kind]
+        numbers = np.arange(size).repeat(len(rows) // size) if len(rows) > size else None
+        columns = {ROW: numbers, QUANTILE: rows.quantile}
+        columns |= {FORECAST: answers.forecasts, OFFSET: answers.offsets}
+        places = positions(names, experts)
+        columns |= {WEIGHT + n: answers.weights[k] for n, k in zip(names, places, strict=True)}
+        return pl.DataFrame(
+            {name: values for name, values in columns.items() if values is not None}
+        )

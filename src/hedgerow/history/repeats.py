@@ -1,122 +1,125 @@
 """Rows that were issued before: find them in the log, and refuse them if their advice differs."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from hedgerow.errors import InputError
+from hedgerow.history import outcomes
 from hedgerow.history.issued import Issued
-from hedgerow.history.log import CUTOFFS, TIMES, Ledger, Log
-from hedgerow.io.frames import first_true, pick
-from hedgerow.options import CLASS, QUANTILE
-from hedgerow.panel.columns import LEVEL_DECIMALS, as_array
+from hedgerow.history.log import CUTOFFS, TIMES, Ledger
+from hedgerow.io.conventions import LEVEL_DECIMALS
+from hedgerow.io.frames import first_true
+from hedgerow.io.times import BEFORE
+from hedgerow.options import CLASS, CLASSES, QUANTILE
+from hedgerow.panel.columns import as_array, takes_labels
 from hedgerow.panel.keys import encode, look_up
-from hedgerow.panel.layouts.base import Layout
-from hedgerow.panel.layouts.classes import Classes
-from hedgerow.panel.layouts.labels import Votes
-from hedgerow.panel.run import Reading
-from hedgerow.panel.sheet import NO_KEY, Sheet
-
-_MOST_NAMED = 5
+from hedgerow.panel.rows import Rows
+from hedgerow.panel.run import Output, Reading
+from hedgerow.panel.state import State
+from hedgerow.panel.summary import Summary
 
 
 class Repeats(NamedTuple):
     issued: Issued
-    rows: np.ndarray  # for each row of the run, its row in `issued`, or -1 if it is new
+    places: np.ndarray  # for each row of the run, its row in `issued`, or -1 if it is new
 
 
-def find_repeats(ledger: Ledger, reading: Reading) -> Repeats | None:
-    """The rows of `reading` that the log has, if it has any."""
-    sheet = reading.sheet
-    span, ticks = (TIMES, sheet.time) if sheet.cutoff is None else (CUTOFFS, sheet.cutoff)
-    head = ledger.log.head
-    if head is None or not len(sheet) or ticks.min() > head.reach[span]:
+def find_repeats(ledgers: Sequence[Ledger], reading: Reading) -> Repeats | None:
+    """The rows of `reading` that the logs have, if they have any."""
+    rows, span, entries = reading.rows, TIMES if reading.rows.cutoff is None else CUTOFFS, []
+    for ledger in ledgers if len(rows) else ():
+        if (head := ledger.log.head) and marks(rows).min() <= head.reach.get(span, BEFORE):
+            # A series that merely lags needs no log.
+            entries += ledger.log.touching(span, marks(rows)[is_passed(ledger.state, rows)])
+    if not entries:
         return None
-    if sheet.cutoff is not None:
-        ticks = ticks[_is_passed(ledger, sheet)]
-    if not (entries := ledger.log.touching(span, ticks)):
-        return None
-    issued = Issued(entries[::-1])
-    here, there = row_keys(reading, issued)
+    issued = Issued(entries)
+    here, there = _row_keys(reading, issued)
     if here.columns != there.columns:
         return None
     found = here.join(there.with_row_index(), on=here.columns, how="left", maintain_order="left")
     if len(found) != len(here) or here.is_duplicated().any():
         return None  # Not a table that was run before; playing it gives the reason.
-    rows = found["index"].cast(pl.Int64).fill_null(-1).to_numpy()
-    if (rows < 0).all():
-        return None
-    _refuse_changes(ledger.log, reading, Repeats(issued, rows))
-    return Repeats(issued, rows)
+    places = found["index"].cast(pl.Int64).fill_null(-1).to_numpy()
+    return Repeats(issued, places) if (places >= 0).any() else None
 
 
-def row_keys(reading: Reading, issued: Issued) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """What identifies each row of a run and each logged row, as numbers."""
-    layout, sheet, table = reading.layout, reading.sheet, issued.table
-    settings = layout.settings
-    known, series = encode(None, sheet.ids)
-    names = [name for name in settings.id_col if name in table]
-    ids = pick(table, names) if names else pl.DataFrame({NO_KEY: np.zeros(len(table), np.int8)})
-    here = {"series": series, "time": sheet.time}
-    there = {"series": look_up(known, ids), "time": table[settings.time_col].to_numpy()}
-    if sheet.cutoff is not None:
-        here["cutoff"], there["cutoff"] = sheet.cutoff, table[settings.cutoff_col].to_numpy()
-    for keys, frame in ((here, layout.frame), (there, table)):
-        if QUANTILE in frame:
-            keys[QUANTILE] = as_array(frame[QUANTILE]).round(LEVEL_DECIMALS)
-        if CLASS in frame and isinstance(layout, Classes):
-            keys[CLASS] = layout.decode(frame[CLASS])
-    return pl.DataFrame(here), pl.DataFrame(there)
+def recall(ledgers: Sequence[Ledger], reading: Reading, summary: Summary) -> Output:
+    """The answers to a table all of whose rows are in the logs. `summary` is of the new ones."""
+    repeats = find_repeats(ledgers, reading)
+    assert repeats is not None
+    rows = outcomes.with_latest((ledger.log for ledger in ledgers), reading.rows)
+    output = repeats.issued.output(reading.layout, rows, repeats.places, summary)
+    count = sum(len(played.rows) for played in output.played.values())
+    return output._replace(summary=replace(summary, repeated=count - summary.issued))
 
 
-def _is_passed(ledger: Ledger, sheet: Sheet) -> np.ndarray:
-    """Whether each row's series has reached its cutoff. One that merely lags needs no log."""
-    passed = np.zeros(len(sheet), bool)
-    for track in ledger.state.tracks.values():
-        if track.keys.series is not None and len(track.last_cutoff):
-            slots = look_up(track.keys.series, sheet.ids)
-            passed |= (slots >= 0) & (sheet.cutoff <= track.last_cutoff[slots])
+def marks(rows: Rows) -> np.ndarray:
+    """What tells a series' days apart: the cutoffs if they are given, and else the times."""
+    return rows.time if rows.cutoff is None else rows.cutoff
+
+
+def is_passed(state: State, rows: Rows) -> np.ndarray:
+    """Whether each row's series has got as far as that row."""
+    passed = np.zeros(len(rows), bool)
+    for track in state.tracks.values():
+        reached = np.append(track.last_cutoff, BEFORE)  # The last is for an unknown series.
+        if rows.cutoff is None:
+            np.maximum.at(reached, *track.recent.T)
+        passed |= marks(rows) <= reached[look_up(track.series, rows.ids)]
     return passed
 
 
-def _refuse_changes(log: Log, reading: Reading, repeats: Repeats) -> None:
+def refuse_changes(reading: Reading, repeats: Repeats) -> None:
     layout, issued = reading.layout, repeats.issued
-    here = np.flatnonzero(repeats.rows >= 0)
-    there = repeats.rows[here]
-    differs, example = np.zeros(len(here), bool), None
-    for name in sorted({*layout.advice, *issued.advice}):
-        new = layout.frame[name][here] if name in layout.advice else None
-        old = issued.table[name][there] if name in issued.advice else None
-        first, second = (_values(layout, column, len(here)) for column in (new, old))
-        changed = (first != second) & ~(np.isnan(first) & np.isnan(second))
-        differs |= changed
-        if changed.any() and (example is None or first_true(changed) < example[0]):
-            place = first_true(changed)
-            example = place, name, _shown(new, place), _shown(old, place)
-    if example is None:
-        return
-    place, name, now, then = example
-    rows = here[differs]
-    listed = ", ".join(map(str, rows[:_MOST_NAMED]))
-    if len(rows) > _MOST_NAMED:
-        listed += f" and {len(rows) - _MOST_NAMED:,} more"
-    latest = next(entry.note for entry in log if entry.note.has_forecasts)
-    remedy = "Send the rows as they were, or leave them out: only the latest day can be redone."
-    if issued.entry_of(there[differs].min()).note.name == latest.name:
-        remedy = "Send the rows as they were, or replace the latest day with redo=True."
-    raise InputError(
-        f"Row{'s' * (len(rows) > 1)} {listed} came before with other forecasts, and what was "
-        f"issued stands. In {reading.sheet.describe(here[place])}, column {name!r} has {now} "
-        f"and had {then}. {remedy}"
-    )
+    here = np.flatnonzero(repeats.places >= 0)
+    decode = layout.decode if takes_labels(layout.settings) else as_array
+    nothing = pl.Series(dtype=pl.Float64).clear(len(here))
+    differs, examples = np.zeros(len(here), bool), []
+    for name in sorted({*layout.roles, *issued.roles}):
+        new = layout.frame[name][here] if name in layout.roles else nothing
+        old = issued.table[name][repeats.places[here]] if name in issued.roles else nothing
+        first, second = decode(new), decode(old)
+        if (changed := (first != second) & ~(np.isnan(first) & np.isnan(second))).any():
+            differs, place = differs | changed, first_true(changed)
+            examples.append((place, name, new[place], old[place]))
+    if examples:
+        place, name, *values = min(examples)
+        now, then = ("nothing" if value is None else repr(value) for value in values)
+        named = {f"row{n}": reading.rows.row(row, False) for n, row in enumerate(here[differs][:5])}
+        more = int(differs.sum()) - len(named)
+        raise InputError(
+            "What was issued stands, and other forecasts came before for "
+            + ", ".join("{" + key + "}" for key in named)
+            + " and {more:,} more" * (more > 0)
+            + ". In {row}, column {column!r} has {now} and had {then}.",
+            "send the rows as they were",
+            "leave them out",
+            "replace the latest day with {redo:True}",
+            **named,
+            more=more,
+            row=reading.rows.row(here[place]),
+            column=name,
+            now=now,
+            then=then,
+        )
 
 
-def _values(layout: Layout, column: pl.Series | None, rows: int) -> np.ndarray:
-    if column is None:
-        return np.full(rows, np.nan)
-    return layout.decode(column) if isinstance(layout, Votes) else as_array(column)
-
-
-def _shown(column: pl.Series | None, row: int) -> str:
-    return "nothing" if column is None or column[row] is None else repr(column[row])
+def _row_keys(reading: Reading, issued: Issued) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """What identifies each row of a run and each logged row, as numbers."""
+    layout, rows, logged = reading.layout, reading.rows, issued.rows(reading.layout.settings)
+    known, series = encode(None, rows.ids)
+    here = {"series": series, "time": rows.time}
+    there = {"series": look_up(known, logged.ids), "time": logged.time}
+    if rows.cutoff is not None:
+        here["cutoff"], there["cutoff"] = rows.cutoff, logged.cutoff
+    for keys, frame in ((here, layout.frame), (there, issued.table)):
+        if QUANTILE in frame:
+            keys[QUANTILE] = as_array(frame[QUANTILE]).round(LEVEL_DECIMALS)
+        if CLASS in frame and layout.kind == CLASSES:
+            keys[CLASS] = layout.decode(frame[CLASS])
+    return pl.DataFrame(here), pl.DataFrame(there)

@@ -1,15 +1,16 @@
-"""Where a combiner stands, found without reading its log."""
+"""Where a combiner stands, found from the heads of its logs."""
 
-from dataclasses import asdict, dataclass, fields
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
 
+from hedgerow.history.issued import totals
 from hedgerow.history.log import CUTOFFS, OUTCOMES, Ledger
 from hedgerow.history.recording import UNLEARNED
 from hedgerow.io import times
 from hedgerow.options import Settings
-from hedgerow.panel.state import State
 from hedgerow.panel.summary import few
 
 
@@ -66,46 +67,42 @@ class Status:
         return "\n".join(f"{label}: {text}" for label, text in lines.items() if text)
 
 
-def status(ledger: Ledger) -> Status:
-    head, state, options = ledger.log.head, ledger.state, _options(ledger.settings)
-    if head is None:
-        return Status(options)
-    zone = next(entry.note.zone for entry in ledger.log if entry.note.has_forecasts)
+def status(ledgers: Sequence[Ledger]) -> Status:
+    heads = [ledger.log.head for ledger in ledgers if ledger.log.head]
+    latest = max((head.reach.get(CUTOFFS, times.BEFORE) for head in heads), default=times.BEFORE)
+    series, pending, experts, kind, overdue = 0, 0, set(), None, [np.empty(0, np.int64)]
+    for ledger in ledgers:
+        state = ledger.state
+        series += max((len(track.series) for track in state.tracks.values()), default=0)
+        pending, kind = pending + state.pending, kind or state.time_kind
+        experts |= state.experts
+        for track in state.tracks.values():
+            latest, rows = track.clock.max(initial=latest), track.pending
+            overdue.append(rows.time[np.isnan(rows.outcome) & (rows.time <= latest)])
+    days = (entry.note for entry in ledgers[0].log if entry.note.has_forecasts)
+    zone, late = next((note.zone for note in days), None), np.concatenate(overdue)
+    counts = totals(ledger.log for ledger in ledgers)
 
-    def show(tick: int | None) -> str | None:
-        return None if tick is None else times.show(tick, head.time_kind, zone)
+    def show(tick: Any) -> str | None:
+        return None if kind is None or abs(tick) >= times.NEVER else times.show(tick, kind, zone)
 
-    timelines = [track.pending.timeline for track in state.tracks.values() if track.pending]
-    overdue = np.concatenate(
-        [
-            each.time[np.isnan(each.outcome) & (each.time <= head.reach[CUTOFFS])]
-            for each in timelines
-        ]
-    )
     return Status(
-        options,
-        runs=head.number,
-        latest_cutoff=show(head.reach[CUTOFFS]),
-        latest_outcome=show(head.reach.get(OUTCOMES)),
-        series=max(len(track.last_cutoff) for track in state.tracks.values()),
-        experts=tuple(sorted(state.experts)),
-        issued=head.totals["issued"],
-        learned=head.totals["learned"],
-        pending=pending_count(state),
-        expired=head.totals["expired"],
-        revised=head.totals["revised"],
-        overdue=len(overdue),
-        oldest_overdue=show(int(overdue.min()) if len(overdue) else None),
-        unlearned_revisions=head.totals[UNLEARNED],
+        _options(ledgers[0].settings),
+        runs=max((head.number for head in heads), default=0),
+        latest_cutoff=show(latest),
+        latest_outcome=show(
+            max([times.BEFORE, *(h.reach.get(OUTCOMES, times.BEFORE) for h in heads)])
+        ),
+        series=series,
+        experts=tuple(sorted(experts)),
+        pending=pending,
+        overdue=len(late),
+        oldest_overdue=show(late.min(initial=times.NEVER)),
+        **{name: counts[name] for name in ("issued", "learned", "expired", "revised", UNLEARNED)},
     )
-
-
-def pending_count(state: State) -> int:
-    return sum(len(t.pending.issued.forecast) for t in state.tracks.values() if t.pending)
 
 
 def _options(settings: Settings) -> dict[str, Any]:
-    defaults = Settings()
-    values = {field.name: getattr(settings, field.name) for field in fields(settings)}
+    values, defaults = dict(vars(settings)), Settings()
     chosen = {name: str(values.pop(name)) for name in ("rule", "loss")}
     return chosen | {name: v for name, v in values.items() if v != getattr(defaults, name)}

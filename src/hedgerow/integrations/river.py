@@ -4,7 +4,7 @@ import itertools
 import operator
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from river import base
@@ -95,7 +95,7 @@ class ExpertRegressor(_Ensemble, base.Regressor):
         gradient: bool = True,
         prior: Any = None,
     ) -> None:
-        super().__init__(models)  # type: ignore[arg-type]
+        super().__init__(cast(Any, models))
         self.rule, self.loss, self.gradient = rule, loss, gradient
         self._learner = _Learner(Recipe(rule, loss, gradient), prior, self.models)
 
@@ -131,7 +131,7 @@ class ExpertClassifier(_Ensemble, base.Classifier):
     """
 
     def __init__(self, models: list[Any], rule: Any = "mlpoly", prior: Any = None) -> None:
-        super().__init__(models)  # type: ignore[arg-type]
+        super().__init__(cast(Any, models))
         self.rule = rule
         self._learner = _Learner(Recipe(rule, Linear()), prior, self.models)
 

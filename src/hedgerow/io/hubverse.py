@@ -17,9 +17,9 @@ from hedgerow.errors import InputError
 from hedgerow.io.files import read_table, write_tables
 from hedgerow.io.frames import to_polars
 from hedgerow.io.long import from_long
-from hedgerow.io.paths import local_path
 from hedgerow.io.text.dates import to_times
 from hedgerow.io.text.numbers import to_numbers
+from hedgerow.staging import local_path
 
 _ROUND_COLUMNS = ("reference_date", "origin_date", "forecast_date")
 _DATE_COLUMNS = ("target_end_date", "target_date", "date")

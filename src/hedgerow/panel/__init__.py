@@ -1,1 +1,1 @@
-"""Tables of forecasts: schema, timing, one run, files and stored state."""
+"""One run over a table, from a state to the next. docs/architecture.md follows it through."""

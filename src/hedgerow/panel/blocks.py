@@ -12,11 +12,11 @@ from typing import NamedTuple
 import numpy as np
 
 from hedgerow._engine import kernel
-from hedgerow._engine.driver import Outputs, Rounds, Schedule
+from hedgerow._engine.driver import NO_SLOTS, Outputs, Rounds, Schedule
 from hedgerow._engine.threads import in_threads
 from hedgerow.errors import RoundError
 from hedgerow.forecasters.bank import Bank
-from hedgerow.panel.state import Issued, Slots
+from hedgerow.panel.rows import Rows
 
 _BLOCK_CELLS = 1 << 19
 _FEWEST_EVENTS, _MOST_EVENTS = 1 << 10, 1 << 15
@@ -29,8 +29,16 @@ class Answers(NamedTuple):
 
     forecasts: np.ndarray
     offsets: np.ndarray
-    cells: np.ndarray  # (experts, rows): the advice going in, the weights coming out
+    weights: np.ndarray  # (experts, rows); to save memory, `play` takes the advice from here
     bounds: np.ndarray  # (2 * levels, rows)
+
+
+class _Carried(NamedTuple):
+    """The rows that outlive their block."""
+
+    advice: np.ndarray
+    forecast: np.ndarray
+    memo: np.ndarray
 
 
 class _Table(NamedTuple):
@@ -46,15 +54,14 @@ class _Table(NamedTuple):
 def play(
     bank: Bank,
     schedule: Schedule,
-    slots: Slots,
-    outcomes: np.ndarray,
-    pending: Issued,
+    queue: Rows,
+    pending: Rows,
     answers: Answers,
     quantiles: np.ndarray | None,
     advance: Callable[[int], None],
-) -> tuple[np.ndarray, Issued]:
-    """Fill `answers`. Returns the carried rows, which include all that stay pending."""
-    experts, events = len(answers.cells), schedule.events
+) -> tuple[np.ndarray, _Carried]:
+    """Fill `answers`. Returns the carried rows of `queue`, which include all that stay pending."""
+    experts, events = len(answers.weights), schedule.events
     assert len(answers.bounds) <= bank.memo_size, "the memo must begin with the intervals"
     size = min(max(_BLOCK_CELLS // (experts + bank.memo_size), _FEWEST_EVENTS), _MOST_EVENTS)
     # A job holds whole lanes, so that no two threads touch one learner.
@@ -64,14 +71,16 @@ def play(
     )
     jobs = [[*range(start, stop, size), stop] for start, stop in pairwise(edges.tolist())]
 
-    places = np.zeros(len(outcomes), np.int64)
+    places = np.zeros(len(queue), np.int64)
     _mark_short_lived(events, np.array([cut for job in jobs for cut in job[1:]], np.int64), places)
     carried = np.flatnonzero(places >= 0)
     places[carried] = np.arange(len(carried))
-    store = Issued(*(np.empty((len(carried), *each.shape[1:])) for each in pending))
-    for kept, earlier in zip(store, pending, strict=True):
-        kept[: len(earlier)] = earlier
-    table = _Table(outcomes, slots.member, slots.horizon, places, len(pending.forecast))
+    store = _Carried(*(np.empty((len(carried), *n)) for n in ([experts], [], [bank.memo_size])))
+    for name, kept in store._asdict().items() if len(pending) else ():
+        kept[: len(pending)] = getattr(pending, name)
+    slots = NO_SLOTS if queue.horizon is None else queue.horizon
+    table = _Table(queue.scored(), queue.member, slots, places, len(pending))
+    wanted = {name: values for name, values in queue.columns().items() if name in bank.inputs}
 
     def run_job(cuts: list[int]) -> None:
         most = cuts[1] - cuts[0]
@@ -86,12 +95,14 @@ def play(
                 advice[:count],
                 block_outcomes[:count],
                 members[:count],
-                horizons[: count if len(slots.horizon) else 0],
+                horizons[: count if len(slots) else 0],
             )
             outputs = Outputs(forecasts[:count], memos[:count], weights[:count], offsets[:count])
             _gather(rows, issued, table, answers, store, rounds, outputs)
+            window = _window(schedule, start, stop, local)
+            inputs = {name: values[rows[:count]].astype(float) for name, values in wanted.items()}
             try:
-                bank.run(rounds, _window(schedule, start, stop, local), outputs, quantiles)
+                bank.run(rounds, window, outputs, quantiles, inputs=inputs)
             except RoundError as error:
                 raise RoundError(error.reason, int(rows[error.round])) from None
             _scatter(rows, issued, table, answers, store, rounds, outputs)
@@ -149,7 +160,7 @@ def _gather(
     issued: int,
     table: _Table,
     answers: Answers,
-    store: Issued,
+    store: _Carried,
     rounds: Rounds,
     outputs: Outputs,
 ) -> None:
@@ -161,7 +172,7 @@ def _gather(
         rounds.horizons[i] = table.horizons[rows[i]]
     for tile in range(0, issued, _TILE):
         for k in range(experts):
-            column = answers.cells[k]
+            column = answers.weights[k]
             for i in range(tile, min(tile + _TILE, issued)):
                 rounds.advice[i, k] = column[rows[i] - table.waiting]
     for i in range(issued, count):
@@ -179,14 +190,14 @@ def _scatter(
     issued: int,
     table: _Table,
     answers: Answers,
-    store: Issued,
+    store: _Carried,
     rounds: Rounds,
     outputs: Outputs,
 ) -> None:
     experts = rounds.advice.shape[1]
     for tile in range(0, issued, _TILE):
         for k in range(experts):
-            column = answers.cells[k]
+            column = answers.weights[k]
             for i in range(tile, min(tile + _TILE, issued)):
                 column[rows[i] - table.waiting] = outputs.weights[i, k]
     for i in range(issued):

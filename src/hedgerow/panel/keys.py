@@ -6,18 +6,19 @@ import numpy as np
 import polars as pl
 
 from hedgerow.errors import InputError
+from hedgerow.io.limits import LIMITS, check_size
 
-NO_PAIRS = np.empty((0, 2), np.int64)
 _SLOT = "\0slot"
 
 
 def encode(known: pl.DataFrame | None, keys: pl.DataFrame) -> tuple[pl.DataFrame, np.ndarray]:
     """The slot of each row of `keys`, and the table of known keys with the new ones added."""
-    if known is not None and keys.is_empty():
+    known = pl.DataFrame() if known is None else known
+    if keys.is_empty():
         return known, np.empty(0, np.int64)
     heads, lengths = _runs(keys)
     heads = _plain_keys(heads)
-    if known is None:
+    if known.is_empty():
         known = heads.unique().sort(pl.all())
     else:
         known, heads = _comparable(known, heads)
@@ -28,8 +29,8 @@ def encode(known: pl.DataFrame | None, keys: pl.DataFrame) -> tuple[pl.DataFrame
 
 def look_up(known: pl.DataFrame, keys: pl.DataFrame) -> np.ndarray:
     """The slot of each row of `keys`, or -1."""
-    if keys.is_empty():
-        return np.empty(0, np.int64)
+    if keys.is_empty() or known.is_empty():
+        return np.full(len(keys), -1)
     heads, lengths = _runs(keys)
     return _slots(*_comparable(known, _plain_keys(heads)), lengths)
 
@@ -71,6 +72,21 @@ def encode_pairs(
     return np.concatenate([known, np.column_stack(np.divmod(possible[new], width))]), slots[codes]
 
 
+def check_series(ids: pl.DataFrame) -> None:
+    """Refuse too many series at the cost of their hashes, before memory is spent on their keys."""
+    if len(ids) > LIMITS["series"]:
+        hashes = ids.hash_rows()
+        if hashes.to_frame().select(pl.all().approx_n_unique()).item() > 0.9 * LIMITS["series"]:
+            check_size(series=hashes.sort().n_unique())
+
+
+def mixed(bits: np.ndarray) -> np.ndarray:
+    """MurmurHash3's finaliser, after which every bit depends on all of the input's."""
+    for factor in (0xFF51AFD7ED558CCD, 0xC4CEB9FE1A85EC53):
+        bits = (bits ^ (bits >> np.uint64(33))) * np.uint64(factor)
+    return bits ^ (bits >> np.uint64(33))
+
+
 def _runs(keys: pl.DataFrame) -> tuple[pl.DataFrame, np.ndarray | None]:
     """One row per run of equal keys, and the runs' lengths: only those rows need hashing."""
     changes = np.zeros(len(keys), bool)
@@ -98,8 +114,10 @@ def _slots(known: pl.DataFrame, heads: pl.DataFrame, lengths: np.ndarray | None)
 def _comparable(known: pl.DataFrame, keys: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
     if set(keys.columns) != set(known.columns):
         raise InputError(
-            f"The key columns are {keys.columns} in one table and {known.columns} in another. "
-            "Keep the same key columns in every table."
+            "The key columns are {these} in one table and {those} in another.",
+            "keep the same key columns in every table",
+            these=keys.columns,
+            those=known.columns,
         )
     pairs = [_one_type(old, keys.get_column(old.name)) for old in known]
     return pl.DataFrame([old for old, _ in pairs]), pl.DataFrame([new for _, new in pairs])
@@ -119,8 +137,11 @@ def _one_type(old: pl.Series, new: pl.Series) -> tuple[pl.Series, pl.Series]:
         if types == {pl.Int64(), pl.String()}:
             return old.cast(pl.String), new
     raise InputError(
-        f"Column {new.name!r} holds {new.dtype} in one table and {old.dtype} in another. "
-        "Keep one type for it in every table."
+        "Column {column!r} holds {new} in one table and {old} in another.",
+        "keep one type for it in every table",
+        column=new.name,
+        new=new.dtype,
+        old=old.dtype,
     )
 
 

@@ -26,9 +26,9 @@ class Order:
             self.starts = (np.cumsum(counts) - counts)[counts > 0]
 
     @property
-    def is_plain(self) -> bool:
-        """Whether the rows were in order already."""
-        return self._rows is None
+    def moves(self) -> np.ndarray:
+        """`rows`, or nothing if they were in order already."""
+        return self.starts[:0] if self._rows is None else self._rows
 
     @property
     def rows(self) -> np.ndarray:
@@ -38,6 +38,15 @@ class Order:
     def edges(self) -> np.ndarray:
         """Group `i` lies between `edges[i]` and `edges[i + 1]`."""
         return np.append(self.starts, self.size)
+
+    @property
+    def firsts(self) -> np.ndarray:
+        """The first row of each group."""
+        return self.row_at(self.starts)
+
+    @property
+    def lasts(self) -> np.ndarray:
+        return self.row_at(self.edges[1:] - 1)
 
     def row_at(self, places: np.ndarray) -> np.ndarray:
         return places if self._rows is None else self._rows[places]

@@ -1,123 +1,260 @@
-"""One run over a table, as a function from a state to the next. A backtest is one such run."""
+"""One run over a table, as a function from a state to the next. A backtest is one such run.
+
+It has three steps: `read_input`, `prepare` and `play`. All that can be checked without learning
+is checked by the first two.
+"""
 
 import threading
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from hedgerow.errors import InputError
+from hedgerow import losses
+from hedgerow._engine.threads import in_threads
+from hedgerow.errors import InputError, RoundError
+from hedgerow.forecasters.bank import Bank
 from hedgerow.io import times
 from hedgerow.io.frames import require
-from hedgerow.options import QUANTILES, Settings
-from hedgerow.panel.blocks import Answers
-from hedgerow.panel.columns import find_advice
+from hedgerow.options import POINTS, Settings
+from hedgerow.panel import blocks, learners, pending, schedule, watch
+from hedgerow.panel.columns import Columns, check_columns, check_finite
+from hedgerow.panel.keys import check_series, ranks
 from hedgerow.panel.layouts import choose_layout
-from hedgerow.panel.layouts.base import Layout, Part, Played
-from hedgerow.panel.sheet import NO_KEY, Actuals, Sheet, read_actuals, read_sheet
+from hedgerow.panel.layouts.points import Layout, Played
+from hedgerow.panel.ordering import Order
+from hedgerow.panel.rows import NO_ROWS, Rows, read_actuals, read_ids, read_rows, stack
 from hedgerow.panel.state import State, Track
-from hedgerow.panel.summary import Summary
-from hedgerow.panel.track import Step, run_track
+from hedgerow.panel.summary import Summary, series_names
 
 Progress = Callable[[int, int], None]
+_FEWEST_ROWS_FOR_THREADS = 1 << 16  # a shorter column is copied sooner than it is handed over
 
 
-class TableRun(NamedTuple):
-    state: State
+class Reading(NamedTuple):
+    """A run's input."""
+
     layout: Layout
-    played: Mapping[str, Played]  # by track, in the order of `layout.parts()`
+    rows: Rows
+    actuals: Rows
+    now: int | None  # the cutoff that the caller gave
+    ignored: tuple[str, ...]
+
+
+class Batch(NamedTuple):
+    """One kind of forecast, ready to be played."""
+
+    track: Track  # with any new keys and experts
+    bank: Bank
+    rows: Rows  # the new rounds, with their slots and all the outcomes on hand
+    order: Order  # of `rows`: by series, cutoff, time and level
+    queue: Rows  # the pending forecasts, and then `rows`
+    advice: np.ndarray  # (the track's experts, rows)
+    awake: frozenset[str]
+    matched: int  # how many of the queue got their outcome from the actuals
+
+    @property
+    def arrivals(self) -> np.ndarray:
+        """The pending forecasts whose outcome this run brings, or changes."""
+        outcome = self.queue.outcome[: len(self.track.pending)]
+        return np.flatnonzero((outcome != self.track.pending.outcome) & ~np.isnan(outcome))
+
+
+class Output(NamedTuple):
+    """What a run gives back, apart from the next state."""
+
+    layout: Layout
+    played: Mapping[str, Played]  # by kind, in the order of `layout.experts`
     summary: Summary
     published: pl.DataFrame | None = None  # the added columns, if they come from the log
 
     def added(self) -> pl.DataFrame:
         """The columns that the run adds to its table."""
-        if self.published is not None:
-            return self.published
-        return pl.DataFrame(self.layout.columns(self.played))
-
-
-class Reading(NamedTuple):
-    """A run's input, checked as far as it can be without playing it."""
-
-    layout: Layout
-    sheet: Sheet
-    actuals: Actuals | None
-    now: int | None  # the cutoff that the caller gave
-    ignored: list[str]
-    opening: int | None = None  # for one shard of a table: the first cutoff in any of them
-
-
-def run_table(
-    state: State,
-    settings: Settings,
-    frame: pl.DataFrame,
-    actuals: pl.DataFrame | None = None,
-    cutoff: Any = None,
-    progress: Progress | None = None,
-) -> TableRun:
-    """One run without a log, so that a repeated day is an error."""
-    return play_reading(state, read_input(state, settings, frame, actuals, cutoff), progress)
+        is_fresh = self.published is None
+        return pl.DataFrame(self.layout.columns(self.played) if is_fresh else self.published)
 
 
 def read_input(
-    state: State, settings: Settings, frame: pl.DataFrame, actuals: pl.DataFrame | None, cutoff: Any
+    state: State,
+    settings: Settings,
+    columns: Columns,
+    frame: pl.DataFrame,
+    actuals: pl.DataFrame | None = None,
+    cutoff: pl.Series | None = None,
 ) -> Reading:
-    if frame.is_empty() and not state.tracks:
-        raise InputError("The table of forecasts has no rows.")
     require(frame, settings.time_col, "time_col")
-    advice, ignored = find_advice(frame, settings, state.experts, state.ignored)
-    layout = choose_layout(frame, advice, settings, state.tracks)
-    given = None if cutoff is None else times.scalar(cutoff, "cutoff")
-    sheet = read_sheet(frame, settings, given, state.time_kind, layout.decode)
-    now = None if given is None else int(times.ticks(given, sheet.kind)[0])
-    outcomes = None
-    if actuals is not None and not actuals.is_empty():
-        outcomes = read_actuals(actuals, settings, sheet.kind, layout.decode)
-    elif settings.target_col not in frame and not state.tracks and _spans_cutoffs(sheet):
-        # Under another name, the outcomes would pass for a perfect expert.
-        require(frame, settings.target_col, "target_col")
-    return Reading(layout, sheet, outcomes, now, ignored)
+    check_series(read_ids(frame, settings))
+    check_columns(frame, columns)
+    layout, kind = choose_layout(frame, columns.advice, settings, state.tracks), state.time_kind
+    outcomes = NO_ROWS
+    if frame.is_empty() and cutoff is not None:
+        kind = kind or times.kind_of(cutoff)
+    rows = read_rows(frame, settings, cutoff, kind, layout.decode)
+    if actuals is not None and len(actuals):
+        outcomes = read_actuals(actuals, settings, rows.kind if len(rows) else kind, layout.decode)
+    now = None if cutoff is None else int(times.ticks(cutoff, rows.kind)[0])
+    return Reading(layout, rows, outcomes, now, columns.ignored)
 
 
-def play_reading(state: State, reading: Reading, progress: Progress | None = None) -> TableRun:
-    layout, sheet, outcomes, now, ignored, opening = reading
-    frame, settings = layout.frame, layout.settings
-    parts = layout.parts()
-    total = sum(len(sheet if part.rows is None else part.rows) for part in parts.values())
-    advance = _counter(progress, total)
-    idle = {name: _no_rounds(name) for name in state.tracks if name not in parts}
-    steps = {
-        name: run_track(
-            state.tracks.get(name, Track()), part, sheet, outcomes, settings, now, opening, advance
+def prepare(state: State, reading: Reading) -> dict[str, Batch]:
+    """A batch for each kind of forecast that the table has, and then for the state's others."""
+    kinds = [kind for kind, experts in reading.layout.experts.items() if experts]
+    if not kinds and not state.tracks:
+        raise InputError("The table of forecasts has no rows, or no column of forecasts.")
+    return {
+        kind: _batch(state.tracks.get(kind, Track()), reading, kind)
+        for kind in dict.fromkeys([*kinds, *state.tracks])
+    }
+
+
+def first_cutoff(batches: Mapping[str, Batch]) -> int | None:
+    firsts = [each.rows.cutoff[each.order.firsts] for each in batches.values() if len(each.rows)]
+    return int(firsts[0].min()) if firsts else None
+
+
+def play(
+    state: State,
+    reading: Reading,
+    batches: Mapping[str, Batch],
+    opening: int | None,
+    progress: Progress | None = None,
+) -> tuple[State, Output]:
+    """Use up `batches`. `opening` is the run's first cutoff, in any shard; None without one."""
+    layout, settings = reading.layout, reading.layout.settings
+    advance = _counter(progress, sum(len(batch.rows) for batch in batches.values()))
+    played = {} if len(reading.rows) else dict(unplayed(reading).played)
+    tracks, summary = {}, Summary()
+    for kind, batch in batches.items():
+        answers = _room(batch.advice, len(batch.bank.recipe.levels))
+        try:
+            tracks[kind], counts = _play(batch, answers, settings, opening, reading.now, advance)
+        except RoundError as error:
+            raise _refusal(error, layout, kind, batch) from None
+        if len(batch.rows):
+            played[kind] = Played(batch.rows, batch.track.experts, answers)
+        summary = summary.plus(counts)
+    if len(reading.rows):
+        layout.settle(played, {kind: batch.order for kind, batch in batches.items()})
+
+    kind, main = next(iter(batches.items()))
+    if layout.has_sizes and len(main.rows):
+        tracks[kind] = watch.remember(tracks[kind], main.rows, main.order, played[kind].answers)
+    numeric = {name for name in reading.ignored if layout.frame.schema[name].is_numeric()}
+    after = State(state.time_kind or reading.rows.kind, state.ignored | numeric, tracks)
+    known, awake = len(state.tracks.get(kind, Track()).series), after.seen - state.seen
+    absent = np.setdiff1d(np.arange(known), main.rows.series[main.order.firsts], True)
+    summary = replace(
+        summary,
+        experts=tuple(sorted({name for names in layout.experts.values() for name in names})),
+        new_experts=tuple(sorted(awake)),
+        absent_experts=tuple(sorted(state.seen.difference(*(b.awake for b in batches.values())))),
+        new_series=series_names(main.track.series[known:]),
+        absent_series=series_names(main.track.series[absent]),
+        ignored_columns=reading.ignored,
+    )
+    return after, Output(layout, played, summary)
+
+
+def _batch(track: Track, reading: Reading, kind: str) -> Batch:
+    layout, settings = reading.layout, reading.layout.settings
+    names, has_past = layout.experts.get(kind, ()), len(track.clock)
+    rows = layout.rounds(kind, reading.rows) if names else reading.rows.take(np.arange(0))
+    track, bank = learners.open_track(track, names, settings, kind)
+    track, rows, order = learners.place_rows(track, rows, settings, bank.uses_horizons)
+    if has_past:
+        schedule.refuse_passed(rows, track.last_cutoff, track.clock)
+    waiting, matched = len(track.pending), 0
+    queue = replace(stack([track.pending, rows]), kind=rows.kind, zone=rows.zone)
+    if len(queue) and (waiting or len(reading.actuals) or not order.rises(rows.time)):
+        queue, matched = pending.attach_outcomes(
+            queue, rows, reading.actuals, track.series, settings
         )
-        for name, part in (parts | idle).items()
-        if total or name in state.tracks
-    }
-    counters = {name for name in ignored if frame.get_column(name).dtype.is_integer()}
-    after = State(sheet.kind, state.ignored | counters, {n: s.track for n, s in steps.items()})
-    played = {
-        name: steps[name].played if total else _unplayed(part, sheet, settings)
-        for name, part in parts.items()
-    }
-    layout.reconcile(played)
-    return TableRun(after, layout, played, _summarise(state, parts, steps, ignored))
+    pending.refuse_unlisted(queue)
+    rows = replace(rows, outcome=queue.outcome[waiting:], known=queue.known[waiting:])
+    schedule.refuse_hindsight(rows, settings)
+
+    advice = np.empty((len(track.experts), len(rows)))
+    places = dict(zip(names, learners.positions(names, track.experts), strict=True))
+    advice[[name not in places for name in track.experts]] = np.nan
+
+    def copy(name: str) -> bool:
+        values = advice[places[name]]
+        values[:] = layout.advice(kind, name).to_numpy()
+        return len(rows) > 0 and not (np.isnan(values[0]) and np.isnan(values).all())
+
+    gives = (in_threads if len(rows) >= _FEWEST_ROWS_FOR_THREADS else map)(copy, names)
+    awake = frozenset(name for name, given in zip(names, gives, strict=True) if given)
+    if layout.has_sizes:
+        track = watch.note_levels(track, rows, order, advice)
+    return Batch(track, bank, rows, order, queue, advice, awake, matched)
 
 
-def _spans_cutoffs(sheet: Sheet) -> bool:
-    ticks = sheet.time if sheet.cutoff is None else sheet.cutoff
-    return bool((ticks != ticks[0]).any())
+def _play(
+    batch: Batch,
+    answers: blocks.Answers,
+    settings: Settings,
+    opening: int | None,
+    now: int | None,
+    advance: Callable[[int], None],
+) -> tuple[Track, Summary]:
+    track, rows, order = batch.track, batch.rows, batch.order
+    clocks = schedule.advance_clocks(track.clock, rows, order, opening, now)
+    queue = schedule.date_arrivals(batch.queue, batch.arrivals, clocks, bool(settings.known_col))
+    due = schedule.is_due(queue, clocks)
+    ties = ranks(track.series) if settings.pool and len(queue) else None
+    events = schedule.build_schedule(queue, due, order, ties)
+
+    bank, quantiles = learners.grown(batch.bank, track), learners.lane_quantiles(track)
+    carried, issued = blocks.play(bank, events, queue, track.pending, answers, quantiles, advance)
+    waiting, expired = pending.still_waiting(queue, carried, issued, due, clocks)
+    if hasattr(bank.recipe.loss, "accept"):
+        try:  # An outcome that the loss refuses must not get into the state, and block later runs.
+            losses.evaluate(bank.recipe.loss, waiting.forecast, waiting.outcome)
+        except RoundError as error:
+            raise RoundError(error.reason, int(waiting.number[error.round])) from None
+
+    last_cutoff, empty = track.last_cutoff.copy(), np.isnan(answers.forecasts)
+    last_cutoff[rows.series[order.lasts]] = rows.cutoff[order.lasts]
+    after = replace(
+        track,
+        seen=track.seen | batch.awake,
+        bank=bank.arrays(),
+        versions=bank.versions,
+        pending=replace(waiting, number=None),
+        last_cutoff=last_cutoff,
+        clock=clocks.after,
+    )
+    learned = np.count_nonzero(due) - np.count_nonzero(due[len(track.pending) :] & empty)
+    return after, Summary(
+        len(rows), int(np.count_nonzero(empty)), int(learned), len(waiting), expired
+    )
 
 
-def _no_rounds(track: str) -> Part:
-    levels = np.empty(0) if track == QUANTILES else None
-    return Part((), pl.Series, rows=np.empty(0, np.int64), quantiles=levels)
+def _room(advice: np.ndarray, intervals: int) -> blocks.Answers:
+    rows = advice.shape[1]
+    return blocks.Answers(np.empty(rows), np.empty(rows), advice, np.empty((2 * intervals, rows)))
 
 
-def _unplayed(part: Part, sheet: Sheet, settings: Settings) -> Played:
-    """The answers to a table without rows."""
-    cells, bounds = np.empty((len(part.experts), 0)), np.empty((2 * len(settings.level), 0))
-    return Played(part, sheet, part.experts, Answers(np.empty(0), np.empty(0), cells, bounds))
+def unplayed(reading: Reading) -> Output:
+    """The answers to a table without rows, which show the columns of any other's."""
+    layout, played = reading.layout, {}
+    for kind, experts in layout.experts.items():
+        answers = _room(np.empty((len(experts), 0)), len(layout.settings.level) * (kind == POINTS))
+        played[kind] = Played(layout.rounds(kind, reading.rows), experts, answers)
+    return Output(layout, played, Summary())
+
+
+def _refusal(error: RoundError, layout: Layout, kind: str, batch: Batch) -> InputError:
+    # The engine checks the advice at no cost, but cannot name the column.
+    for name in layout.experts.get(kind, ()):
+        check_finite(layout.advice(kind, name))
+    queue, row, waiting = batch.queue, error.round, len(batch.track.pending)
+    if row >= waiting:
+        return InputError("In {row}: {why}", row=batch.rows.row(row - waiting), why=error.reason)
+    place = queue.about(batch.track.series, queue.series[row], queue.time[row])
+    return InputError(f"In the pending forecast for {place}: {error.reason}")
 
 
 def _counter(progress: Progress | None, total: int) -> Callable[[int], None]:
@@ -133,38 +270,3 @@ def _counter(progress: Progress | None, total: int) -> Callable[[int], None]:
 
     progress(0, total)
     return advance
-
-
-def _summarise(
-    before: State, parts: Mapping[str, Part], steps: Mapping[str, Step], ignored: list[str]
-) -> Summary:
-    name, main = next(iter(steps.items()))
-    series = main.track.keys.series
-    assert series is not None
-    known = len(before.tracks.get(name, Track()).last_cutoff)
-    absent = np.ones(len(series), bool)
-    absent[main.present] = False
-    awake = {expert for step in steps.values() for expert in step.awake}
-    forecasts = [step.played.answers.forecasts for step in steps.values()]
-    pending = [step.track.pending for step in steps.values()]
-    return Summary(
-        issued=sum(map(len, forecasts)),
-        unanswered=sum(int(np.isnan(each).sum()) for each in forecasts),
-        learned=sum(step.learned for step in steps.values()),
-        pending=sum(len(each.issued.forecast) for each in pending if each is not None),
-        expired=sum(step.expired for step in steps.values()),
-        revised=max(step.oddities.revised for step in steps.values()),
-        unmatched=main.oddities.unmatched,
-        experts=tuple(sorted({expert for part in parts.values() for expert in part.experts})),
-        new_experts=tuple(sorted(awake - before.seen)),
-        absent_experts=tuple(sorted(before.seen - awake)),
-        new_series=_names(series[known:]),
-        absent_series=_names(series[np.flatnonzero(absent)]),
-        ignored_columns=tuple(ignored),
-    )
-
-
-def _names(series: pl.DataFrame) -> tuple[Any, ...]:
-    if NO_KEY in series:
-        return ()
-    return tuple(series.rows() if series.width > 1 else series.to_series().to_list())

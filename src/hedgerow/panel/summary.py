@@ -1,7 +1,33 @@
 """What one run did."""
 
-from dataclasses import dataclass, fields
+from dataclasses import asdict, dataclass
 from typing import Any
+
+import polars as pl
+
+from hedgerow.panel.rows import NO_KEY
+
+
+@dataclass(frozen=True)
+class Alert:
+    """Something in a run's input that a person should look at.
+
+    Attributes:
+        kind: One of the kinds that the manual lists, and that `fail_on` takes.
+        message: What was found, in a sentence.
+        stops: Whether the whole file looks wrong, so that the run goes on only if it is accepted.
+        model: The model that it is about, if any.
+        series: The first few of the series that it is about.
+    """
+
+    kind: str
+    message: str
+    stops: bool = False
+    model: str | None = None
+    series: tuple[Any, ...] = ()
+
+    def __str__(self) -> str:
+        return self.message
 
 
 @dataclass(frozen=True, repr=False)
@@ -14,9 +40,9 @@ class Summary:
         learned: Forecasts, of this run or an earlier one, whose outcome was learned.
         pending: Forecasts that wait for an outcome, or for the time at which it is known.
         expired: Forecasts that stopped waiting.
-        revised: Outcomes that came again with another value. Scores take the latest value, and
-            learning the first, until a rebuild.
-        unmatched: Current actuals of series that were never forecast, perhaps misspelt.
+        revised: Outcomes that came again with another value, after they were known. Scores take
+            the latest value, and learning what it learned, until a rebuild.
+        unmatched: New actuals of series that were never forecast, perhaps misspelt.
         experts: The models in this run's table.
         new_experts: Models that gave their first forecast.
         absent_experts: Models that gave forecasts before, and none in this run.
@@ -24,25 +50,40 @@ class Summary:
         absent_series: Series seen before, and not in this run.
         ignored_columns: Columns that were taken neither for a key nor for a model.
         repeated: Forecasts that an earlier run issued, and that came back as they were stored.
+        alerts: What looks wrong in the input.
     """
 
-    issued: int
-    unanswered: int
-    learned: int
-    pending: int
-    expired: int
-    revised: int
-    unmatched: int
-    experts: tuple[str, ...]
-    new_experts: tuple[str, ...]
-    absent_experts: tuple[str, ...]
-    new_series: tuple[Any, ...]
-    absent_series: tuple[Any, ...]
-    ignored_columns: tuple[str, ...]
+    issued: int = 0
+    unanswered: int = 0
+    learned: int = 0
+    pending: int = 0
+    expired: int = 0
+    revised: int = 0
+    unmatched: int = 0
+    experts: tuple[str, ...] = ()
+    new_experts: tuple[str, ...] = ()
+    absent_experts: tuple[str, ...] = ()
+    new_series: tuple[Any, ...] = ()
+    absent_series: tuple[Any, ...] = ()
+    ignored_columns: tuple[str, ...] = ()
     repeated: int = 0
+    alerts: tuple[Alert, ...] = ()
+
+    def plus(self, *others: "Summary") -> "Summary":
+        """The summary of several parts of one run, such as its shards."""
+        total: dict[str, Any] = {}
+        for name, own in vars(self).items():
+            each = [own, *(getattr(other, name) for other in others)]
+            if isinstance(own, int) or name == "alerts":  # which are the same in every part
+                total[name] = sum(each) if isinstance(own, int) else own
+            elif name == "absent_experts":
+                total[name] = tuple(sorted(set(own).intersection(*each)))
+            else:
+                total[name] = tuple(sorted(set().union(*each))) if others else own
+        return Summary(**total)
 
     def to_dict(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+        return vars(self) | {"alerts": [asdict(alert) for alert in self.alerts]}
 
     def __repr__(self) -> str:
         lines = [
@@ -66,7 +107,13 @@ class Summary:
         }
         lines += [f"{label}: {count:,}" for label, count in counts.items() if count]
         lines += [f"{label}: {few(each)}" for label, each in names.items() if each]
-        return "\n".join(lines)
+        return "\n".join(lines + [f"Alert ({alert.kind}): {alert}" for alert in self.alerts])
+
+
+def series_names(series: pl.DataFrame) -> tuple[Any, ...]:
+    if NO_KEY in series or series.is_empty():
+        return ()
+    return tuple(series.rows() if series.width > 1 else series.to_series().to_list())
 
 
 def few(names: tuple[Any, ...], most: int = 12) -> str:

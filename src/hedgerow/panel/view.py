@@ -9,11 +9,18 @@ import polars as pl
 
 from hedgerow.errors import InputError
 from hedgerow.evaluation.scores import score
-from hedgerow.io.times import BEFORE
+from hedgerow.io import times
+from hedgerow.io.conventions import interval_pairs
+from hedgerow.io.frames import pick
 from hedgerow.losses import ClassBrier, ClassLog
-from hedgerow.options import QUANTILE, Settings, as_names
+from hedgerow.options import COMBINED, HORIZON, POINTS, QUANTILE, Settings, as_names
+from hedgerow.panel.horizons import horizon_ranks
 from hedgerow.panel.keys import encode
+from hedgerow.panel.layouts.points import column
+from hedgerow.panel.learners import loss_for
 from hedgerow.panel.ordering import Order
+from hedgerow.panel.rows import NO_KEY, Rows
+from hedgerow.panel.run import Output
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +68,7 @@ class View:
         series = np.zeros(len(self.keys), np.int64)
         if "unique_id" in self.keys:
             series = encode(None, self.keys[["unique_id"]])[1]
-        times = [self.keys[name].to_physical().fill_null(BEFORE) for name in ("ds", "cutoff")]
+        ticks = [self.keys[name].to_physical().fill_null(times.BEFORE) for name in ("ds", "cutoff")]
         table = score(
             self.loss,
             self.outcome.to_numpy(),
@@ -70,7 +77,7 @@ class View:
             series,
             groups,
             self.keys[QUANTILE].to_numpy() if QUANTILE in self.keys else None,
-            Order(series, *(each.to_numpy() for each in times)).rows if oracles else None,
+            Order(series, *(each.to_numpy() for each in ticks)).rows if oracles else None,
             oracles,
         )
         if isinstance(self.loss, ClassLog | ClassBrier):  # a forecast's loss sums over its classes
@@ -87,3 +94,47 @@ class View:
                 return frame.get_column(name)
         choices = ", ".join(map(repr, dict.fromkeys(self.labels.columns + self.keys.columns)))
         raise InputError(f"Scores cannot be grouped by {name!r}. Choose from {choices}.")
+
+
+def view_of(output: Output, kind: str, added: pl.DataFrame) -> View:
+    """One kind of forecast of a run. `added` holds the columns that the run adds to its table."""
+    layout, played, settings = output.layout, output.played[kind], output.layout.settings
+    rows, experts = played.rows, layout.experts[kind]
+    *weights, offset = played.weights(experts)
+    skipped = {*layout.roles, settings.target_col, QUANTILE}
+    labels = pick(layout.frame, [name for name in layout.frame.columns if name not in skipped])
+    advice = [  # Nameless at first, or Polars would read a name such as "^a$" as a pattern.
+        layout.advice(kind, name).alias("").cast(pl.Float64).fill_nan(None).alias(name)
+        for name in experts
+    ]
+    pairs = interval_pairs(added.columns) if kind == POINTS else {}
+    return View(
+        keys=_keys(rows, settings.horizon if settings.cutoff_col not in labels else None),
+        outcome=column("y", rows.scored()),
+        combined=column(COMBINED, played.answers.forecasts),
+        advice=pl.DataFrame(advice),
+        weights=pl.DataFrame(weights),
+        offset=offset,
+        intervals={level: (added[low], added[high]) for level, (low, high) in pairs.items()},
+        loss=loss_for(settings, kind),
+        settings=settings,
+        labels=labels if rows.number is None else labels[rows.number],
+    )
+
+
+def _keys(rows: Rows, steps: int | None) -> pl.DataFrame:
+    columns = []
+    if rows.ids.width > 1:
+        columns += rows.ids.select(unique_id=pl.concat_str(pl.all(), separator="/"))
+    elif NO_KEY not in rows.ids:
+        columns.append(rows.ids.to_series().alias("unique_id"))
+    series = encode(None, rows.ids)[1] if rows.series is None else rows.series
+    ranks = horizon_ranks(Order(series, rows.cutoff, rows.time), rows.cutoff, rows.time)
+    columns += [
+        times.from_ticks("ds", rows.time, rows.kind, rows.zone),
+        times.from_ticks("cutoff", rows.cutoff, rows.kind, rows.zone),
+        pl.Series(HORIZON, ranks + (steps if steps and not np.any(ranks) else 1)),
+    ]
+    if rows.quantile is not None:
+        columns.append(pl.Series(QUANTILE, rows.quantile))
+    return pl.DataFrame(columns)

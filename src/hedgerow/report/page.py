@@ -14,14 +14,13 @@ from markupsafe import Markup
 
 from hedgerow import __version__
 from hedgerow._engine.threads import in_threads
-from hedgerow.io.paths import local_path
 from hedgerow.options import as_names
 from hedgerow.report import accuracy, forecasts, sections, verdict, weights
 from hedgerow.report.drawing import VEGA_LITE, Figure
 from hedgerow.report.sources import as_view
 from hedgerow.report.study import Study
 from hedgerow.report.wording import joined, tag
-from hedgerow.staging import Destination, staged
+from hedgerow.staging import Destination, local_path, staged
 
 MOST_ORACLE_CELLS = 5_000_000  # beyond this, fitting oracles would take longer than all the rest
 SERIES_BYTES = 2_600_000  # for the data of single series, before Base64 adds a third

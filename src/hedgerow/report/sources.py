@@ -12,7 +12,7 @@ from hedgerow.arrays.run import Run
 from hedgerow.errors import InputError
 from hedgerow.losses import Linear, ZeroOne, resolve
 from hedgerow.options import Settings
-from hedgerow.panel.layouts.base import column
+from hedgerow.panel.layouts.points import column
 from hedgerow.panel.view import View
 
 

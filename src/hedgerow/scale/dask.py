@@ -4,9 +4,9 @@ from typing import Any
 
 import polars as pl
 
+from hedgerow.history.job import Shard
 from hedgerow.io.frames import to_polars
 from hedgerow.scale.engines import SHARD, Route, Task
-from hedgerow.scale.sharding.job import Shard
 
 _INDEX = "__hedgerow_index__"
 
@@ -27,6 +27,10 @@ def no_rows(frame: Any, keys: set[str]) -> Any:
     from dask.dataframe import from_pandas
 
     return from_pandas(empty(frame).filter(keys), npartitions=1)
+
+
+def moment(frame: Any, cutoff: Any) -> Any:
+    return cutoff  # pandas keeps a time's zone, so its lack is a mistake, which reading names.
 
 
 def default_shards(frame: Any) -> int:

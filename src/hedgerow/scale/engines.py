@@ -2,19 +2,18 @@
 
 import importlib
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any, Protocol
 
 import narwhals.dependencies as kinds
 import numpy as np
 import polars as pl
 
-if TYPE_CHECKING:
-    from hedgerow.scale.sharding.job import Shard
+from hedgerow.history.job import Shard
 
 SHARD = "__hedgerow_shard__"
 
 Route = Callable[[Any], np.ndarray]  # from some rows to their shards' numbers
-Task = Callable[["Shard"], Any]
+Task = Callable[[Shard], Any]
 
 
 class Engine(Protocol):
@@ -28,6 +27,9 @@ class Engine(Protocol):
 
     def no_rows(self, frame: Any, keys: set[str]) -> Any:
         """A lazy frame with those of the columns that are `keys`, and no rows."""
+
+    def moment(self, frame: Any, cutoff: Any) -> Any:
+        """A cutoff without a zone, for a frame whose times have one."""
 
     def default_shards(self, frame: Any) -> int: ...
 

@@ -2,14 +2,15 @@
 
 import pickle
 from collections.abc import Iterator
+from datetime import datetime
 from typing import Any, NamedTuple
 
 import polars as pl
 import pyarrow as pa
 
+from hedgerow.history.job import Shard
 from hedgerow.io.frames import to_polars
 from hedgerow.scale.engines import SHARD, Route, Task
-from hedgerow.scale.sharding.job import Shard
 
 _IS_ROW = "__hedgerow_row__"
 
@@ -31,6 +32,15 @@ def empty(frame: Any) -> pa.Table:
 
 def no_rows(frame: Any, keys: set[str]) -> Any:
     return frame.drop(*set(frame.columns) - keys).limit(0)
+
+
+def moment(frame: Any, cutoff: Any) -> datetime:
+    """`collect` gives a time in the driver's zone. Text, and `toPandas`, mean the session's."""
+    from pyspark.sql.functions import lit
+
+    if type(cutoff) is not datetime:
+        cutoff = frame.sparkSession.range(1).select(lit(str(cutoff)).cast("timestamp")).first()[0]
+    return cutoff.astimezone()
 
 
 def default_shards(frame: Any) -> int:

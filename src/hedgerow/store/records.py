@@ -1,25 +1,43 @@
-"""A `State` as a tree of dicts, lists, plain values, arrays and tables, and back."""
+"""A `State` as a tree of dicts, lists, plain values, arrays and tables, and back.
+
+Each field is stored under its own name, which tests pin: renaming one needs a migration here.
+"""
 
 from typing import Any
 
-from hedgerow.panel.state import Issued, Keys, Pending, Slots, State, Timeline, Track
+from hedgerow.panel.rows import NO_ROWS, Rows
+from hedgerow.panel.state import State, Track
 
 
 def to_tree(state: State) -> Any:
-    tracks = {}
-    for name, track in state.tracks.items():
-        parts = track.pending and {n: part._asdict() for n, part in track.pending._asdict().items()}
-        plain = {"seen": sorted(track.seen), "keys": vars(track.keys), "pending": parts}
-        tracks[name] = vars(track) | plain
+    tracks = {
+        kind: vars(track) | {"seen": sorted(track.seen), "pending": _filled(vars(track.pending))}
+        for kind, track in state.tracks.items()
+    }
     return {"time_kind": state.time_kind, "ignored": sorted(state.ignored), "tracks": tracks}
 
 
 def from_tree(tree: Any, format: int) -> State:
     tracks = {}
-    for name, track in tree["tracks"].items():
-        records = {"experts": tuple(track["experts"]), "seen": frozenset(track.get("seen", ()))}
-        if parts := track.get("pending"):
-            slots, timeline = Slots(**parts["slots"]), Timeline(**parts["timeline"])
-            track = track | {"pending": Pending(slots, timeline, Issued(**parts["issued"]))}
-        tracks[name] = Track(**track | records | {"keys": Keys(**track.get("keys", {}))})
+    for kind, fields in tree["tracks"].items():
+        fields = _from_format_1(fields) if format == 1 else fields
+        pending = fields.get("pending", {})
+        records = {
+            "experts": tuple(fields["experts"]),
+            "seen": frozenset(fields.get("seen", ())),
+            "pending": Rows(**pending) if "time" in pending else NO_ROWS,
+        }
+        tracks[kind] = Track(**fields | records)
     return State(tree["time_kind"], frozenset(tree["ignored"]), tracks)
+
+
+def _from_format_1(track: dict[str, Any]) -> dict[str, Any]:
+    """There the keys were a record of their own, and the pending rows three."""
+    fields = dict(track)
+    keys = {name: each for name, each in fields.pop("keys", {}).items() if each is not None}
+    parts = (fields.get("pending") or {}).values()
+    return fields | keys | {"pending": _filled({n: c for part in parts for n, c in part.items()})}
+
+
+def _filled(columns: dict[str, Any]) -> dict[str, Any]:
+    return {name: each for name, each in columns.items() if each is not None and len(each)}

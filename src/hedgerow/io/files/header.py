@@ -9,6 +9,7 @@ from typing import NamedTuple
 import polars as pl
 
 from hedgerow.errors import InputError
+from hedgerow.io.conventions import split_suffix
 from hedgerow.io.frames import check_names
 from hedgerow.io.text.cells import unguard
 
@@ -38,7 +39,7 @@ class Roles:
         return name not in self.times and name not in self.text
 
     def must_hold_numbers(self, name: str) -> bool:
-        return name in self.numbers or _split(name)[0] in self.numbers
+        return name in self.numbers or split_suffix(name)[0] in self.numbers
 
     def is_header(self, row: Row) -> bool:
         return any(_folded(cell or "") == _folded(self.times[0]) for cell in row)
@@ -70,19 +71,13 @@ def respelled(names: Sequence[str], expected: Collection[str]) -> list[str]:
     def respell(name: str) -> str:
         if name in expected:
             return name
-        stem, suffix = _split(name)
+        stem, suffix = split_suffix(name)
         # "Rolling-Median" may be a model of its own.
         if (suffix == "-median" or suffix[-1:].isdigit()) and _folded(name) not in absent:
             return respell(stem) + suffix.lower()
         return absent.get(_folded(name), name)
 
     return list(map(respell, names))
-
-
-def _split(name: str) -> tuple[str, str]:
-    """A model's name, and the ending of one of its quantiles."""
-    match = re.fullmatch(r"(?is)(.+)(-(?:median|(?:lo|hi)-[\d.]+))", name)
-    return (match[1], match[2]) if match else (name, "")
 
 
 def _folded(name: str) -> str:

@@ -3,7 +3,7 @@
 import io
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import polars as pl
@@ -12,11 +12,11 @@ from hedgerow.errors import InputError
 from hedgerow.io.arrow import read_parquet
 from hedgerow.io.files import delimited
 from hedgerow.io.files.header import UNNAMED, Cells, Roles
-from hedgerow.io.paths import local_path
 from hedgerow.io.text import numbers
 from hedgerow.io.text.cells import row_at, tidy
 from hedgerow.io.text.dates import to_times
 from hedgerow.options import as_names
+from hedgerow.staging import local_path
 
 _NO_LABEL = ["", "NA", "#N/A"]  # "none" and "-" may well be labels.
 _PARQUET = b"PAR1"
@@ -34,6 +34,7 @@ def read_table(
     known_col: str | None = None,
     experts: Sequence[str] | None = None,
     text: Sequence[str] = (),
+    ignore: Sequence[str] = (),
     labels: bool = False,
     decimal: str | None = None,
     date_order: str | None = None,
@@ -49,6 +50,7 @@ def read_table(
             whatever their case and padding. Series ids stay text.
         experts: The columns that must hold numbers. Others may then mix numbers and text.
         text: More columns to keep as text.
+        ignore: Columns that may mix numbers and text, as they are no models.
         labels: Whether outcomes and advice may be labels, as under `zero_one` loss.
         decimal: `"."` or `","`. Needed only where the file does not show what `1,234` means.
         date_order: `"dmy"`, `"mdy"` or `"ymd"`. Needed only where the file does not show it.
@@ -67,10 +69,14 @@ def read_table(
         if start.startswith(_PARQUET):
             table = _read_parquet(content, roles)
             return _with_times(Cells(table, 1), roles, date_order).table
+
+        def is_lenient(name: str) -> bool:
+            return (bool(experts) or name in as_names(ignore)) and not roles.must_hold_numbers(name)
+
         if start.startswith(_WORKBOOKS):
             from hedgerow.io.files.workbook import read_workbook
 
-            cells = read_workbook(content, sheet, roles, lenient=bool(experts))
+            cells = read_workbook(content, sheet, roles, is_lenient)
         else:
             may_be_clean = not (encoding or labels or decimal == ",")
             cells = _read_text(content, start, roles, encoding, may_be_clean)
@@ -79,7 +85,7 @@ def read_table(
             wordy = cells.table.columns if labels else [target_col]
             cells = _as_labels(cells, [n for n in wordy if n not in roles.times])
             roles = Roles(roles.times, (*roles.text, *wordy), roles.numbers)
-        cells = _with_numbers(cells, roles, decimal, lenient=bool(experts))
+        cells = _with_numbers(cells, roles, decimal, is_lenient)
         return _without_blanks(cells, needed=[time_col, *as_names(id_col)])
     except InputError as error:
         error.source = "Standard input" if source == "-" else str(source)
@@ -172,7 +178,9 @@ def _as_labels(cells: Cells, names: list[str]) -> Cells:
     return cells._replace(table=cells.table.with_columns(spelled))
 
 
-def _with_numbers(cells: Cells, roles: Roles, mark: str | None, lenient: bool) -> Cells:
+def _with_numbers(
+    cells: Cells, roles: Roles, mark: str | None, is_lenient: Callable[[str], bool]
+) -> Cells:
     table, first_row, separator = cells
     spelled = [c for c in table if c.dtype == pl.String and roles.may_hold_numbers(c.name)]
     mark = mark or numbers.find_decimal_mark(spelled, first_row, point_is_usual=separator != ";")
@@ -187,7 +195,7 @@ def _with_numbers(cells: Cells, roles: Roles, mark: str | None, lenient: bool) -
                 numbers.check_finite(column, first_row)
                 return column.fill_nan(None) if column.is_nan().any() else column
         except InputError:
-            if required or not lenient:
+            if not is_lenient(column.name):
                 raise
         return tidy(column, guarded=bool(separator)) if column.dtype == pl.String else column
 

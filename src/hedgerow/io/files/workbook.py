@@ -4,6 +4,7 @@ import io
 import re
 import zipfile
 import zlib
+from collections.abc import Callable
 from pathlib import Path
 
 import fastexcel
@@ -25,8 +26,10 @@ _CELL = re.compile(
 )
 
 
-def read_workbook(source: Path | bytes, sheet: str | None, roles: Roles, lenient: bool) -> Cells:
-    """Every cell of the table's sheet, as text. If `lenient`, columns without a role may fail."""
+def read_workbook(
+    source: Path | bytes, sheet: str | None, roles: Roles, is_lenient: Callable[[str], bool]
+) -> Cells:
+    """Every cell of the table's sheet, as text. Formulas may fail where `is_lenient`."""
     try:
         content = source if isinstance(source, bytes) else source.read_bytes()
         book = fastexcel.read_excel(_with_failures_as_text(content))
@@ -40,9 +43,9 @@ def read_workbook(source: Path | bytes, sheet: str | None, roles: Roles, lenient
     position = roles.find_header(text.head(SEARCHED_ROWS).rows())
     text.columns = exact.columns = roles.names(text.row(position))
     for column in text[position:]:
-        matters = roles.must_hold_numbers(column.name) or not roles.may_hold_numbers(column.name)
+        matters = not (is_lenient(column.name) and roles.may_hold_numbers(column.name))
         failed = column.str.contains(_FAILED)
-        if failed[0] or (failed.any() and (matters or not lenient)):
+        if failed[0] or (failed.any() and matters):
             remedies = "open the file in a spreadsheet, recalculate and save it", "correct the cell"
             refuse(column, failed, position + 1, "is a formula without a result.", *remedies)
     # As text, fastexcel rounds a number to nine decimals.

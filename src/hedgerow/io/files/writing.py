@@ -11,9 +11,8 @@ import polars.selectors as cs
 
 from hedgerow.errors import InputError, Row
 from hedgerow.io.frames import first_true, to_polars
-from hedgerow.io.paths import local_path
 from hedgerow.io.text.cells import guard
-from hedgerow.staging import Destination, staged
+from hedgerow.staging import Destination, local_path, staged
 
 _SEPARATORS = {".csv": ",", ".txt": ",", ".tsv": "\t", ".tab": "\t"}
 _COMPRESSIONS = (".gz", ".bz2", ".xz", ".zst")

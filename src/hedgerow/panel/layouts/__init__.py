@@ -1,30 +1,28 @@
 """The ways in which a table can hold forecasts, one to a file."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping
 
 import polars as pl
 
-from hedgerow import losses
+from hedgerow.io.conventions import Role
 from hedgerow.options import CLASS, CLASSES, QUANTILE, Settings
-from hedgerow.panel.columns import role_of
-from hedgerow.panel.layouts.base import Layout
+from hedgerow.panel.columns import takes_labels
 from hedgerow.panel.layouts.classes import Classes
 from hedgerow.panel.layouts.intervals import Intervals
 from hedgerow.panel.layouts.labels import Votes
-from hedgerow.panel.layouts.points import Points
+from hedgerow.panel.layouts.points import Layout
 from hedgerow.panel.layouts.quantiles import Quantiles
 
 
 def choose_layout(
-    frame: pl.DataFrame, advice: Sequence[str], settings: Settings, tracks: Collection[str] = ()
+    frame: pl.DataFrame, roles: Mapping[str, Role], settings: Settings, tracks: Collection[str]
 ) -> Layout:
-    """`tracks` are the kinds of forecast that earlier runs had."""
-    if isinstance(losses.resolve(settings.loss), losses.ZeroOne):
-        return Votes(frame, advice, settings)
+    """`roles` are those of the experts' columns, and `tracks` the kinds that earlier runs had."""
+    if takes_labels(settings):
+        return Votes(frame, roles, settings)
     if CLASSES in tracks or (CLASS in frame and settings.reads_classes):
-        return Classes(frame, advice, settings)
+        return Classes(frame, roles, settings)
     if QUANTILE in frame:
-        return Quantiles(frame, advice, settings)
-    if any(role_of(name).suffix for name in advice):
-        return Intervals(frame, advice, settings)
-    return Points(frame, advice, settings)
+        return Quantiles(frame, roles, settings)
+    has_bounds = any(role.suffix for role in roles.values())
+    return (Intervals if has_bounds else Layout)(frame, roles, settings)

@@ -1,72 +1,68 @@
 """A row per class: each expert gives its probability, and the outcome is the true class."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
-import polars as pl
 
 from hedgerow import losses, rules
-from hedgerow.arrays.labels import Labels
 from hedgerow.errors import InputError
+from hedgerow.evaluation.baselines import plain_mean
 from hedgerow.io.frames import first_true
-from hedgerow.options import CLASS, CLASSES, COMBINED, QUANTILE, Settings
-from hedgerow.panel.layouts.base import Explain, Layout, Part, Played, column
-from hedgerow.panel.layouts.labels import label_codes
-from hedgerow.panel.learners import recipe_for
+from hedgerow.options import CLASS, CLASSES
+from hedgerow.panel.layouts.labels import Coded
+from hedgerow.panel.layouts.points import Played, move
+from hedgerow.panel.learners import positions, recipe_for
+from hedgerow.panel.ordering import Order
+from hedgerow.panel.rows import Rows
 
 # Rounded probabilities and bookmakers' margins pass; a missing class or percentages do not.
 _LEAST_TOTAL, _MOST_TOTAL = 0.8, 1.25
 
 
-class Classes(Layout):
-    def __init__(self, frame: pl.DataFrame, advice: Sequence[str], settings: Settings) -> None:
-        super().__init__(frame, advice, settings)
-        if QUANTILE in frame or settings.level:
-            raise InputError(f"With a column {CLASS!r} there are no quantiles and no level=.")
-        self._labels = Labels()
+class Classes(Coded):
+    kind = CLASSES
 
-    def parts(self) -> dict[str, Part]:
-        if CLASS not in self.frame and not self.frame.is_empty():
-            raise InputError(f"Earlier runs had a column {CLASS!r}, and this table has none.")
-        classes = self.decode(self.frame[CLASS]) if CLASS in self.frame else np.empty(0)
-        if (empty := np.isnan(classes)).any():
-            raise InputError(f"Column {CLASS!r} is empty in row {first_true(empty)}. Fill it in.")
-        return {CLASSES: Part(self.advice, self.numbers, classes=classes, settle=self._settle)}
-
-    @property
-    def label_texts(self) -> list[str]:
-        return self._labels.known
-
-    def decode(self, outcomes: pl.Series) -> np.ndarray:
-        return label_codes(self._labels, outcomes)
-
-    def columns(self, played: Mapping[str, Played]) -> list[pl.Series]:
-        return [column(COMBINED, played[CLASSES].answers.forecasts)]
-
-    def _settle(self, forecasts: np.ndarray, continues: np.ndarray, explain: Explain) -> None:
-        """Make each forecast's probabilities sum to one."""
-        sets = np.cumsum(~continues) - 1
-        advice, weights, rows = explain()
-        awake = ~np.isnan(advice)
-        mean = np.nansum(advice, axis=0) / np.maximum(awake.sum(axis=0), 1)
-        totals = np.bincount(sets, mean)[sets]
-        is_odd = awake.any(axis=0) & ((totals < _LEAST_TOTAL) | (totals > _MOST_TOTAL))
-        if is_odd.any():
-            place = first_true(is_odd)
+    def rounds(self, kind: str, rows: Rows) -> Rows:
+        if self.settings.level:
+            raise InputError("Classes have no intervals.", "leave out {level}")
+        if CLASS not in self.frame and len(rows):
+            raise InputError("Earlier runs had a column {column!r}.", "add it", column=CLASS)
+        claim = self.decode(self.frame[CLASS]) if len(rows) else np.empty(0)
+        if (empty := np.isnan(claim)).any():
+            row = rows.row(first_true(empty), about=False)
             raise InputError(
-                f"The probabilities for row {rows[place]} and the other classes of its forecast "
-                f"sum to {totals[place]:.3g}, not 1. Give a row for every class, or rename "
-                f"column {CLASS!r} if it does not hold the possible outcomes."
+                "Column {column!r} is empty in {row}.", "fill it in", column=CLASS, row=row
             )
-        recipe = recipe_for(self.settings, CLASSES)
-        if isinstance(recipe.loss, losses.ClassBrier) and isinstance(
-            recipe.rule, rules.Aggregating
-        ):
-            forecasts[:] = _substitute(np.nan_to_num(advice), weights, sets)
+        return replace(rows, claim=claim)
+
+    def settle(self, played: Mapping[str, Played], orders: Mapping[str, Order]) -> None:
+        """Make each forecast's probabilities sum to one."""
+        (rows, experts, answers), order = played[CLASSES], orders[CLASSES]
+        names, sets = self.experts[CLASSES], np.cumsum(~order.repeats(rows.cutoff, rows.time)) - 1
+        advice = np.array([self.advice(CLASSES, name) for name in names], float)[:, order.rows]
+        awake, mean = ~np.isnan(advice), np.nan_to_num(plain_mean(advice.T))
+        totals = np.bincount(sets, mean)[sets]
+        if (odd := awake.any(axis=0) & ((totals < _LEAST_TOTAL) | (totals > _MOST_TOTAL))).any():
+            raise InputError(
+                "The probabilities for {row} and the other classes of its forecast sum to "
+                "{total:.3g}, not 1.",
+                "give a row for every class",
+                "rename column {column!r} if it does not hold the possible outcomes",
+                row=rows.row(order.rows[first_true(odd)], about=False),
+                total=totals[first_true(odd)],
+                column=CLASS,
+            )
+        forecasts, recipe = order.apply(answers.forecasts), recipe_for(self.settings, CLASSES)
+        is_brier = isinstance(recipe.loss, losses.ClassBrier)
+        if is_brier and isinstance(recipe.rule, rules.Aggregating):
+            weights = answers.weights[positions(names, experts)][:, order.rows]
+            forecasts = _substitute(np.nan_to_num(advice), weights, sets)
         given = np.nan_to_num(forecasts)
         # A rule with an offset can push every class down to 0; the experts' mean cannot.
         given = np.where(np.bincount(sets, given)[sets] > 0, given, mean)
-        np.divide(given, np.bincount(sets, given)[sets], out=forecasts, where=~np.isnan(forecasts))
+        totals = np.where(np.isnan(forecasts), np.nan, np.bincount(sets, given)[sets])
+        move(answers, order.undo(given / totals))
 
 
 def _substitute(advice: np.ndarray, weights: np.ndarray, sets: np.ndarray) -> np.ndarray:

@@ -1,28 +1,84 @@
-"""A column per expert, and one forecast per row."""
+"""The plain layout, which the others vary: a column per expert, and one forecast per row."""
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from hedgerow.options import COMBINED, POINTS, Settings
-from hedgerow.panel.columns import bound_suffix
-from hedgerow.panel.layouts.base import Layout, Part, Played, column
+from hedgerow.io.conventions import Role, bound_suffix
+from hedgerow.options import COMBINED, OFFSET, POINTS, Settings
+from hedgerow.panel.blocks import Answers
+from hedgerow.panel.columns import as_array, as_numbers
+from hedgerow.panel.learners import positions
+from hedgerow.panel.ordering import Order
+from hedgerow.panel.rows import Rows
 
 
-class Points(Layout):
-    def parts(self) -> dict[str, Part]:
-        return {POINTS: Part(self.advice, self.numbers)}
+class Played(NamedTuple):
+    """The rounds of one kind of forecast, and what came of them."""
+
+    rows: Rows  # with their cutoffs, and all the outcomes on hand
+    experts: tuple[str, ...]  # one for each row of `answers.weights`
+    answers: Answers
+
+    def weights(self, names: tuple[str, ...]) -> list[pl.Series]:
+        """A column for each of these experts, and last the offset."""
+        by_expert = (self.answers.weights[k] for k in positions(names, self.experts))
+        return [*map(column, names, by_expert), column(OFFSET, self.answers.offsets)]
+
+
+class Layout:
+    """Gives a table's rows as rounds, and the answers as columns.
+
+    Attributes:
+        roles: What each of the experts' columns holds.
+        experts: Their names, sorted, by kind of forecast. A result's scores are of the first kind.
+    """
+
+    kind = POINTS
+    has_sizes = True  # False where advice is no amount, and cannot be in a wrong unit
+
+    def __init__(self, frame: pl.DataFrame, roles: Mapping[str, Role], settings: Settings) -> None:
+        self.frame, self.roles, self.settings = frame, roles, settings
+        self.experts = {self.kind: tuple(sorted(roles))}
+
+    def rounds(self, kind: str, rows: Rows) -> Rows:
+        """The forecasts of one kind that the table's `rows` hold."""
+        return rows
+
+    def advice(self, kind: str, expert: str) -> pl.Series:
+        """An expert's advice by round. The engine checks that it is finite."""
+        return as_numbers(self.frame.get_column(expert))
+
+    def decode(self, values: pl.Series) -> np.ndarray:
+        """A column as the numbers that the loss takes, with NaN for none."""
+        return as_array(values)
+
+    def settle(self, played: Mapping[str, Played], orders: Mapping[str, Order]) -> None:
+        """Make forecasts that belong together agree, in place."""
 
     def columns(self, played: Mapping[str, Played]) -> list[pl.Series]:
-        bounds = bounds_by_suffix(played[POINTS], self.settings)
-        return [
-            column(COMBINED, played[POINTS].answers.forecasts),
-            *(column(COMBINED + suffix, values) for suffix, values in bounds.items()),
-        ]
+        """The columns to add to the table."""
+        return [column(COMBINED + end, each) for end, each in self.outputs(played).items()]
+
+    def outputs(self, played: Mapping[str, Played]) -> dict[str, np.ndarray]:
+        """By the ending of its name: the combined forecast, and what `level=` asked for."""
+        answers = played[self.kind].answers
+        ends = [bound_suffix(side, level) for level in self.settings.level for side in ("lo", "hi")]
+        return {"": answers.forecasts} | dict(zip(ends, answers.bounds, strict=True))
+
+    @property
+    def label_texts(self) -> list[str]:
+        """The labels met so far that are not their own code."""
+        return []
 
 
-def bounds_by_suffix(played: Played, settings: Settings) -> dict[str, np.ndarray]:
-    """The intervals that `level=` asked for."""
-    suffixes = [bound_suffix(side, level) for level in settings.level for side in ("lo", "hi")]
-    return dict(zip(suffixes, played.answers.bounds, strict=True))
+def column(name: str, values: np.ndarray) -> pl.Series:
+    return pl.Series(name, np.ascontiguousarray(values), nan_to_null=True)
+
+
+def move(answers: Answers, forecasts: np.ndarray) -> None:
+    """The change goes to the offset, so that the weights still explain the forecast."""
+    answers.offsets[:] += forecasts - answers.forecasts
+    answers.forecasts[:] = forecasts

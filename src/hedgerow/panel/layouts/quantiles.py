@@ -1,49 +1,59 @@
 """A column per expert, and a `quantile` column that gives each row's level."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
-import polars as pl
 
 from hedgerow import losses
 from hedgerow._engine import kernel
 from hedgerow.errors import InputError
+from hedgerow.io.conventions import LEVEL_DECIMALS
 from hedgerow.io.frames import first_true
-from hedgerow.options import COMBINED, QUANTILE, QUANTILES
-from hedgerow.panel.columns import LEVEL_DECIMALS, as_array, role_of
-from hedgerow.panel.layouts.base import Explain, Layout, Part, Played, column
+from hedgerow.options import QUANTILE, QUANTILES
+from hedgerow.panel.columns import as_array
+from hedgerow.panel.layouts.points import Layout, Played, move
+from hedgerow.panel.ordering import Order
+from hedgerow.panel.rows import Rows
 
 
 class Quantiles(Layout):
-    def parts(self) -> dict[str, Part]:
+    kind = QUANTILES
+
+    def rounds(self, kind: str, rows: Rows) -> Rows:
         self._check_options()
         levels = as_array(self.frame.get_column(QUANTILE)).round(LEVEL_DECIMALS)
         if (outside := ~((levels > 0) & (levels < 1))).any():
-            row = first_true(outside)
             raise InputError(
-                f"Column {QUANTILE!r} has {self.frame[row, QUANTILE]} in row {row}. "
-                "Give each row a level between 0 and 1, such as 0.9."
+                "Column {column!r} has {value} in {row}.",
+                "give each row a level between 0 and 1, such as 0.9",
+                column=QUANTILE,
+                value=self.frame[first_true(outside), QUANTILE],
+                row=rows.row(first_true(outside), about=False),
             )
-        return {QUANTILES: Part(self.advice, self.numbers, quantiles=levels, settle=uncross)}
+        return replace(rows, quantile=levels)
 
-    def columns(self, played: Mapping[str, Played]) -> list[pl.Series]:
-        return [column(COMBINED, played[QUANTILES].answers.forecasts)]
+    def settle(self, played: Mapping[str, Played], orders: Mapping[str, Order]) -> None:
+        uncross(played[QUANTILES], orders[QUANTILES])
 
     def _check_options(self) -> None:
-        because = f"Column {QUANTILE!r} gives each row its own level"
+        because = "Column 'quantile' gives each row its own level"
         if self.settings.level:
-            raise InputError(f"{because}. Leave out level=.")
+            raise InputError(because + ".", "leave out {level}")
         # The square loss is what a user gets who chose none.
         if not isinstance(losses.resolve(self.settings.loss), losses.Square | losses.Pinball):
-            raise InputError(f"{because}, to be scored by the pinball loss. Leave out loss=.")
-        for name in self.advice:
-            if role_of(name).suffix:
-                raise InputError(f"{because}, and so does the name {name!r}. Drop one of the two.")
+            raise InputError(because + ", to be scored by the pinball loss.", "leave out {loss}")
+        for name in (name for name, role in self.roles.items() if role.suffix):
+            raise InputError(
+                because + ", and so does the name {column!r}.", "drop one of the two", column=name
+            )
 
 
-def uncross(forecasts: np.ndarray, continues: np.ndarray, explain: Explain) -> None:
+def uncross(played: Played, order: Order) -> None:
     """Sort each set of quantiles, leaving empty ones in place. This never adds pinball loss."""
-    _sort_sets(forecasts, continues)
+    ordered = order.apply(played.answers.forecasts).copy()
+    _sort_sets(ordered, order.repeats(played.rows.cutoff, played.rows.time))
+    move(played.answers, order.undo(ordered))
 
 
 @kernel

@@ -9,8 +9,7 @@ from contextlib import ExitStack, contextmanager
 from typing import IO
 
 from hedgerow.errors import InputError
-from hedgerow.io.paths import local_path
-from hedgerow.staging import staged
+from hedgerow.staging import local_path, staged
 
 Destination = str | os.PathLike[str] | IO[bytes]
 Source = bytes | bytearray | memoryview | Destination

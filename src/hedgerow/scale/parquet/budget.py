@@ -7,13 +7,13 @@ from typing import NamedTuple
 import polars as pl
 
 from hedgerow.errors import InputError
+from hedgerow.history.job import Job
+from hedgerow.io.conventions import roles
 from hedgerow.io.frames import pick
 from hedgerow.options import HORIZON, QUANTILE
-from hedgerow.panel.columns import role_of
-from hedgerow.panel.learners import open_bank
-from hedgerow.panel.state import Track
+from hedgerow.panel.layouts import choose_layout
+from hedgerow.panel.learners import new_bank
 from hedgerow.scale.parquet.source import Source
-from hedgerow.scale.sharding.job import Job
 
 RESERVED = 600_000_000  # Python, the libraries, and the compiler on a rule's first use
 _LEAST_SHARE = 0.25  # of RESERVED, for the rows
@@ -35,8 +35,9 @@ class Budget(NamedTuple):
         settings = job.settings
         names = [name for name in (*settings.id_col, *settings.by, QUANTILE) if name in frame]
         lanes, size = pick(frame, list(dict.fromkeys(names))).n_unique(), 0
-        for kind, experts in job.tracks().items():
-            bank = open_bank(Track(), experts, settings, kind).grown(1, 1, 1)
+        layout = choose_layout(job.header, job.columns.advice, settings, ())
+        for kind, experts in layout.experts.items() if layout.roles else ():
+            bank = new_bank(experts, settings, kind).grown(1, 1, 1)
             slots = lanes * _levels(job.header)
             if (bank.uses_horizons or HORIZON in settings.by) and settings.cutoff_col in frame:
                 origins = pick(frame, list(dict.fromkeys([*names, settings.cutoff_col])))
@@ -74,4 +75,4 @@ def rows_at_a_time(budget: Budget) -> int:
 
 def _levels(header: pl.DataFrame) -> int:
     """How many forecasts a row holds: one for each bound of an interval, and the point."""
-    return len({role_of(name).quantile for name in header.columns})
+    return len({role.quantile for role in roles(header.columns).values()})

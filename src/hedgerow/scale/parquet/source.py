@@ -12,8 +12,8 @@ import pyarrow.parquet as pq
 from hedgerow.errors import InputError
 from hedgerow.io.arrow import from_arrow
 from hedgerow.io.files.header import Roles
-from hedgerow.io.paths import local_path
 from hedgerow.options import Settings
+from hedgerow.staging import local_path
 
 _BUFFER_BYTES = 1 << 16
 _SAMPLE_ROWS = 1024

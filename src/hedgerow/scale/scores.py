@@ -1,42 +1,14 @@
-"""The summary and the scores of a whole run, from those of its shards."""
+"""The scores of a whole run, from the sums of its shards."""
 
 from collections.abc import Sequence
-from dataclasses import fields, replace
-from typing import Any, NamedTuple
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
 from hedgerow.errors import InputError
 from hedgerow.evaluation.tally import Tally
-from hedgerow.panel.summary import Summary
 from hedgerow.panel.view import View
-
-
-class Report(NamedTuple):
-    """One shard's summary, and the experts that it had heard from before."""
-
-    summary: Summary
-    seen: set[str]
-
-
-def total_summary(reports: Sequence[Report]) -> Summary:
-    if not reports:
-        raise InputError("The table of forecasts has no rows.")
-    totals: dict[str, Any] = {}
-    for field in fields(Summary):
-        values = [getattr(each.summary, field.name) for each in reports]
-        if isinstance(values[0], int):
-            totals[field.name] = sum(values)
-        else:
-            totals[field.name] = tuple(sorted(set().union(*values)))
-    seen = set().union(*(each.seen for each in reports))
-    awake = set(totals["new_experts"]).union(
-        *(each.seen.difference(each.summary.absent_experts) for each in reports)
-    )
-    totals["new_experts"] = tuple(sorted(awake - seen))
-    totals["absent_experts"] = tuple(sorted(seen - awake))
-    return Summary(**totals)
 
 
 def score_sums(view: View) -> pl.DataFrame:

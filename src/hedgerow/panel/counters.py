@@ -1,7 +1,4 @@
-"""Whether an integer column is a counter or a model: a question about the whole table.
-
-This is the test of `tables.columns`, taken apart so that each shard can answer for its own rows.
-"""
+"""Whether an integer column is a counter or a model: a question about all shards of a table."""
 
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -11,9 +8,9 @@ import polars as pl
 
 from hedgerow.io.frames import pick
 from hedgerow.options import Settings
-from hedgerow.panel.columns import _SHORTEST_COUNTER
-from hedgerow.scale.sharding.hashing import mixed
+from hedgerow.panel.keys import mixed
 
+_SHORTEST = 8  # A shorter run of 1, 2, 3 may well be somebody's forecasts.
 _BLOCK = 1 << 20
 
 
@@ -30,13 +27,17 @@ def evidence(frame: pl.DataFrame, name: str, settings: Settings) -> Evidence | N
     column = frame.get_column(name)
     if column.null_count():
         return None
-    values = column.to_numpy()
+    values, ids = column.to_numpy(), [name for name in settings.id_col if name in frame]
     lowest, highest = int(values.min()), int(values.max())
     numbers_times = False
-    if lowest in (0, 1):
-        keys = pick(frame, list(dict.fromkeys([*settings.id_col, settings.time_col])))
-        ranks = keys.select(pl.col(settings.time_col).rank("dense").over(settings.id_col))
-        numbers_times = bool((ranks.to_series() - 1 + lowest == column).all())
+    if lowest in (0, 1) and ids:
+        rows = pick(frame, list(dict.fromkeys([*ids, settings.time_col, name])))
+        step = pl.col(settings.time_col).rank("dense").over(ids) - 1 + lowest
+        # One series is enough to clear nearly every model of counts, and spares a pass over all.
+        one = rows.filter(rows[ids[0]].eq_missing(rows[ids[0]].head(1)))
+        numbers_times = all((part.select(step)[:, 0] == part[name]).all() for part in (one, rows))
+    if not numbers_times and highest - lowest + 1 < len(values):
+        return None
     return Evidence(len(values), lowest, highest, _checksum([values]), numbers_times)
 
 
@@ -47,7 +48,7 @@ def is_counter(findings: Sequence[Evidence | None]) -> bool:
         return False
     first, stop = min(each.lowest for each in shards), max(each.highest for each in shards) + 1
     rows = sum(each.rows for each in shards)
-    if first not in (0, 1) or not _SHORTEST_COUNTER <= stop - first <= rows:
+    if first not in (0, 1) or not _SHORTEST <= stop - first <= rows:
         return False
     if stop - first < rows:
         return all(each.numbers_times and each.lowest == first for each in shards)

@@ -1,4 +1,4 @@
-"""What follows from the order of a series' times: cutoffs from `horizon=N`, and horizon ranks."""
+"""Steps along a series' times: the cutoffs that `horizon=N` stands for, and each row's horizon."""
 
 import numpy as np
 

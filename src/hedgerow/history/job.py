@@ -1,0 +1,204 @@
+"""One run, on one shard or on many: all shards are surveyed, agree on a plan, and then play.
+
+A `Job` changes nothing, so an engine may run its tasks as often as it likes.
+"""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Any, NamedTuple, Self
+
+import polars as pl
+
+from hedgerow.errors import AlertError, InputError
+from hedgerow.history import redo
+from hedgerow.history.day import Day, Survey
+from hedgerow.history.log import Ledger
+from hedgerow.history.rebuild import announce_upgrade, upgraded
+from hedgerow.history.recording import Plan
+from hedgerow.io.frames import require, to_polars
+from hedgerow.options import Settings, as_names
+from hedgerow.panel import alerts, calendar, counters, screening
+from hedgerow.panel.columns import Columns, choose_columns, takes_labels
+from hedgerow.panel.rows import Rows
+from hedgerow.panel.run import Output, Progress, Reading, read_input
+
+# A state has these for good. The two others can be added to in any run.
+SETTLED = frozenset(option.name for option in fields(Settings)) - {"experts", "ignore"}
+
+
+class Shard(NamedTuple):
+    """All the rows of some series, as pandas, Polars or Arrow tables. There may be none."""
+
+    number: int
+    forecasts: Any
+    actuals: Any = None
+    numbers: Any = None  # where its rows are in the input, by table, if that is known
+
+
+# Runs a function on every shard, and returns what it gave.
+Each = Callable[[Callable[[Shard], Any]], list[Any]]
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """What all shards of a run have in common.
+
+    Attributes:
+        ledgers: What each shard starts from.
+        header: The table of forecasts without its rows.
+        accept, fail_on: Whether to go on despite any alert, and the kinds that stop this run too.
+    """
+
+    ledgers: Sequence[Ledger]
+    header: pl.DataFrame
+    cutoff: pl.Series | None = None
+    accept: bool = False
+    fail_on: Collection[str] = ()
+    columns: Columns = Columns({})  # noqa: RUF009  # immutable
+    depth: redo.Depth = redo.Depth.NONE
+    plan: Plan | None = None
+
+    @property
+    def settings(self) -> Settings:
+        return self.ledgers[0].settings
+
+    def with_columns(self, each: Each, experts: Any = None, ignore: Any = None) -> Self:
+        """Decide once which columns are experts. Only new integer columns need a look at rows."""
+        settings, state, header = self.settings, self.ledgers[0].state, self.header
+        announce_upgrade(self.ledgers[0])
+        require(header, settings.time_col, "time_col")
+        columns = choose_columns(header, settings, state, as_names(experts), as_names(ignore))
+        names = [
+            n for n in columns.unvouched if n in columns.advice and header[n].dtype.is_integer()
+        ]
+
+        def look(shard: Shard) -> list[counters.Evidence | None]:
+            frame = self._frame(shard)
+            return [counters.evidence(frame, name, settings) for name in names if len(frame)]
+
+        findings = zip(*filter(None, each(look)), strict=True) if names else ()
+        found = [n for n, shown in zip(names, findings, strict=False) if counters.is_counter(shown)]
+        return replace(self, columns=columns.without(found))
+
+    def planned(self, each: Each, is_redo: bool = False) -> tuple[Self, list[Day]]:
+        """This job with its plan. Also the day, ready to play, of a lone shard in this process."""
+        days: list[Day] = []
+        job = self
+        try:
+            if is_redo:
+                overlaps = each(lambda s: redo.overlap(self.ledgers[s.number], self.read(s)))
+                job = replace(self, depth=redo.depth_of(overlaps))
+
+            def survey(shard: Shard) -> Survey:
+                day = job.day(shard)[0]
+                days.extend([day] * (len(job.ledgers) == 1 and job.depth is redo.Depth.NONE))
+                return job.survey(day)
+
+            return replace(job, plan=job.agreed(each(survey))), days
+        except InputError as error:
+            if "redo" in error.options() and not is_redo and not self._can_redo(each):
+                error.settled |= {"redo"}
+            raise
+
+    def day(self, shard: Shard) -> tuple[Day, list[Rows]]:
+        ledger = upgraded(self.ledgers[shard.number])
+        earlier, is_old = (
+            redo.taken_back(ledger, self.depth),
+            self.plan.is_old if self.plan else None,
+        )
+        return redo.redone(ledger, earlier, self.read(shard, earlier), self.depth, is_old)
+
+    def survey(self, day: Day) -> Survey:
+        return day.survey(self._suspects(()), len(self.ledgers))
+
+    def play(
+        self,
+        shard: Shard,
+        ready: Sequence[Day] = (),
+        progress: Progress | None = None,
+        owners: Any = None,
+    ) -> tuple[Ledger, Output]:
+        assert self.plan is not None
+        day, later = (ready[0], []) if ready else self.day(shard)
+        ledger, output = day.play(self.plan, progress, owners)
+        return redo.followed(ledger, later), output
+
+    def agreed(self, surveys: Sequence[Survey]) -> Plan:
+        """The plan, unless the run must be refused."""
+        settings, plans = self.settings, [survey.plan for survey in surveys]
+        lead = next((survey.plan for survey in surveys if survey.has_rows), plans[0])
+        opening = min((plan.opening for plan in plans if plan.opening is not None), default=None)
+        is_repeat = opening is None and any(survey.has_repeats for survey in surveys)
+        is_old = opening is None and any(plan.is_old for plan in plans)
+        seen = frozenset().union(*(plan.seen for plan in plans))
+        dates = calendar.merged([survey.dates for survey in surveys])
+        if not self.ledgers[0].state.tracks:
+            self._check_first_run(surveys, dates)
+        if suspects := self._suspects(seen):
+            samples = [survey.sample for survey in surveys if survey.sample is not None]
+            screening.refuse_non_forecasts(samples, suspects, takes_labels(settings))
+        if settings.delay is None and settings.known_col is None:
+            calendar.refuse_open_periods(dates, lead.calendar.times, lead.time_kind, lead.zone)
+        observed = max(survey.observed for survey in surveys)
+        after, found = calendar.go_on(lead.calendar, dates, observed, lead.time_kind, lead.zone)
+        if not is_repeat:
+            has_learned = any(survey.has_learned for survey in surveys)
+            found += alerts.judge([survey.signs for survey in surveys], has_learned)
+        reasons = [str(each) for each in found if each.stops or each.kind in self.fail_on]
+        if reasons and not self.accept:
+            raise AlertError(
+                "The run stopped, and nothing was saved or written. {reasons}",
+                "correct the input",
+                "if it is right, go on with {accept:True}",
+                reasons=" ".join(reasons),
+                alerts=tuple(found),
+            )
+        has_news = any(s.has_news or (s.plan.is_change and not is_repeat) for s in surveys)
+        closings = [plan.closing for plan in plans if plan.closing is not None and not is_repeat]
+        return lead._replace(
+            calendar=after,
+            opening=opening,
+            closing=max(closings, default=None),
+            now=None
+            if is_repeat
+            else max((p.now for p in plans if p.now is not None), default=None),
+            is_old=is_old,
+            is_change=opening is not None or has_news,
+            seen=seen,
+            alerts=tuple(found),
+        )
+
+    def _suspects(self, seen: Collection[str]) -> list[str]:
+        """The models that have never given a forecast, and that no name vouches for."""
+        roles = self.columns.advice
+        vouched = {*seen, *self.columns.named, *(r.expert for r in roles.values() if r.suffix)}
+        return [name for name in roles if roles[name].expert not in vouched]
+
+    def _check_first_run(self, surveys: Sequence[Survey], dates: calendar.Dates) -> None:
+        if not any(survey.has_rows for survey in surveys):
+            raise InputError("The table of forecasts has no rows.")
+        if len(dates.marks) > 1 and not any(survey.has_actuals for survey in surveys):
+            # Under another name, the outcomes would pass for a perfect expert.
+            require(self.header, self.settings.target_col, "target_col")
+
+    def _can_redo(self, each: Each) -> bool:
+        try:
+            replace(self, accept=True).planned(each, is_redo=True)
+        except InputError:
+            return False
+        return True
+
+    def _frame(self, shard: Shard) -> pl.DataFrame:
+        if not len(shard.forecasts):
+            return self.header
+        return to_polars(shard.forecasts, self.settings.key_columns)
+
+    def read(self, shard: Shard, ledger: Ledger | None = None) -> Reading:
+        """`ledger` is the shard's own, unless a redo has taken some of that back."""
+        state, actuals = (ledger or self.ledgers[shard.number]).state, shard.actuals
+        if self.plan is not None:  # A shard without rows cannot tell.
+            state = replace(state, time_kind=self.plan.time_kind)
+        actuals = None if actuals is None else to_polars(actuals, self.settings.key_columns)
+        return read_input(
+            state, self.settings, self.columns, self._frame(shard), actuals, self.cutoff
+        )

@@ -1,0 +1,108 @@
+"""The outcomes in the log: which of a run's are news, and the latest value of each."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from hedgerow.history.log import CUTOFFS, OUTCOMES, Entry, Log
+from hedgerow.io.frames import pick
+from hedgerow.io.times import BEFORE
+from hedgerow.panel.keys import encode
+from hedgerow.panel.pending import last_given, refuse_clashes
+from hedgerow.panel.rows import Rows, stack
+from hedgerow.panel.run import Reading
+
+_KEY, _VALUES = "key:", ("time", "known", "outcome")
+
+
+class Sorted(NamedTuple):
+    """A run's outcomes, set against the log."""
+
+    news: Rows  # those that the log lacks, or has with another value
+    current: Rows  # those, and the latest of all others at the times that the run forecasts
+    revised: int
+    echoes: int  # the news with a value that the log has had before
+    is_logged: bool  # whether the log has any of the actuals, with whatever value
+
+
+def sort_out(log: Log, reading: Reading, since: int | None, is_old: bool) -> Sorted:
+    """`since` is the first time with a new forecast. In a run that `is_old`, echoes are no news."""
+    given = given_in(reading)
+    earlier = logged(log.touching(OUTCOMES, given.time, since))
+    both, count = stack([earlier, given]), len(earlier)
+    names, series = encode(None, both.ids)
+    today = last_given(series[count:], given.time, given.outcome)
+    refuse_clashes(replace(given, series=series[count:]), today, names, reading.layout.settings)
+
+    # With today's values hidden, each row leads to the log's latest.
+    source = last_given(series, both.time, np.append(earlier.outcome, np.full(len(given), np.nan)))
+    old, is_distinct = source[count:], today == np.arange(len(given))
+    differs = is_distinct & (old < count) & (both.outcome[old] != given.outcome)
+    echoes = np.zeros(len(given), bool)
+    if differs.any():
+        values = pl.DataFrame({"source": source, "value": both.outcome})
+        echoes = (
+            differs & ~values.select(pl.struct(pl.all()).is_first_distinct())[count:, 0].to_numpy()
+        )
+    differs &= ~(echoes & is_old)
+    is_news = differs | (is_distinct & (old >= count))
+    # A value that came before it could be known was a placeholder, which nothing has learned.
+    reached = log.head.reach.get(CUTOFFS, BEFORE) if log.head else BEFORE
+    is_revised = differs & (both.known[old] <= reached)
+    news = replace(given, known=np.where(is_revised, both.known[old], given.known)).take(is_news)
+
+    is_current = np.append(source[:count] == np.arange(count), is_distinct)
+    is_current[old[old < count]] = False
+    is_current &= False if since is None else both.time >= since
+    is_current[count:] |= is_news
+    is_logged = len(given) > 0 and bool((given.number[old < count] < 0).any())
+    current = both.take(is_current)
+    return Sorted(news, current, int(is_revised.sum()), int((echoes & differs).sum()), is_logged)
+
+
+def given_in(reading: Reading) -> Rows:
+    """The outcomes that stand beside the forecasts, and then those of the actuals."""
+    given = stack([reading.rows.outcomes(), reading.actuals.outcomes()])
+    return given.take(~np.isnan(given.outcome))
+
+
+def distinct(outcomes: Rows) -> np.ndarray:
+    """The first row of each series and time."""
+    backwards = outcomes.take(np.arange(len(outcomes))[::-1])
+    return np.flatnonzero((_sources(backwards) == np.arange(len(outcomes)))[::-1])
+
+
+def overruled(outcomes: Rows, by: Rows) -> Rows:
+    """`outcomes`, with the last value that `by` has for each wherever it has one."""
+    both = stack([outcomes.outcomes(), by])
+    source = _sources(both)[: len(outcomes)]
+    return replace(outcomes, known=both.known[source], outcome=both.outcome[source])
+
+
+def with_latest(logs: Iterable[Log], rows: Rows) -> Rows:
+    """`rows` with the latest outcome that the logs have for each, or NaN."""
+    entries = [entry for log in logs for entry in log.touching(OUTCOMES, rows.time)]
+    return overruled(replace(rows, outcome=np.full(len(rows), np.nan)), logged(entries))
+
+
+def logged(entries: Iterable[Entry]) -> Rows:
+    return stack([_from_table(e.table(OUTCOMES)) for e in entries if OUTCOMES in e.note.spans])
+
+
+def to_table(outcomes: Rows) -> pl.DataFrame:
+    keys = [column.alias(_KEY + column.name) for column in outcomes.ids]
+    return pl.DataFrame([*keys, *(pl.Series(name, getattr(outcomes, name)) for name in _VALUES)])
+
+
+def _from_table(table: pl.DataFrame) -> Rows:
+    ids = pick(table, [name for name in table.columns if name.startswith(_KEY)])
+    ids.columns = [name.removeprefix(_KEY) for name in ids.columns]
+    time, known, outcome = (table[name].to_numpy() for name in _VALUES)
+    return Rows(time, known, outcome, ids=ids)
+
+
+def _sources(outcomes: Rows) -> np.ndarray:
+    return last_given(encode(None, outcomes.ids)[1], outcomes.time, outcomes.outcome)

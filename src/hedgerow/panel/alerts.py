@@ -1,0 +1,181 @@
+"""What looks wrong in a run's input. Each shard counts its signs, and the sums decide."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from hedgerow.io.times import NEVER
+from hedgerow.panel.run import Batch, Reading
+from hedgerow.panel.state import Track
+from hedgerow.panel.summary import Alert, series_names
+from hedgerow.panel.watch import CUTOFFS, HIGH, LOW
+
+_ODD, _JUMP = 4.0, 20.0  # times beyond the sizes that a series has had
+_WILD = 5.0  # times as far from the models' median as half of them are
+_FEWEST_CUTOFFS, _STUCK_RUNS, _FEWEST_OUTCOMES = 3, 3, 8
+_MOST_NAMED, _SAMPLE = 5, 2048
+
+_WHERE = "in {hits:,} of {total:,} series"
+_SENTENCES = {
+    "empty": "No model has a forecast in {hits:,} of {total:,} rows",
+    "jump": f"The {{}} are over {_JUMP:g} times larger or smaller than ever of late, {_WHERE}",
+    "odd": f"The {{}} are far outside their usual range {_WHERE}",
+    "wild": f"Model {{!r}} is far from all the others {_WHERE}",
+    "stuck": f"Model {{!r}} has stopped changing {_WHERE}",
+    "overdue": "Outcomes have stopped coming for {hits:,} series",
+    "unmatched": "No forecast was ever made for the series of {hits:,} actuals",
+}
+
+
+class Count(NamedTuple):
+    """How often a sign shows, and of how many chances. `about` is a model, or what jumped."""
+
+    kind: str
+    about: str
+    hits: int
+    total: int
+    series: tuple[Any, ...]
+
+
+class Signs(NamedTuple):
+    """What one shard shows."""
+
+    counts: list[Count]
+    sizes: np.ndarray  # of some rows of a first run: the outcome, and the two middle models
+    sent: int  # outcomes in the actuals
+    matched: bool  # whether any of them is that of a forecast, or is in the log
+    starved: bool  # whether a forecast has just come due without an outcome
+    early: bool  # whether all actuals are from before the first forecast of all
+
+
+def look(reading: Reading, batch: Batch, unknown: pl.DataFrame, is_logged: bool) -> Signs:
+    """`unknown` are the ids of actuals without a series; `is_logged` if the log has any actual."""
+    track, rows, queue, actuals = batch.track, batch.rows, batch.queue, reading.actuals
+    is_first, present = not track.bank, np.sort(rows.series[batch.order.firsts])
+    cutoff = rows.cutoff[batch.order.lasts].max() if len(rows) else reading.now
+    now = NEVER - 1 if cutoff is None else cutoff
+    sent, starved, sizes = (
+        int(np.count_nonzero(~np.isnan(actuals.outcome))),
+        False,
+        np.empty((3, 0)),
+    )
+    names = series_names(unknown.unique().sort(pl.all()).head(_MOST_NAMED)) if len(unknown) else ()
+    counts = [Count("unmatched", "", len(unknown), 0, names)]
+    if sent or not is_first:
+        missing = np.flatnonzero(np.isnan(queue.outcome))
+        due = (queue.time if reading.layout.settings.known_col else queue.known)[missing]
+        was_due = due <= track.clock[queue.group[missing]]
+        comes_due, series = (due <= now) & ~was_due, queue.series[missing]
+        starved = bool(comes_due.any())
+        if cutoff is not None:
+            counts.append(
+                _count(track, "overdue", "", np.intersect1d(series[was_due], series[comes_due]), 0)
+            )
+    if not is_first:
+        empty = np.isnan(batch.advice).all(axis=0)
+        counts.append(_count(track, "empty", "", rows.series[empty], len(rows)))
+    if reading.layout.has_sizes and is_first:
+        some = batch.order.row_at(np.arange(0, len(rows), 1 + len(rows) // _SAMPLE))
+        sizes = np.array([np.abs(rows.outcome[some]), *_middle(np.abs(batch.advice[:, some].T))])
+        counts += _of_models(track, present[:: 1 + len(present) // _SAMPLE])
+    elif reading.layout.has_sizes:
+        arrivals = batch.arrivals[queue.known[batch.arrivals] <= now]
+        series, places, many = np.unique(queue.series[arrivals], False, True, True)
+        size = np.bincount(places, np.abs(queue.outcome[arrivals])) / many
+        counts += _of_sizes(track, "outcomes", series, size, size)
+        counts += _of_sizes(track, "forecasts", present, *_middle(track.levels[present]))
+        counts += _of_models(track, present)
+    early = not sent or (not len(unknown) and actuals.time.max() < queue.time.min(initial=NEVER))
+    return Signs(counts, sizes, sent, bool(batch.matched) or is_logged, starved, bool(early))
+
+
+def judge(shards: Sequence[Signs], has_learned: bool) -> list[Alert]:
+    """A sign stops a run if it means that the file is wrong, and most of the file shows it."""
+    alerts = [*_unmatched(shards, has_learned), *_other_unit([each.sizes for each in shards])]
+    by_sign = defaultdict(list)
+    for count in (count for each in shards for count in each.counts):
+        by_sign[count.kind, count.about].append(count)
+    for (kind, about), counts in sorted(by_sign.items()):
+        hits, total = sum(each.hits for each in counts), sum(each.total for each in counts)
+        is_most = 2 * hits > total
+        if hits and (is_most or kind != "stuck"):
+            series = tuple(sorted(name for each in counts for name in each.series)[:_MOST_NAMED])
+            text = _SENTENCES[kind].format(about, hits=hits, total=total)
+            text += f", such as {', '.join(map(repr, series))}." if series else "."
+            stops, model = is_most and kind in ("empty", "jump"), kind in ("wild", "stuck")
+            alerts.append(Alert(kind, text, stops, about if model else None, series))
+    return alerts
+
+
+def _count(track: Track, kind: str, about: str, slots: np.ndarray, total: int) -> Count:
+    names = series_names(track.series[np.unique(slots)[:_MOST_NAMED]]) if len(slots) else ()
+    return Count(kind, about, len(slots), int(total), names)
+
+
+def _middle(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The lower and the upper median of each row, apart from NaN."""
+    ordered, counts = np.sort(values, axis=1), np.count_nonzero(~np.isnan(values), axis=1)
+    rows = np.arange(len(values))
+    return ordered[rows, np.maximum(counts - 1, 0) // 2], ordered[rows, counts // 2]
+
+
+@np.errstate(all="ignore")
+def _of_sizes(
+    track: Track, what: str, series: np.ndarray, lower: np.ndarray, upper: np.ndarray
+) -> list[Count]:
+    low, high, cutoffs = track.sizes[series][:, [LOW, HIGH, CUTOFFS]].T
+    judged = (cutoffs >= _FEWEST_CUTOFFS) & (high > 0) & ~np.isnan(lower)
+    # Only a steady series can fall by accident. Outcomes of 0 are a day off, not another unit.
+    fall = np.where(low > high / _JUMP, low / upper, 0)
+    factor = np.where(judged, np.fmax(lower / high, fall), 0)
+    jumps = (factor > _JUMP) & ((upper > 0) | (what == "forecasts"))
+    return [
+        _count(track, kind, what, series[hit], judged.sum())
+        for kind, hit in (("jump", jumps), ("odd", (factor > _ODD) & ~jumps))
+    ]
+
+
+@np.errstate(all="ignore")
+def _of_models(track: Track, series: np.ndarray) -> list[Count]:
+    levels = track.levels[series]
+    centre, awake = np.mean(_middle(levels), axis=0)[:, None], ~np.isnan(levels)
+    distances = np.abs(levels - centre)
+    limit = np.maximum(_WILD * _middle(distances)[1][:, None], centre / 2)
+    wild = (distances > limit) & (centre > 0)
+    stuck = (track.streaks[series] >= _STUCK_RUNS) & (levels > 0)
+    totals, counts = awake.sum(axis=0), []
+    for kind, hits in (("wild", wild), ("stuck", stuck)):
+        pairs = zip(track.experts, hits.T, totals, strict=True)
+        counts += [_count(track, kind, name, series[hit], total) for name, hit, total in pairs]
+    return counts
+
+
+def _unmatched(shards: Sequence[Signs], has_learned: bool) -> Iterator[Alert]:
+    sent = sum(each.sent for each in shards)
+    # Before the first forecast comes due, the actuals are of times that nobody forecast.
+    is_warming_up = not has_learned and all(each.early for each in shards)
+    if sent and not is_warming_up and not any(each.matched for each in shards):
+        message = (
+            f"None of the {sent:,} actuals has the series and the time of a forecast, while "
+            "forecasts wait for theirs. The ids, or the times or their zone, may be spelled in "
+            "another way."
+        )
+        if any(each.starved for each in shards):
+            yield Alert("unmatched", message, stops=True)
+
+
+def _other_unit(samples: Sequence[np.ndarray]) -> Iterator[Alert]:
+    sizes = np.hstack(samples)
+    sizes = sizes[:, np.isfinite(sizes).all(axis=0)]
+    if sizes.shape[1] >= _FEWEST_OUTCOMES:
+        # Large values, as small ones may be all zeros; not the largest, which may be wild.
+        outcome, lower, upper = np.quantile(sizes, 0.75, axis=1)
+        if lower > _JUMP * outcome > 0 or outcome > _JUMP * upper > 0:
+            message = (
+                f"Most models give values near {(lower + upper) / 2:.3g} where the outcomes are "
+                f"near {outcome:.3g}, as in another unit."
+            )
+            yield Alert("jump", message, stops=True)

@@ -1,0 +1,124 @@
+"""Which shard a row belongs to. Stored states depend on the hash, so it must never change."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from hedgerow._engine import kernel
+from hedgerow.errors import ACTUALS, InputError
+from hedgerow.history.job import Each, Job, Shard
+from hedgerow.io.frames import pick, require, to_polars
+from hedgerow.options import Settings
+from hedgerow.panel.keys import mixed
+from hedgerow.panel.rows import read_ids
+
+
+def shard_columns(
+    settings: Settings, table: pl.DataFrame, actuals: pl.DataFrame | None
+) -> list[str]:
+    """The columns whose rows must stay together: the pool's, or else the series'."""
+    if settings.pool is True:
+        raise InputError(
+            "When all series learn together, in one order of time, the table cannot be split. "
+            "Pool within groups of series by naming their column, do not pool, or combine the "
+            "table in memory."
+        )
+    names = list(settings.pool_columns or settings.id_col)
+    for name in names:
+        require(table, name, "pool" if settings.pool else "id_col")
+        if actuals is not None and name not in actuals:
+            cause = "The table is split by {column!r}, so the actuals need that column too."
+            raise InputError(cause, "add it", column=name)
+    return names
+
+
+def route(names: list[str], shards: int, table: Any) -> np.ndarray:
+    return key_hashes(pick(to_polars(table, names), names)) % shards
+
+
+def placed(task: Callable[[Shard], Any], shard: Shard) -> Any:
+    """`task(shard)`, with errors that name the input's rows, or else say which they name."""
+    try:
+        return task(shard)
+    except InputError as error:
+        if shard.numbers is None:
+            error.footnote = f"In shard {shard.number}, whose rows count from 0."
+        else:
+            error.relabel(
+                lambda r: r._replace(number=int(shard.numbers[r.table == ACTUALS][r.number]))
+            )
+        raise
+
+
+def refuse_split_series(job: Job, each: Each) -> None:
+    """Such a series would lose outcomes. Each shard sends 8 bytes a series, and not its name."""
+    settings = job.settings
+    if len(job.ledgers) == 1 or set(settings.pool_columns) <= set(settings.id_col):
+        return
+
+    def series(shard: Shard) -> list[pl.DataFrame]:
+        tables = (table for table in (shard.forecasts, shard.actuals) if table is not None)
+        found = [
+            read_ids(to_polars(t, settings.key_columns), settings).unique()
+            for t in tables
+            if len(t)
+        ]
+        tracks = job.ledgers[shard.number].state.tracks.values()
+        return [*found, *(track.series for track in tracks if len(track.series))]
+
+    def bits(shard: Shard) -> np.ndarray:
+        return np.unique(np.concatenate([np.empty(0, np.uint64), *map(key_bits, series(shard))]))
+
+    everyone = np.sort(np.concatenate(each(bits)))
+    for twice in everyone[1:][everyone[1:] == everyone[:-1]]:
+
+        def named(shard: Shard, bits: Any = twice) -> list[tuple[Any, ...]]:
+            return [
+                row for keys in series(shard) for row in keys.filter(key_bits(keys) == bits).rows()
+            ]
+
+        raise InputError(
+            "Series {series} has several values of {column!r} among its forecasts, its actuals and "
+            "earlier runs, and the table is split by that column.",
+            "keep each series in one pool",
+            "give a series that moves a new name",
+            series=", ".join(map(repr, next(filter(None, each(named)))[0])),
+            column=settings.pool,
+        )
+
+
+def key_hashes(keys: pl.DataFrame) -> np.ndarray:
+    """A number below 2 ** 32 for each row."""
+    return (key_bits(keys) >> np.uint64(32)).astype(np.int64)
+
+
+def key_bits(keys: pl.DataFrame) -> np.ndarray:
+    """64 bits for each row: FNV-1a of the keys as text, so that 7 matches "7"."""
+    hashes = np.full(len(keys), 0xCBF29CE484222325, np.uint64)
+    for name in sorted(keys.columns):
+        texts = _as_text(keys.get_column(name)).fill_null("")
+        data = np.frombuffer(texts.str.join("\0").item().encode() + b"\0", np.uint8)
+        _absorb(data, texts.str.len_bytes().cast(pl.Int64).to_numpy(), hashes)
+    return mixed(hashes)
+
+
+def _as_text(keys: pl.Series) -> pl.Series:
+    if keys.dtype.is_float():
+        whole = keys.cast(pl.Int64, strict=False)
+        others = keys.cast(pl.Float64).cast(pl.String)
+        return whole.cast(pl.String).zip_with((whole == keys).fill_null(False), others)
+    if keys.dtype in (pl.Date, pl.Datetime):
+        keys = keys.dt.epoch("us")
+    return keys.cast(pl.String)
+
+
+@kernel
+def _absorb(data: np.ndarray, lengths: np.ndarray, hashes: np.ndarray) -> None:
+    start = 0
+    for row in range(len(lengths)):
+        stop, bits = start + lengths[row] + 1, hashes[row]
+        for place in range(start, stop):
+            bits = (bits ^ np.uint64(data[place])) * np.uint64(0x100000001B3)
+        start, hashes[row] = stop, bits
