@@ -39,8 +39,10 @@ nav:
   - Start: index.md
   - Combining forecasts:
       - Tables: tables.md
+      - Which columns are models: columns.md
       - The default rule: auto.md
       - The daily job: daily.md
+      - Alerts and errors: alerts.md
       - Intervals: intervals.md
       - Probabilities: probabilities.md
       - Labels: labels.md
