@@ -19,10 +19,10 @@ INTERVALS = TABLE.with_columns((pl.col(EXPERTS) - 1).name.suffix("-lo-80"))
 KEYS = ["unique_id", "ds"]
 
 
-def days(combiner, table, actuals_on=lambda day: ACTUALS.filter(ds=day)):
+def days(combiner, table, actuals_on=lambda day: ACTUALS.filter(ds=day), **options):
     """The results of a run for each cutoff, with the outcomes sent apart from the forecasts."""
     return [
-        combiner.run(today.drop("y", "cutoff"), actuals_on(day), cutoff=day)
+        combiner.run(today.drop("y", "cutoff"), actuals_on(day), cutoff=day, **options)
         for (day,), today in table.group_by("cutoff", maintain_order=True)
     ]
 
@@ -80,7 +80,8 @@ def test_late_outcomes_are_learned_once_when_first_known(seed, expire, options, 
     run_days = table["cutoff"].unique().sort().append(pl.Series([99]))
     actuals = actuals.with_columns(known=run_days[run_days.search_sorted(actuals["known"])])
     combiner = hr.Combiner(expire=expire, known_col="known" if dated else None, **options)
-    results = days(combiner, table, lambda day: actuals.filter(pl.col("known") <= day))
+    # On some days the only actual is for a time that its series skipped.
+    results = days(combiner, table, lambda d: actuals.filter(pl.col("known") <= d), accept=True)
     expected = hr.backtest(
         table.drop("y"), actuals=actuals, known_col="known", expire=expire, **options
     )
@@ -131,13 +132,17 @@ def test_the_state_does_not_grow_with_the_history():
     assert pending(expire=1) == (18, 18)
 
 
-def test_the_first_value_of_a_pending_outcome_stands():
-    combiner = hr.Combiner()
-    early, late = TABLE.filter(pl.col("cutoff") < 6), TABLE.filter(pl.col("cutoff") >= 6)
-    first = combiner.run(early)
-    second = combiner.run(late, ACTUALS.filter(ds=6).with_columns(y=-1.0))
-    assert second.summary.revised == 3
-    assert_same([first, second], hr.backtest(TABLE))
+@pytest.mark.parametrize("table", [TABLE, QUANTILES, INTERVALS])
+@pytest.mark.parametrize("share", [0.0, 0.4])
+@pytest.mark.parametrize("options", [{}, {"delay": 2}, {"pool": True}])
+def test_the_final_value_of_the_open_day_is_learned(table, share, options):
+    def with_the_open_day(day):
+        so_far = ACTUALS.filter(ds=day + 1).with_columns(pl.col("y") * share)
+        return pl.concat([ACTUALS.filter(ds=day), so_far])
+
+    results = days(hr.Combiner(**options), table, with_the_open_day)
+    assert_same(results, hr.backtest(table, **options))
+    assert [(r.summary.revised, r.summary.alerts) for r in results] == [(0, ())] * 12
 
 
 @pytest.mark.parametrize("table", [TABLE, QUANTILES, INTERVALS])

@@ -9,7 +9,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import hedgerow as hr
-from hedgerow.cli.options import CombinerOptions
+from hedgerow.cli.options import CombinerOptions, given
 from hedgerow.options import Settings
 
 NOISE = np.random.default_rng(0).normal(size=(3, 40))
@@ -93,7 +93,7 @@ def test_lists_and_parameters():
     options = CombinerOptions(
         rule="hedge:eta=0.5", loss="pinball:0.9", level=["80,95"], experts=['"a,b", c', "d"]
     )
-    assert options.given() == {
+    assert given(options) == {
         "rule": hr.rules.Hedge(eta=0.5),
         "loss": hr.losses.Pinball(0.9),
         "level": [80, 95],

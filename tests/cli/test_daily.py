@@ -55,7 +55,7 @@ def test_other_forecasts_need_redo(start, run):
     run(3, table=TABLE.with_columns(a=0.0))
     before = files_in(Path.cwd() / "state"), Path("out.csv").read_bytes()
     refused = run(3)
-    assert refused.status == 1 and "Rows 0, 1, 2, 3, 4 and 4 more" in refused.err
+    assert refused.status == 1 and "row 0, row 1, row 2, row 3, row 4 and 4 more" in refused.err
     assert "with --redo." in refused.err
     assert (files_in(Path("state")), Path("out.csv").read_bytes()) == before
     assert run(3, "--redo").status == 0
@@ -143,7 +143,7 @@ def test_the_cutoff_is_spelled_as_in_a_file(hedgerow):
     day = ("run", "state", "today.csv", "--date-order", "dmy")
     assert hedgerow(*day).err.endswith("with --cutoff TIME.\n")
     assert "--cutoff '01/02/2024' is no time" in hedgerow(*day[:3], "--cutoff", "01/02/2024").err
-    assert "--cutoff is empty" in hedgerow(*day, "--cutoff", "").err
+    assert "--cutoff '' is no time" in hedgerow(*day, "--cutoff", "").err
     assert hedgerow(*day, "--cutoff", "01/02/2024").status == 0
     assert "Latest cutoff: 2024-02-01" in hedgerow("status", "state").out
 

@@ -37,7 +37,12 @@ def assert_same_as_in_memory(hedgerow, source, *options, ending="parquet"):
 @pytest.mark.parametrize("ending", ["parquet", "csv"])
 def test_a_file_gives_the_same_output_and_scores(hedgerow, monkeypatch, ending):
     sizes, play = [], Job.play
-    monkeypatch.setattr(Job, "play", lambda job, s: sizes.append(len(s.forecasts)) or play(job, s))
+
+    def counted(job, shard, *more):
+        sizes.append(len(shard.forecasts))
+        return play(job, shard, *more)
+
+    monkeypatch.setattr(Job, "play", counted)
     TABLE.write_parquet("in.parquet")
     assert_same_as_in_memory(hedgerow, "in.parquet", ending=ending)
     assert sum(sizes) == len(TABLE) > 8 * max(sizes)

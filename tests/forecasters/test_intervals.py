@@ -52,7 +52,7 @@ def test_bounds_use_no_later_outcome_and_no_unit():
     table = table_of(np.random.default_rng(0).standard_normal(200), lag=5)
 
     def bounds(changed):
-        return hr.backtest(changed, level=[80, 95]).forecasts.select(BOUNDS).to_numpy()
+        return hr.backtest(changed, level=[80, 95], accept=True).forecasts.select(BOUNDS).to_numpy()
 
     later = table.with_columns(y=pl.when(pl.col("ds") >= 100).then(1e3).otherwise("y"))
     np.testing.assert_array_equal(bounds(later)[:105], bounds(table)[:105])

@@ -82,10 +82,10 @@ def test_other_forecasts_for_a_day_are_refused_until_it_is_redone(job, options):
     wrong = forecasts_of(4).with_columns(b=pl.when(ds=6).then(-5.0).otherwise("b"))
     job.run(wrong, ACTUALS.filter(ds=4), cutoff=4)
     with pytest.raises(
-        hr.InputError, match=r"Rows 1, 4, 7 .* 's0', time 6.*'b' has .* -5.0.*redo="
+        hr.InputError, match=r"row 1, row 4, row 7\. .* 's0', time 6.*'b' has .* -5.0.*redo="
     ):
         job.run(forecasts_of(4), cutoff=4)
-    with pytest.raises(hr.InputError, match=r"'a' has nothing.*only the latest day"):
+    with pytest.raises(hr.InputError, match=r"'a' has nothing.*or leave them out\.$"):
         job.run(forecasts_of(2).drop("a"), cutoff=2, redo=True)
     for _ in range(2):  # The outcomes that came with the first attempt are kept.
         redone = job.run(forecasts_of(4), cutoff=4, redo=True)
@@ -96,7 +96,7 @@ def test_other_forecasts_for_a_day_are_refused_until_it_is_redone(job, options):
 
 def test_a_redo_replaces_wrong_outcomes_and_keeps_later_ones(job, options):
     play(job, range(4))
-    job.run(forecasts_of(4), ACTUALS.filter(ds=4).with_columns(y=1e3), cutoff=4)
+    job.run(forecasts_of(4), ACTUALS.filter(ds=4).with_columns(y=1e3), cutoff=4, accept=True)
     job.run(None, ACTUALS.filter(ds=5))
     job.run(forecasts_of(4), ACTUALS.filter(ds=4), cutoff=4, redo=True)
     job.run(forecasts_of(5), cutoff=5, redo=True)  # A new day takes nothing back.
@@ -106,8 +106,8 @@ def test_a_redo_replaces_wrong_outcomes_and_keeps_later_ones(job, options):
 
 def test_a_redo_undoes_mistyped_times(job, options):
     play(job, range(4))
-    job.run(forecasts_of(4).with_columns(TIME + 100), ACTUALS.filter(ds=4), cutoff=104)
-    job.run(None, ACTUALS.filter(ds=5), cutoff=500)
+    job.run(forecasts_of(4).with_columns(TIME + 100), ACTUALS.filter(ds=4), cutoff=104, accept=True)
+    job.run(None, ACTUALS.filter(ds=5), cutoff=500, accept=True)
     with pytest.raises(hr.InputError, match=r"already reached 500.*redo="):
         play(job, [4])
     assert job.run(forecasts_of(2), cutoff=2, redo=True).summary.repeated == 9

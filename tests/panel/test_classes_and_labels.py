@@ -80,7 +80,7 @@ def test_classes_day_by_day_equal_one_backtest():
         (lambda t: t.with_columns(pl.col("a", "b", "c") / 2), "sum to 0.5"),
         (lambda t: t.with_columns(pl.col("a") * 100), "probability, from 0 to 1"),
         (lambda t: t.with_columns(y=1), "partly text and partly numbers"),
-        (lambda t: pl.concat([t, t.head(1)]), "same series"),
+        (lambda t: pl.concat([t, t.head(1)]), "are the same in row"),
     ],
 )
 def test_bad_class_tables_are_refused(change, message):

@@ -44,11 +44,11 @@ def zoned(name, zone):
         (with_cell("y", 3, 99.0), {}, r"two different values .*'s0', time 2, in row 1 and row 3"),
         (with_cell("cutoff", 107, 14), {}, r"row 107 .* own cutoff"),
         (with_cell("ds", 4, None), {}, r"'ds' is empty in row 4"),
-        (with_cell("unique_id", 4, None), {}, r"'unique_id' of the table is empty in row 4"),
+        (with_cell("unique_id", 4, None), {}, r"'unique_id' is empty in row 4"),
         (with_cell("ds", 4, "soon", DATED), {}, r"'ds' has 'soon' in row 4"),
         (with_cell("ds", 4, "01/02/2024", DATED), {}, r"'ds' has '01/02/2024' in row 4"),
         (with_cell("ds", 4, "1970-01-04T00:00Z", DATED), {}, r"with and without a time zone"),
-        (pl.concat([TABLE, TABLE[5]]), {}, r"Row 5 and row 108 .* same series"),
+        (pl.concat([TABLE, TABLE[5]]), {}, r"are the same in row 5 and row 108"),
         (TABLE.rename({"unique_id": "store"}), {}, r"id_col="),
         (TABLE.rename({"ds": "date"}), {}, r"no column 'ds'.*'date'.*time_col="),
         (TABLE.rename({"y": "actual"}), {}, r"no column 'y'.*'actual'.*target_col="),
@@ -73,7 +73,7 @@ def zoned(name, zone):
         (TABLE, {"by": "y"}, r"not known when"),
         (TABLE, {"pool": "store"}, r"no column 'store'.*pool="),
         (TABLE, {"experts": ["a", "d"]}, r"experts= names 'd'"),
-        (TABLE, {"experts": ["a", "y"]}, r"'y' is a key or the outcome"),
+        (TABLE, {"experts": ["a", "y"]}, r"'y' is a key, the outcome"),
         (TABLE, {"prior": {"d": 1}}, r"prior= names 'd'"),
         (TABLE, {"prior": {"a": 0}}, r"positive"),
         (TABLE, {"prior": [1, 2, 3]}, r"by name"),
@@ -182,7 +182,8 @@ def test_a_row_with_no_expert_awake_is_empty_and_counted():
 
 
 def test_a_late_expert_leaves_earlier_results_alone():
-    table = TABLE.with_columns(aa=pl.when(pl.col("cutoff") >= 6).then("y"), never=None)
+    late = pl.when(pl.col("cutoff") >= 6).then(pl.col("y") + pl.col("ds").sin())
+    table = TABLE.with_columns(aa=late, never=None)
     early = TABLE["cutoff"] < 6
     assert_allclose(combined(table)[early], combined(TABLE)[early])
     assert hr.backtest(table).scores(oracles=False).filter(name="aa")["rows"].item() == 54

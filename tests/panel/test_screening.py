@@ -39,7 +39,7 @@ SHOPS = pl.concat(
 
 def refused(table, combiner=None, **options):
     try:
-        (combiner or hr.Combiner(rule="ftl", **options)).run(table)
+        (combiner or hr.Combiner(rule="ftl", **options)).run(table, accept=True)
     except hr.InputError as error:
         return error.facts["columns"]
     return []

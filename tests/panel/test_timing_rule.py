@@ -61,7 +61,7 @@ def test_a_column_of_known_times():
         known=pl.when(pl.col("y").is_not_null()).then(pl.col("ds") * 7 % 5 + pl.col("ds"))
     )
     assert_allclose(combined(table, known_col="known"), naive_backtest(table, known="known"))
-    with pytest.raises(hr.InputError, match=r"Row 0 .* 'known' is empty"):
+    with pytest.raises(hr.InputError, match=r"'known' is empty in row 0"):
         combined(table.with_columns(known=None), known_col="known")
 
 
@@ -93,7 +93,7 @@ def test_outcomes_that_are_not_yet_known_change_nothing(seed, now, delay, case):
     table = TABLE.sample(fraction=0.7, seed=seed, shuffle=True)
     unknown = pl.col("ds") + delay > now
     changed = table.with_columns(y=pl.when(unknown).then(pl.col("ds") * -50.0).otherwise("y"))
-    before, after = (hr.backtest(each, delay=delay, **case[0]) for each in (table, changed))
+    before, after = (hr.backtest(t, delay=delay, accept=True, **case[0]) for t in (table, changed))
     issued = table["cutoff"] <= now
     assert (
         before.forecasts["Combined"]

@@ -107,7 +107,7 @@ def test_absent_differs_from_weight_zero():
     table = panel(series=1).with_columns(
         pl.col("b") + 1000, c=pl.when(pl.int_range(80) < 30).then("c")
     )
-    run = hr.backtest(table, rule="mlpoly")
+    run = hr.backtest(table, rule="mlpoly", experts=[*"abc"])
     cells = data(hr.charts.contributions(run))
     last = cells.filter(pl.col("start") == pl.col("start").max())
     assert sorted(last["value"]) == [0, 1]

@@ -24,7 +24,7 @@ def test_the_verdict_claims_no_more_than_the_data_show():
     assert headline(uneven) == "Combining helped"
     assert headline(panel(noise=(1, 1, 1))) == "Combining did not help"
     assert headline(panel(steps=6, noise=(1, 2, 30))).startswith("Too early")
-    assert headline(uneven.with_columns(a="y"), "a") == "Combining did not beat a"
+    assert headline(uneven.with_columns(a="y"), "a", experts=[*"abc"]) == "Combining did not beat a"
     assert headline(uneven.with_columns(y=pl.lit(None, pl.Float64))) == "No outcomes yet"
 
 

@@ -138,8 +138,9 @@ def test_spark_days(spark, tmp_path):
     def fail_a_day():
         files, combiner = sorted(state.rglob("*")), hr.Combiner.load(state)
         broken = pl.when(unique_id="shop 7").then(float("inf")).otherwise("arima")
-        combiner.run(on_spark(TABLE.filter(cutoff=8).with_columns(arima=broken)[:, :-1]), cutoff=8)
+        today = on_spark(TABLE.filter(cutoff=8).with_columns(arima=broken)[:, :-1])
         with pytest.raises(hr.InputError, match="'arima' has inf"):
+            combiner.run(today, cutoff=8)
             combiner.save(state)
         assert sorted(state.rglob("*")) == files
 

@@ -6,6 +6,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import hedgerow as hr
+from hedgerow.history.job import Job
 from hedgerow.scale.routing import key_hashes
 from hedgerow.store import manifest
 from tests.scale.panels import actuals_until, assert_same_rows, panel
@@ -81,18 +82,13 @@ def test_the_index_and_the_types_stay(lazy):
     assert found.drop(columns="Combined").equals(lazy(table).compute())
 
 
-def test_nothing_is_read_until_it_is_asked_for(lazy, tmp_path):
-    def fail(part):
-        raise OSError("read")
-
-    def unreadable(table):
-        return lazy(table).map_partitions(fail, meta=lazy(table).head(0))
-
-    hr.backtest(unreadable(TABLE)).forecasts.head(0, compute=False)
-    combiner = started(lazy, tmp_path)
-    result = combiner.run(unreadable(day(8)), unreadable(actuals_until(TABLE, 8)), cutoff=8)
-    with pytest.raises(OSError, match="read"):
-        result.weights.compute()
+def test_rows_are_checked_at_once_and_played_when_asked_for(lazy, monkeypatch):
+    played, play = [], Job.play
+    monkeypatch.setattr(Job, "play", lambda job, s: played.append(s.number) or play(job, s))
+    forecasts = hr.backtest(lazy(TABLE), shards=2).forecasts
+    assert played == []
+    forecasts.compute()
+    assert sorted(played) == [0, 1]
 
 
 def test_experts_are_chosen_on_the_whole_table(lazy):
@@ -105,8 +101,13 @@ def test_experts_are_chosen_on_the_whole_table(lazy):
         # It has the range and the length of a row counter, but repeats a value.
         almost=pl.int_range(pl.len()).replace(5, 6),
     )
+    for each, shards in ((table, None), (lazy(table), 40)):
+        with pytest.raises(hr.InputError) as caught:
+            hr.backtest(each, shards=shards)
+        assert caught.value.facts["columns"] == ["almost"]
+    table = table.drop("almost")
     expected, result = hr.backtest(table), hr.backtest(lazy(table), shards=40)
-    assert result.experts == expected.experts == ("almost", "arima", "ets.v2", "naive", "units")
+    assert result.experts == expected.experts == ("arima", "ets.v2", "naive", "units")
     assert_same_rows(result.forecasts.compute(), expected.forecasts)
 
 
@@ -167,17 +168,15 @@ def test_a_day_is_learned_once_however_often_it_runs(lazy, tmp_path):
         combiner.save(tmp_path)
         assert result.forecasts.compute().sort_index().equals(before)
         assert_same_rows(before, expected.filter(cutoff=cutoff).drop("cutoff"))
-    assert len(list(tmp_path.glob("run-*"))) == 2
+    assert combiner.status().runs == 3
 
 
 def test_other_forecasts_for_the_latest_day_need_redo(lazy, tmp_path):
     combiner = started(lazy, tmp_path)
     run_day(lazy, combiner, 8, day(8).with_columns(pl.col("arima") + 5))
     combiner.save(tmp_path)
-    run_day(lazy, combiner, 8)
-    with pytest.raises(hr.InputError, match="already reached 8"):
-        combiner.save(tmp_path)
-    combiner = hr.Combiner.load(tmp_path)
+    with pytest.raises(hr.InputError, match=r"(?s)'arima' has .* and had.*redo=True.*In shard"):
+        run_day(lazy, combiner, 8)
     run_day(lazy, combiner, 8, redo=True)
     combiner.save(tmp_path)
     expected = hr.backtest(TABLE).weights.filter(cutoff=9).drop("cutoff")
@@ -221,7 +220,7 @@ def test_saving_never_loses_a_run(lazy, tmp_path):
     first.save(state)
     with pytest.raises(hr.InputError, match="runs that this combiner does not have"):
         second.save(state)
-    with pytest.raises(hr.InputError, match="neither a sharded state nor empty"):
+    with pytest.raises(hr.InputError, match="is not a hedgerow state"):
         first.save(tmp_path)
     first.save(copy)
     results = [run_day(lazy, hr.Combiner.load(each), 9).forecasts for each in (state, copy)]
@@ -230,7 +229,7 @@ def test_saving_never_loses_a_run(lazy, tmp_path):
 
 def test_a_damaged_shard_is_refused(lazy, tmp_path):
     combiner = started(lazy, tmp_path)
-    next(tmp_path.glob("run-*/*.bin")).write_bytes(b"x")
+    max(tmp_path.glob("learned/*.bin"), key=lambda path: path.stat().st_size).write_bytes(b"x")
     with pytest.raises(hr.InputError, match="damaged"):
         run_day(lazy, combiner, 8).forecasts.compute()
 
@@ -248,13 +247,32 @@ def test_what_cannot_be_sharded_is_refused(lazy, tmp_path):
     with pytest.raises(hr.InputError, match="4 shards"):
         run_day(lazy, combiner, 8, shards=5)
     with pytest.raises(hr.InputError, match="as Dask DataFrames"):
-        combiner.run(day(8), cutoff=8)
-    with pytest.raises(hr.InputError, match="no log"):
-        combiner.history()
+        combiner.run(day(8), lazy(actuals_until(TABLE, 8)), cutoff=8)
+
+
+def test_any_state_takes_any_frame(lazy, tmp_path):
+    expected = hr.backtest(TABLE).forecasts.filter(cutoff=8).drop("y", "cutoff")
+    in_memory = run_day(lambda table: table, started(lazy, tmp_path), 8)
+    assert in_memory.forecasts.equals(expected)
     one = hr.Combiner()
-    one.run(TABLE.filter(cutoff=0))
-    with pytest.raises(hr.InputError, match="not sharded"):
-        run_day(lazy, one, 8)
+    one.run(TABLE.filter(pl.col("cutoff") < 8))
+    assert_same_rows(run_day(lazy, one, 8).forecasts.compute(), expected)
+
+
+def test_actuals_sent_alone_outlive_a_redo(lazy, tmp_path):
+    table = TABLE.with_columns(y=pl.when(pl.col("ds") <= 8).then("y"))
+    combiner = hr.Combiner()
+    for forecasts, actuals, options in [
+        (table.filter(pl.col("cutoff") < 8), None, {"shards": 4}),
+        (day(8).with_columns(pl.col("arima") + 5), None, {"cutoff": 8}),
+        (None, actuals_until(TABLE, 9), {}),
+        (day(8), None, {"cutoff": 8, "redo": True}),
+        (day(9), None, {"cutoff": 9}),
+    ]:
+        combiner.run(lazy(forecasts), lazy(actuals), **options)
+        combiner.save(tmp_path)
+    expected = hr.backtest(TABLE.filter(pl.col("cutoff") < 10))
+    assert_same_rows(combiner.history().weights, expected.weights)
 
 
 @pytest.mark.parametrize("shards", [1, 30])

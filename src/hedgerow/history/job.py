@@ -96,7 +96,7 @@ class Job:
 
             return replace(job, plan=job.agreed(each(survey))), days
         except InputError as error:
-            if "redo" in error.options() and not is_redo and not self._can_redo(each):
+            if "redo" in error.options() and (is_redo or not self._can_redo(each)):
                 error.settled |= {"redo"}
             raise
 
@@ -141,9 +141,12 @@ class Job:
             calendar.refuse_open_periods(dates, lead.calendar.times, lead.time_kind, lead.zone)
         observed = max(survey.observed for survey in surveys)
         after, found = calendar.go_on(lead.calendar, dates, observed, lead.time_kind, lead.zone)
+        closings = [plan.closing for plan in plans if plan.closing is not None and not is_repeat]
+        closing = max(closings, default=None)
         if not is_repeat:
             has_learned = any(survey.has_learned for survey in surveys)
-            found += alerts.judge([survey.signs for survey in surveys], has_learned)
+            signs = [survey.signs for survey in surveys]
+            found += alerts.judge(signs, closing, has_learned, bool(self.columns.named))
         reasons = [str(each) for each in found if each.stops or each.kind in self.fail_on]
         if reasons and not self.accept:
             raise AlertError(
@@ -154,14 +157,12 @@ class Job:
                 alerts=tuple(found),
             )
         has_news = any(s.has_news or (s.plan.is_change and not is_repeat) for s in surveys)
-        closings = [plan.closing for plan in plans if plan.closing is not None and not is_repeat]
+        nows = [plan.now for plan in plans if plan.now is not None and not is_repeat]
         return lead._replace(
             calendar=after,
             opening=opening,
-            closing=max(closings, default=None),
-            now=None
-            if is_repeat
-            else max((p.now for p in plans if p.now is not None), default=None),
+            closing=closing,
+            now=max(nows, default=None),
             is_old=is_old,
             is_change=opening is not None or has_news,
             seen=seen,

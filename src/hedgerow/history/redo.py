@@ -57,8 +57,9 @@ def depth_of(shards: Sequence[Overlap]) -> Depth:
     latest = np.unique(np.concatenate([each.latest_days for each in shards]))
     if len(latest) > 1 and len(left_out := np.setdiff1d(latest, days)):
         raise InputError(
-            "A redo replaces the whole of the latest run, which also had the day {day}.",
+            "A redo replaces the whole of the latest run, which also had the {what} {day}.",
             "send the rows of all its days",
+            what="time" if shards[0].rows.cutoff is None else "cutoff",
             day=shards[0].rows.show(left_out[-1]),
         )
     return Depth.DAY

@@ -11,17 +11,19 @@ from hedgerow.io.times import NEVER
 from hedgerow.panel.run import Batch, Reading
 from hedgerow.panel.state import Track
 from hedgerow.panel.summary import Alert, series_names
-from hedgerow.panel.watch import CUTOFFS, HIGH, LOW
+from hedgerow.panel.watch import HIGH
 
-_ODD, _JUMP = 4.0, 20.0  # times beyond the sizes that a series has had
-_WILD = 5.0  # times as far from the models' median as half of them are
+_ODD, _JUMP = 5.0, 30.0  # times beyond the sizes that a series has had
+_STEADY = 4.0  # the widest swing of a series that is steady
+_RARE = 0.2  # so that the probability of a rare event may rise to 1
+_WILD = 10.0  # times as far from the models' median as half of them are
 _FEWEST_CUTOFFS, _STUCK_RUNS, _FEWEST_OUTCOMES = 3, 3, 8
-_MOST_NAMED, _SAMPLE = 5, 2048
+_MOST_NAMED, _SAMPLE, _NO_SAMPLE = 5, 2048, np.empty((3, 0))
 
 _WHERE = "in {hits:,} of {total:,} series"
 _SENTENCES = {
     "empty": "No model has a forecast in {hits:,} of {total:,} rows",
-    "jump": f"The {{}} are over {_JUMP:g} times larger or smaller than ever of late, {_WHERE}",
+    "jump": f"The {{}} are over {_JUMP:g} times larger or smaller than usual {_WHERE}",
     "odd": f"The {{}} are far outside their usual range {_WHERE}",
     "wild": f"Model {{!r}} is far from all the others {_WHERE}",
     "stuck": f"Model {{!r}} has stopped changing {_WHERE}",
@@ -44,10 +46,10 @@ class Signs(NamedTuple):
     """What one shard shows."""
 
     counts: list[Count]
-    sizes: np.ndarray  # of some rows of a first run: the outcome, and the two middle models
+    sample: np.ndarray  # of some rows of a first run: the outcome, and the two middle models
     sent: int  # outcomes in the actuals
     matched: bool  # whether any of them is that of a forecast, or is in the log
-    starved: bool  # whether a forecast has just come due without an outcome
+    next_due: int  # the first time since the run before at which a forecast lacks its outcome
     early: bool  # whether all actuals are from before the first forecast of all
 
 
@@ -55,46 +57,51 @@ def look(reading: Reading, batch: Batch, unknown: pl.DataFrame, is_logged: bool)
     """`unknown` are the ids of actuals without a series; `is_logged` if the log has any actual."""
     track, rows, queue, actuals = batch.track, batch.rows, batch.queue, reading.actuals
     is_first, present = not track.bank, np.sort(rows.series[batch.order.firsts])
-    cutoff = rows.cutoff[batch.order.lasts].max() if len(rows) else reading.now
-    now = NEVER - 1 if cutoff is None else cutoff
-    sent, starved, sizes = (
-        int(np.count_nonzero(~np.isnan(actuals.outcome))),
-        False,
-        np.empty((3, 0)),
-    )
+    # By series, so that it is the same in any shard.
+    now = np.full(len(track.series), NEVER if reading.now is None else reading.now)
+    now[rows.series[batch.order.lasts]] = rows.cutoff[batch.order.lasts]
+    sent, next_due, sample = int(np.count_nonzero(~np.isnan(actuals.outcome))), NEVER, _NO_SAMPLE
     names = series_names(unknown.unique().sort(pl.all()).head(_MOST_NAMED)) if len(unknown) else ()
     counts = [Count("unmatched", "", len(unknown), 0, names)]
     if sent or not is_first:
         missing = np.flatnonzero(np.isnan(queue.outcome))
         due = (queue.time if reading.layout.settings.known_col else queue.known)[missing]
-        was_due = due <= track.clock[queue.group[missing]]
-        comes_due, series = (due <= now) & ~was_due, queue.series[missing]
-        starved = bool(comes_due.any())
-        if cutoff is not None:
-            counts.append(
-                _count(track, "overdue", "", np.intersect1d(series[was_due], series[comes_due]), 0)
-            )
+        was_due, series = due <= track.clock[queue.group[missing]], queue.series[missing]
+        comes_due = ~was_due & (due <= now[series]) & (now[series] < NEVER)
+        next_due = int(due[~was_due].min(initial=NEVER))
+        overdue = np.intersect1d(series[was_due], series[comes_due])
+        counts.append(_count(track, "overdue", "", overdue, 0))
     if not is_first:
         empty = np.isnan(batch.advice).all(axis=0)
         counts.append(_count(track, "empty", "", rows.series[empty], len(rows)))
     if reading.layout.has_sizes and is_first:
         some = batch.order.row_at(np.arange(0, len(rows), 1 + len(rows) // _SAMPLE))
-        sizes = np.array([np.abs(rows.outcome[some]), *_middle(np.abs(batch.advice[:, some].T))])
-        counts += _of_models(track, present[:: 1 + len(present) // _SAMPLE])
+        sample = np.array([rows.outcome[some], *_middle(batch.advice[:, some].T)])
     elif reading.layout.has_sizes:
-        arrivals = batch.arrivals[queue.known[batch.arrivals] <= now]
+        arrivals = batch.arrivals
+        arrivals = arrivals[queue.known[arrivals] <= now[queue.series[arrivals]]]
         series, places, many = np.unique(queue.series[arrivals], False, True, True)
         size = np.bincount(places, np.abs(queue.outcome[arrivals])) / many
         counts += _of_sizes(track, "outcomes", series, size, size)
-        counts += _of_sizes(track, "forecasts", present, *_middle(track.levels[present]))
+        levels = track.levels[present]
+        lower, upper = _middle(levels)
+        # Votes are mostly 0. So a fall is one of all the models that give anything else.
+        upper = np.fmax(upper, _middle(np.where(levels > 0, levels, np.nan))[1])
+        counts += _of_sizes(track, "forecasts", present, lower, upper)
         counts += _of_models(track, present)
     early = not sent or (not len(unknown) and actuals.time.max() < queue.time.min(initial=NEVER))
-    return Signs(counts, sizes, sent, bool(batch.matched) or is_logged, starved, bool(early))
+    return Signs(counts, sample, sent, bool(batch.matched) or is_logged, next_due, bool(early))
 
 
-def judge(shards: Sequence[Signs], has_learned: bool) -> list[Alert]:
-    """A sign stops a run if it means that the file is wrong, and most of the file shows it."""
-    alerts = [*_unmatched(shards, has_learned), *_other_unit([each.sizes for each in shards])]
+def judge(
+    shards: Sequence[Signs], cutoff: int | None, has_learned: bool, is_named: bool
+) -> list[Alert]:
+    """A sign stops a run if it means that the file is wrong, and most of the file shows it.
+
+    `is_named` if the user has named the models, which vouches for their first forecasts.
+    """
+    alerts = [*_unmatched(shards, cutoff, has_learned)]
+    alerts += _other_unit(np.hstack([each.sample for each in shards]), not is_named)
     by_sign = defaultdict(list)
     for count in (count for each in shards for count in each.counts):
         by_sign[count.kind, count.about].append(count)
@@ -126,11 +133,15 @@ def _middle(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def _of_sizes(
     track: Track, what: str, series: np.ndarray, lower: np.ndarray, upper: np.ndarray
 ) -> list[Count]:
-    low, high, cutoffs = track.sizes[series][:, [LOW, HIGH, CUTOFFS]].T
+    latest, cutoffs, high, peak, swing = track.sizes[series].T
     judged = (cutoffs >= _FEWEST_CUTOFFS) & (high > 0) & ~np.isnan(lower)
-    # Only a steady series can fall by accident. Outcomes of 0 are a day off, not another unit.
-    fall = np.where(low > high / _JUMP, low / upper, 0)
-    factor = np.where(judged, np.fmax(lower / high, fall), 0)
+    # A steady series is held to its latest level. Any other can only rise beyond all that it was.
+    is_steady = swing < _STEADY
+    rises = lower / np.where(is_steady, latest, np.maximum(high, _RARE))
+    if what == "outcomes":  # What is hard to forecast, such as a rare sale, dwarfs its forecasts.
+        rises[(peak == 0) | (~is_steady & (lower <= _ODD * peak))] = 0
+    factor = np.where(judged, np.fmax(rises, np.where(is_steady, latest / upper, 0)), 0)
+    # Outcomes of 0 are a day off, not another unit.
     jumps = (factor > _JUMP) & ((upper > 0) | (what == "forecasts"))
     return [
         _count(track, kind, what, series[hit], judged.sum())
@@ -143,7 +154,8 @@ def _of_models(track: Track, series: np.ndarray) -> list[Count]:
     levels = track.levels[series]
     centre, awake = np.mean(_middle(levels), axis=0)[:, None], ~np.isnan(levels)
     distances = np.abs(levels - centre)
-    limit = np.maximum(_WILD * _middle(distances)[1][:, None], centre / 2)
+    usual = np.maximum(centre, track.sizes[series, HIGH, None])
+    limit = np.maximum(_WILD * _middle(distances)[1][:, None], usual / 2)
     wild = (distances > limit) & (centre > 0)
     stuck = (track.streaks[series] >= _STUCK_RUNS) & (levels > 0)
     totals, counts = awake.sum(axis=0), []
@@ -153,29 +165,33 @@ def _of_models(track: Track, series: np.ndarray) -> list[Count]:
     return counts
 
 
-def _unmatched(shards: Sequence[Signs], has_learned: bool) -> Iterator[Alert]:
+def _unmatched(shards: Sequence[Signs], cutoff: int | None, has_learned: bool) -> Iterator[Alert]:
     sent = sum(each.sent for each in shards)
+    is_starved = min(each.next_due for each in shards) < (NEVER if cutoff is None else cutoff + 1)
     # Before the first forecast comes due, the actuals are of times that nobody forecast.
     is_warming_up = not has_learned and all(each.early for each in shards)
-    if sent and not is_warming_up and not any(each.matched for each in shards):
+    if sent and is_starved and not is_warming_up and not any(each.matched for each in shards):
         message = (
             f"None of the {sent:,} actuals has the series and the time of a forecast, while "
             "forecasts wait for theirs. The ids, or the times or their zone, may be spelled in "
             "another way."
         )
-        if any(each.starved for each in shards):
-            yield Alert("unmatched", message, stops=True)
+        yield Alert("unmatched", message, stops=True)
 
 
-def _other_unit(samples: Sequence[np.ndarray]) -> Iterator[Alert]:
-    sizes = np.hstack(samples)
-    sizes = sizes[:, np.isfinite(sizes).all(axis=0)]
-    if sizes.shape[1] >= _FEWEST_OUTCOMES:
-        # Large values, as small ones may be all zeros; not the largest, which may be wild.
-        outcome, lower, upper = np.quantile(sizes, 0.75, axis=1)
-        if lower > _JUMP * outcome > 0 or outcome > _JUMP * upper > 0:
-            message = (
-                f"Most models give values near {(lower + upper) / 2:.3g} where the outcomes are "
-                f"near {outcome:.3g}, as in another unit."
-            )
-            yield Alert("jump", message, stops=True)
+def _other_unit(sample: np.ndarray, stops: bool) -> Iterator[Alert]:
+    outcomes, *models = sample = sample[:, np.isfinite(sample).all(axis=0)]
+    if len(outcomes) < _FEWEST_OUTCOMES:
+        return
+    # Large values, as small ones may be all zeros; not the largest, which may be wild.
+    outcome, *middle = np.quantile(np.abs(sample), 0.75, axis=1)
+    # Where not even the sign can be foreseen, honest forecasts are near 0.
+    signs = np.sign(outcomes * models[1])
+    count = np.count_nonzero(signs)
+    is_foreseen = signs.sum() >= min(count, max(count / 2, 3 * count**0.5))
+    if min(middle) > _JUMP * outcome > 0 or (is_foreseen and outcome > _JUMP * max(middle) > 0):
+        message = (
+            f"Most models give values near {np.mean(middle):.3g} where the outcomes are near "
+            f"{outcome:.3g}, as in another unit."
+        )
+        yield Alert("jump", message, stops)

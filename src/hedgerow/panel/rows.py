@@ -231,7 +231,7 @@ def _cutoffs(
             "add that column",
             "pass {horizon:N} if each row was forecast N steps earlier",
             "name the column with {cutoff_col}",
-            "pass the last time that is known, for all rows, with {cutoff}",
+            "pass the last time that is known, for all rows, with {cutoff:TIME}",
             column=name,
         )
     return None

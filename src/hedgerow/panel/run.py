@@ -139,8 +139,10 @@ def play(
         layout.settle(played, {kind: batch.order for kind, batch in batches.items()})
 
     kind, main = next(iter(batches.items()))
-    if layout.has_sizes and len(main.rows):
-        tracks[kind] = watch.remember(tracks[kind], main.rows, main.order, played[kind].answers)
+    if layout.has_sizes:
+        arrived = main.queue.series[main.arrivals], main.queue.outcome[main.arrivals]
+        issued = played[kind].answers.forecasts if len(main.rows) else np.empty(0)
+        tracks[kind] = watch.remember(tracks[kind], arrived, main.rows, main.order, issued)
     numeric = {name for name in reading.ignored if layout.frame.schema[name].is_numeric()}
     after = State(state.time_kind or reading.rows.kind, state.ignored | numeric, tracks)
     known, awake = len(state.tracks.get(kind, Track()).series), after.seen - state.seen

@@ -41,7 +41,7 @@ class Track:
     recent: np.ndarray = _empty(2)  # (series, time), for `horizon=N`
 
     # For alerts, by series (see `watch`).
-    sizes: np.ndarray = _empty(3, dtype=float)
+    sizes: np.ndarray = _empty(5, dtype=float)
     levels: np.ndarray = _empty(0, dtype=float)
     streaks: np.ndarray = _empty(0, dtype=np.int8)
 

@@ -125,7 +125,7 @@ def view_of(output: Output, kind: str, added: pl.DataFrame) -> View:
 def _keys(rows: Rows, steps: int | None) -> pl.DataFrame:
     columns = []
     if rows.ids.width > 1:
-        columns += rows.ids.select(unique_id=pl.concat_str(pl.all(), separator="/"))
+        columns.extend(rows.ids.select(unique_id=pl.concat_str(pl.all(), separator="/")))
     elif NO_KEY not in rows.ids:
         columns.append(rows.ids.to_series().alias("unique_id"))
     series = encode(None, rows.ids)[1] if rows.series is None else rows.series

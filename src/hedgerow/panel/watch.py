@@ -1,7 +1,7 @@
 """What a track remembers of each series, so that alerts can tell what is unusual for it.
 
-A *level* is the mean size of one model's advice at one cutoff. A series' `sizes` are the least and
-the greatest level that the combined forecast has had of late. None of this affects a forecast.
+A *level* is the mean size of one model's advice, or of the combined forecast, at one cutoff. None
+of this affects a forecast.
 """
 
 from dataclasses import replace
@@ -9,13 +9,15 @@ from dataclasses import replace
 import numpy as np
 
 from hedgerow._engine import kernel
-from hedgerow.panel.blocks import Answers
 from hedgerow.panel.ordering import Order
 from hedgerow.panel.rows import Rows
 from hedgerow.panel.state import Track, padded
 
-LOW, HIGH, CUTOFFS = range(3)  # the columns of `sizes`
-_KEPT = 0.99  # of an extreme, at each cutoff
+# The columns of `sizes`: the latest level, the number of cutoffs, and three extremes: the level,
+# the outcome, and the factor by which a level or an outcome has differed from the level before.
+LATEST, CUTOFFS, HIGH, PEAK, SWING = range(5)
+_KEPT = 0.999  # of an extreme, at each cutoff
+_WIDEST_SWING = 1e6  # such as to 0 and back
 
 
 def note_levels(track: Track, rows: Rows, order: Order, advice: np.ndarray) -> Track:
@@ -29,9 +31,21 @@ def note_levels(track: Track, rows: Rows, order: Order, advice: np.ndarray) -> T
     return replace(track, levels=levels, streaks=streaks, sizes=sizes)
 
 
-def remember(track: Track, rows: Rows, order: Order, answers: Answers) -> Track:
+def remember(
+    track: Track,
+    arrived: tuple[np.ndarray, np.ndarray],
+    rows: Rows,
+    order: Order,
+    forecasts: np.ndarray,
+) -> Track:
+    """`arrived` are the series and new outcomes of pending rows; `forecasts` are for `rows`."""
     sizes = track.sizes.copy()
-    _widen(order.edges, order.moves, rows.series, rows.cutoff, answers.forecasts, sizes)
+    series, outcomes = arrived[0], np.abs(arrived[1])
+    np.fmax.at(sizes[:, PEAK], series, outcomes)
+    with np.errstate(all="ignore"):
+        swings = np.minimum(outcomes / sizes[series, LATEST], _WIDEST_SWING)
+    np.fmax.at(sizes[:, SWING], series, swings)
+    _widen(order.edges, order.moves, rows.series, rows.cutoff, forecasts, rows.outcome, sizes)
     return replace(track, sizes=sizes)
 
 
@@ -61,9 +75,8 @@ def _follow(
                 total = count = 0.0
                 for place in range(start, start + done * step, step):
                     value = advice[k, moves[place] if len(moves) else place]
-                    total, count = (
-                        (total + abs(value), count + 1) if value == value else (total, count)
-                    )
+                    if value == value:
+                        total, count = total + abs(value), count + 1
                 level, slot = total / count if count else np.nan, series[first]
                 if abs(level - levels[slot, k]) <= 1e-12 * level:
                     streaks[slot, k] += 0 < streaks[slot, k] < 100
@@ -79,28 +92,41 @@ def _widen(
     series: np.ndarray,
     cutoff: np.ndarray,
     forecasts: np.ndarray,
+    outcomes: np.ndarray,
     sizes: np.ndarray,
 ) -> None:
     for group in range(len(edges) - 1):
         stop = edges[group + 1]
-        slot = series[moves[stop - 1] if len(moves) else stop - 1]
-        low, high, seen = sizes[slot, LOW], sizes[slot, HIGH], sizes[slot, CUTOFFS]
-        total = signed = count = 0.0
+        own = sizes[series[moves[stop - 1] if len(moves) else stop - 1]]
+        latest, seen, high, peak, swing = (
+            own[LATEST],
+            own[CUTOFFS],
+            own[HIGH],
+            own[PEAK],
+            own[SWING],
+        )
+        total = count = outcome = 0.0
         for place in range(edges[group], stop):
             row = moves[place] if len(moves) else place
+            outcome = abs(outcomes[row]) if abs(outcomes[row]) > outcome else outcome
             if forecasts[row] == forecasts[row]:
-                total, signed, count = (
-                    total + abs(forecasts[row]),
-                    signed + forecasts[row],
-                    count + 1,
-                )
+                total, count = total + abs(forecasts[row]), count + 1
             after = min(place + 1, stop - 1)
-            if count and (
-                after == place or cutoff[moves[after] if len(moves) else after] != cutoff[row]
-            ):
+            is_last = after == place or cutoff[moves[after] if len(moves) else after] != cutoff[row]
+            if count and is_last:
                 level = total / count
-                # What can be negative passes through 0, so no level is too low for it.
-                low = 0.0 if signed < 0 else min(level, low * (1 / _KEPT)) if seen else level
-                high, seen = max(level, high * _KEPT), seen + 1
-                total = signed = count = 0.0
-        sizes[slot, LOW], sizes[slot, HIGH], sizes[slot, CUTOFFS] = low, high, seen
+                before = latest if seen else level
+                larger, smaller = max(level, before, outcome), min(level, before)
+                swing *= _KEPT
+                if larger > swing * smaller:
+                    swing = larger / max(smaller, larger / _WIDEST_SWING)
+                high, peak = max(level, high * _KEPT), max(outcome, peak * _KEPT)
+                latest, seen = level, seen + 1
+                total = count = outcome = 0.0
+        own[LATEST], own[CUTOFFS], own[HIGH], own[PEAK], own[SWING] = (
+            latest,
+            seen,
+            high,
+            peak,
+            swing,
+        )
