@@ -1,10 +1,9 @@
 """Numba glue, vector maths and the driver loop: the only code that imports Numba."""
 
-from hedgerow._engine import defaults
 from hedgerow._engine.calls import inline
 from hedgerow._engine.compiler import kernel
-from hedgerow._engine.forwarding import forwards
 from hedgerow._engine.maths import FAR, exp, fma, fmax, fmin
+from hedgerow._engine.methods import forwards
 from hedgerow._engine.state import PerHorizon, PerRow, PerSeries, per_row, scratch, shared
 
 __all__ = [
@@ -12,7 +11,6 @@ __all__ = [
     "PerHorizon",
     "PerRow",
     "PerSeries",
-    "defaults",
     "exp",
     "fma",
     "fmax",

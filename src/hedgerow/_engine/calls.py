@@ -10,11 +10,11 @@ from numba.core.typing import templates
 from numba.extending import lower_builtin, overload
 
 from hedgerow._engine.fingerprint import methods_of
+from hedgerow._engine.methods import DEFAULT_METHODS
 from hedgerow._engine.pipeline import INLINE_OPTIONS
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-DEFAULT_METHODS: dict[str, Callable[..., Any]] = {}
 _inlined: set[Callable[..., Any]] = set()
 
 
@@ -24,12 +24,6 @@ def inline(function: Function) -> Function:
         _inlined.add(function)
         overload(function, jit_options=INLINE_OPTIONS, strict=False)(lambda *args: function)
     return function
-
-
-def optional_method(default: Function) -> Function:
-    """Make `default` the method of that name for every NamedTuple that defines none."""
-    DEFAULT_METHODS[default.__name__] = default
-    return default
 
 
 @templates.infer_getattr

@@ -14,7 +14,8 @@ from numba.core import caching
 from numba.core.runtime import rtsys
 
 from hedgerow._engine import fingerprint
-from hedgerow._engine.calls import DEFAULT_METHODS, inline
+from hedgerow._engine.calls import inline
+from hedgerow._engine.methods import DEFAULT_METHODS
 from hedgerow._engine.packing import Layout, pack, unpacker
 from hedgerow._engine.pipeline import KERNEL_OPTIONS
 from hedgerow._engine.state import address
@@ -23,6 +24,7 @@ Arguments = ParamSpec("Arguments")
 Returned = TypeVar("Returned")
 
 _log = logging.getLogger("hedgerow")
+_COMPILING = "Compiling for this machine; later runs start at once."
 _lock = threading.RLock()
 _ENGINE_SOURCE = [path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))]
 
@@ -64,9 +66,8 @@ def _entry(start: int) -> Any:
 
 def _compile(function: Callable[..., Any], layout: Layout) -> Callable[[int], Any]:
     parts = fingerprint.reachable(function, layout)
-    defaults = [
-        DEFAULT_METHODS[name] for name in sorted(DEFAULT_METHODS.keys() & _mentioned(parts))
-    ]
+    names = {name for part in parts if isinstance(part, types.CodeType) for name in part.co_names}
+    defaults = [method for name, method in DEFAULT_METHODS.items() if name in names]
     parts += fingerprint.reachable(*defaults, *_ENGINE_SOURCE)
     scope = {"__name__": __name__, "_function": inline(function), "_unpack": unpacker(layout)}
     entry = types.FunctionType(_entry.__code__, scope)
@@ -76,9 +77,8 @@ def _compile(function: Callable[..., Any], layout: Layout) -> Callable[[int], An
         dispatcher._cache = _QuickCache(entry)
     except RuntimeError:
         _log.debug("No folder for compiled code is writable; set NUMBA_CACHE_DIR to keep it.")
-    announcer = _Announcer()
-    with numba.core.event.install_listener("numba:compile", announcer):
-        return dispatcher.compile((numba.int64,))
+        _log.info(_COMPILING)
+    return dispatcher.compile((numba.int64,))
 
 
 class _QuickCache(caching.FunctionCache):
@@ -86,23 +86,6 @@ class _QuickCache(caching.FunctionCache):
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         rtsys.initialize(context)  # for a user's helper that allocates
-        return self._load_overload(signature, context)
-
-
-def _mentioned(parts: list[Any]) -> set[str]:
-    return {name for part in parts if isinstance(part, types.CodeType) for name in part.co_names}
-
-
-class _Announcer(numba.core.event.Listener):
-    """Says once that real compilation has begun, which a cache hit never triggers."""
-
-    def __init__(self) -> None:
-        self._announced = False
-
-    def on_start(self, event: Any) -> None:
-        if not self._announced:
-            self._announced = True
-            _log.info("Compiling for this machine; later runs start at once.")
-
-    def on_end(self, event: Any) -> None:
-        pass
+        if (compiled := self._load_overload(signature, context)) is None:
+            _log.info(_COMPILING)
+        return compiled
