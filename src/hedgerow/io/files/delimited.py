@@ -2,6 +2,7 @@
 
 import csv
 import io
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
@@ -20,10 +21,7 @@ _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"
 
 def read_clean(source: Path | bytes, separator: str, roles: Roles) -> Cells | None:
     """UTF-8 with the header on top and plain numbers, parsed in one pass; None for all else."""
-
-    def scan(**options: object) -> pl.LazyFrame:
-        return pl.scan_csv(source, separator=separator, glob=False, **options)  # type: ignore[arg-type]
-
+    scan = partial(pl.scan_csv, source, separator=separator, glob=False)
     try:
         sample = scan(has_header=False, infer_schema=False, n_rows=_SAMPLE_ROWS).collect()
         header = sample.row(0)

@@ -34,12 +34,18 @@ class Roles:
     times: tuple[str, ...]
     text: tuple[str, ...]
     numbers: tuple[str, ...]
+    ignored: tuple[str, ...] = ()
+    names_experts: bool = False
 
     def may_hold_numbers(self, name: str) -> bool:
         return name not in self.times and name not in self.text
 
     def must_hold_numbers(self, name: str) -> bool:
         return name in self.numbers or split_suffix(name)[0] in self.numbers
+
+    def is_lenient(self, name: str) -> bool:
+        """Whether the column is surely no expert, and so may mix numbers and text."""
+        return (self.names_experts or name in self.ignored) and not self.must_hold_numbers(name)
 
     def is_header(self, row: Row) -> bool:
         return any(_folded(cell or "") == _folded(self.times[0]) for cell in row)

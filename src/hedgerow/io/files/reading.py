@@ -3,7 +3,8 @@
 import io
 import os
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
@@ -62,6 +63,8 @@ def read_table(
         times=(time_col, cutoff_col, *([known_col] if known_col else [])),
         text=(*as_names(id_col), "class", *as_names(text)),
         numbers=(target_col, "quantile", *as_names(experts)),
+        ignored=as_names(ignore),
+        names_experts=bool(experts),
     )
     path = local_path(source)
     try:
@@ -69,14 +72,10 @@ def read_table(
         if start.startswith(_PARQUET):
             table = _read_parquet(content, roles)
             return _with_times(Cells(table, 1), roles, date_order).table
-
-        def is_lenient(name: str) -> bool:
-            return (bool(experts) or name in as_names(ignore)) and not roles.must_hold_numbers(name)
-
         if start.startswith(_WORKBOOKS):
             from hedgerow.io.files.workbook import read_workbook
 
-            cells = read_workbook(content, sheet, roles, is_lenient)
+            cells = read_workbook(content, sheet, roles)
         else:
             may_be_clean = not (encoding or labels or decimal == ",")
             cells = _read_text(content, start, roles, encoding, may_be_clean)
@@ -84,8 +83,8 @@ def read_table(
         if "class" in cells.table.columns or (labels and _has_words(cells.table, target_col)):
             wordy = cells.table.columns if labels else [target_col]
             cells = _as_labels(cells, [n for n in wordy if n not in roles.times])
-            roles = Roles(roles.times, (*roles.text, *wordy), roles.numbers)
-        cells = _with_numbers(cells, roles, decimal, is_lenient)
+            roles = replace(roles, text=(*roles.text, *wordy))
+        cells = _with_numbers(cells, roles, decimal)
         return _without_blanks(cells, needed=[time_col, *as_names(id_col)])
     except InputError as error:
         error.source = "Standard input" if source == "-" else str(source)
@@ -178,9 +177,7 @@ def _as_labels(cells: Cells, names: list[str]) -> Cells:
     return cells._replace(table=cells.table.with_columns(spelled))
 
 
-def _with_numbers(
-    cells: Cells, roles: Roles, mark: str | None, is_lenient: Callable[[str], bool]
-) -> Cells:
+def _with_numbers(cells: Cells, roles: Roles, mark: str | None) -> Cells:
     table, first_row, separator = cells
     spelled = [c for c in table if c.dtype == pl.String and roles.may_hold_numbers(c.name)]
     mark = mark or numbers.find_decimal_mark(spelled, first_row, point_is_usual=separator != ";")
@@ -195,7 +192,7 @@ def _with_numbers(
                 numbers.check_finite(column, first_row)
                 return column.fill_nan(None) if column.is_nan().any() else column
         except InputError:
-            if not is_lenient(column.name):
+            if not roles.is_lenient(column.name):
                 raise
         return tidy(column, guarded=bool(separator)) if column.dtype == pl.String else column
 

@@ -4,7 +4,6 @@ import io
 import re
 import zipfile
 import zlib
-from collections.abc import Callable
 from pathlib import Path
 
 import fastexcel
@@ -26,10 +25,8 @@ _CELL = re.compile(
 )
 
 
-def read_workbook(
-    source: Path | bytes, sheet: str | None, roles: Roles, is_lenient: Callable[[str], bool]
-) -> Cells:
-    """Every cell of the table's sheet, as text. Formulas may fail where `is_lenient`."""
+def read_workbook(source: Path | bytes, sheet: str | None, roles: Roles) -> Cells:
+    """Every cell of the table's sheet, as text. Formulas may fail where `roles` is lenient."""
     try:
         content = source if isinstance(source, bytes) else source.read_bytes()
         book = fastexcel.read_excel(_with_failures_as_text(content))
@@ -43,7 +40,7 @@ def read_workbook(
     position = roles.find_header(text.head(SEARCHED_ROWS).rows())
     text.columns = exact.columns = roles.names(text.row(position))
     for column in text[position:]:
-        matters = not (is_lenient(column.name) and roles.may_hold_numbers(column.name))
+        matters = not (roles.is_lenient(column.name) and roles.may_hold_numbers(column.name))
         failed = column.str.contains(_FAILED)
         if failed[0] or (failed.any() and matters):
             remedies = "open the file in a spreadsheet, recalculate and save it", "correct the cell"
