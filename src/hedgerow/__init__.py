@@ -13,7 +13,7 @@ _NAMES = {
     "Learner": "arrays.learner",
     "Mixture": "arrays.mixture",
     "Result": "result",
-    "Run": "arrays.run",
+    "Run": "arrays.replay",
     "backtest": "combiner",
     "check_rule": "arrays.checks",
     "combine": "arrays.replay",

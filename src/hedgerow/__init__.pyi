@@ -6,9 +6,9 @@ from hedgerow import rules as rules
 from hedgerow.arrays.checks import check_rule as check_rule
 from hedgerow.arrays.learner import Learner as Learner
 from hedgerow.arrays.mixture import Mixture as Mixture
+from hedgerow.arrays.replay import Run as Run
 from hedgerow.arrays.replay import combine as combine
 from hedgerow.arrays.replay import play as play
-from hedgerow.arrays.run import Run as Run
 from hedgerow.combiner import Combiner as Combiner
 from hedgerow.combiner import backtest as backtest
 from hedgerow.errors import InputError as InputError

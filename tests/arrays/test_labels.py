@@ -68,7 +68,7 @@ def test_a_code_depends_on_its_label_alone():
     labels, words = Labels(), [f"class {n}" for n in range(2000)]
     codes = labels.encode(words, "advice")
     assert (Labels().encode(["other", *words[::-1]], "advice")[:0:-1] == codes).all()
-    assert Labels(labels.known).decode(codes).tolist() == words
+    assert Labels.from_json(labels.to_json()).decode(codes).tolist() == words
 
 
 def test_bad_labels_are_refused():

@@ -8,8 +8,7 @@ import numpy as np
 from hedgerow import losses
 from hedgerow._engine.driver import Outputs, Rounds, Schedule
 from hedgerow.arrays.mixture import Mixture
-from hedgerow.arrays.replay import combine
-from hedgerow.arrays.run import Run
+from hedgerow.arrays.replay import Run, combine
 from hedgerow.forecasters.bank import Bank
 from hedgerow.forecasters.recipe import Recipe
 from hedgerow.rules.base import Rule

@@ -57,11 +57,18 @@ def advice_and_outcomes(advice: Any, outcomes: Any) -> tuple[np.ndarray, np.ndar
     return advice, outcomes
 
 
-def whole_number(value: Any, name: str) -> int:
-    """`value` as an integer of 1 or more."""
-    if not isinstance(value, Integral) or value < 1:
-        raise InputError(f"{name} is {value!r}; it must be a whole number, 1 or more.")
+def whole_number(value: Any, name: str, least: int = 1) -> int:
+    """`value` as an integer of `least` or more."""
+    if not isinstance(value, Integral) or value < least:
+        raise InputError(f"{name} is {value!r}; it must be a whole number, {least} or more.")
     return operator.index(value)
+
+
+def first_outside(values: np.ndarray, low: float, high: float) -> list[int] | None:
+    """The index of the first value that is NaN or does not lie from `low` to `high`, if any."""
+    if not values.size or (low <= values.min() and values.max() <= high):
+        return None
+    return np.argwhere(~((values >= low) & (values <= high)))[0].tolist()
 
 
 def prior_weights(prior: Any, experts: int) -> np.ndarray:
@@ -81,7 +88,6 @@ def confidences(awake: Any, shape: tuple[int, ...]) -> np.ndarray:
     values = numbers(awake, "awake", "(rounds, experts)" if len(shape) == 2 else "(experts,)")
     if values.shape != shape:
         raise InputError(f"awake has the shape {values.shape}; it must be {shape}.")
-    if values.size and not (values.min() >= 0 and values.max() <= 1):
-        place = np.argwhere(~((values >= 0) & (values <= 1)))[0]
-        raise InputError(f"awake{place.tolist()} is not a confidence from 0 to 1.")
+    if place := first_outside(values, 0, 1):
+        raise InputError(f"awake{place} is not a confidence from 0 to 1.")
     return values

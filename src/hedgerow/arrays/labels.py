@@ -2,9 +2,8 @@
 
 import hashlib
 import math
-from collections.abc import Iterable
 from numbers import Real
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -20,28 +19,35 @@ class Labels:
 
     A number is its own code, and None, NaN and "" have NaN. Any other label gets its first two
     bytes followed by a hash, so "ham" sorts before "spam" as 0 does before 1. The object is needed
-    only to decode; `Labels(old.known)` restores it.
+    only to decode.
 
     >>> labels = Labels()
     >>> labels.decode(labels.encode(["spam", None, "ham"], "outcomes"))
     array(['spam', None, 'ham'], dtype=object)
     """
 
-    def __init__(self, known: Iterable[Any] = ()) -> None:
+    def __init__(self) -> None:
         self._labels: dict[float, Any] = {}
         self._number_type: np.dtype | None = None
         self._has_text = False
-        self.encode(list(known), "known")
 
     @property
     def known(self) -> list[Any]:
         """The labels so far that are not their own code."""
         return [self._labels[code] for code in sorted(self._labels)]
 
-    @property
-    def number_type(self) -> np.dtype | None:
-        """The type in which numbers are decoded, once one was met."""
-        return self._number_type
+    def to_json(self) -> dict[str, Any]:
+        numbers = self._number_type
+        return {"known": self.known, "numbers": None if numbers is None else numbers.str}
+
+    @classmethod
+    def from_json(cls, data: dict[str, Any]) -> Self:
+        labels = cls()
+        for label in data["known"]:
+            labels.encode_one(_hashable(label), "a stored label")
+        if data["numbers"]:
+            labels.encode(np.zeros(1, data["numbers"]), "a stored label")
+        return labels
 
     def encode(self, values: Any, name: str) -> np.ndarray:
         """The codes of `values`, in their shape. Messages call them `name`."""
@@ -98,6 +104,10 @@ class Labels:
                 raise InputError(f"The labels {owner!r} and {label!r} share a code; rename one.")
         self._labels |= new
         self._has_text, self._number_type = has_text, number_type
+
+
+def _hashable(label: Any) -> Any:
+    return tuple(map(_hashable, label)) if isinstance(label, list) else label
 
 
 def _as_array(values: Any) -> np.ndarray:

@@ -107,7 +107,7 @@ class Mixture:
     def save(self, path: Destination) -> None:
         """Write one file, with the pending rounds, that replaces `path` whole or not at all."""
         extra = {
-            "labels": saving.labels_to_json(self._labels),
+            "labels": self._labels and self._labels.to_json(),
             "pending": list(self._pending.items()),
             "latest": self._latest,
             "in_step": self._in_step,
@@ -120,7 +120,7 @@ class Mixture:
         """The saved mixture. A rule or loss of your own needs its class in `custom`."""
         mixture = cls.__new__(cls)
         mixture._stream, extra = saving.load_stream(path, "Mixture", custom)
-        mixture._labels = saving.labels_from_json(extra["labels"])
+        mixture._labels = extra["labels"] and Labels.from_json(extra["labels"])
         mixture._pending = OrderedDict(extra["pending"])
         slots = set(range(len(mixture._stream.buffers["advice"])))
         mixture._free = sorted(slots.difference(mixture._pending.values()))

@@ -1,6 +1,6 @@
 """Replay whole arrays: `combine` blends forecasts, and `play` chooses among options."""
 
-import dataclasses
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -14,11 +14,38 @@ from hedgerow.arrays.inputs import (
     whole_number,
 )
 from hedgerow.arrays.labels import Labels
-from hedgerow.arrays.run import Run
 from hedgerow.forecasters.bank import Bank
 from hedgerow.forecasters.recipe import Recipe, offers
 from hedgerow.losses import Linear, Loss, ZeroOne
 from hedgerow.rules.base import Rule
+
+
+@dataclass(frozen=True)
+class Run:
+    """What `combine` and `play` return. Each array has a row per round."""
+
+    predictions: np.ndarray
+    """The combined forecasts, NaN where no expert was awake. From `play`: the learner's losses."""
+    weights: np.ndarray | None
+    """The weights that each round used; None with `keep_weights=False`."""
+    offsets: np.ndarray | None
+    """What each forecast adds to its weighted advice: 0 for a convex rule; None for labels."""
+    regret: np.ndarray
+    """The total loss so far beyond the best expert's, over the rounds in which it was awake."""
+    bound: np.ndarray | None
+    """The proven bound on `regret`; None where the theory does not cover the run."""
+    rate: np.ndarray | None
+    """The learning rate that each round played; None for a rule without a single one."""
+    bank: Bank = field(repr=False)
+    mistakes: np.ndarray | None = None
+    """Under zero_one loss: how many of the labels issued so far were wrong."""
+    expected_mistakes: np.ndarray | None = None
+    """Their mean over the draws, to which `regret` and `bound` refer. A vote draws nothing."""
+
+    @property
+    def state(self) -> Any:
+        """A copy of the rule's state after the last round."""
+        return self.bank.state()
 
 
 def combine(
@@ -55,7 +82,7 @@ def combine(
     run = _replay(recipe, advice, outcomes, keep_weights, lag, prior, awake)
     if labels is None:
         return run
-    return dataclasses.replace(run, predictions=labels.decode(run.predictions), offsets=None)
+    return replace(run, predictions=labels.decode(run.predictions), offsets=None)
 
 
 def play(
@@ -128,6 +155,15 @@ def _replay(
         mistakes=np.cumsum(abs(outputs.forecasts - outcomes) > 0) if has_labels else None,
         expected_mistakes=np.nancumsum(audit.charge) if has_labels else None,
     )
+
+
+def play_in_order(
+    bank: Bank, advice: np.ndarray, outcomes: np.ndarray, weights: np.ndarray
+) -> None:
+    """Teach the bank's one learner these rounds. Fills `weights`, unless it has no rows."""
+    schedule = Schedule(np.zeros(1, np.int64), np.array([0, 2 * len(advice)]))
+    outputs = Outputs(np.empty(len(advice)), np.empty((1, bank.memo_size)), weights, np.empty(0), 0)
+    bank.run(Rounds(advice, outcomes), schedule, outputs)
 
 
 def _carried_forward(regret: np.ndarray) -> np.ndarray:

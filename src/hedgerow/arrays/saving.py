@@ -1,4 +1,4 @@
-"""A stream and its labels in an archive: what `Mixture` and `Learner` save."""
+"""A stream in an archive: what `Mixture` and `Learner` save."""
 
 import json
 import math
@@ -10,7 +10,6 @@ import numpy as np
 from hedgerow._engine.driver import Rounds
 from hedgerow._engine.experts import JOINED_LATE
 from hedgerow.arrays.archive import read_archive, write_archive
-from hedgerow.arrays.labels import Labels
 from hedgerow.arrays.stream import Stream, empty_slots
 from hedgerow.errors import InputError
 from hedgerow.forecasters.bank import SEEN, Bank
@@ -60,40 +59,13 @@ def load_stream(
         raise InputError(f"{path} is damaged: its pending rounds do not fit its rule.")
     if is_outdated:
         slots = [slot for _, slot in header["extra"].get("pending", ())]
-        advice, outcomes, confidence = (
-            buffers[n][slots] for n in ("advice", "outcomes", "confidence")
-        )
-        rounds, lanes = (
-            Rounds(advice, outcomes, confidence=confidence),
-            np.zeros(len(slots), np.int64),
-        )
+        waiting = {name: buffers[name][slots] for name in ("advice", "outcomes", "confidence")}
+        rounds, lanes = Rounds(**waiting), np.zeros(len(slots), np.int64)
         buffers["memos"][slots] = bank.renewed_memos(memos[slots], versions, rounds, lanes)
         if bank.arrays()[SEEN].any():  # the regret goes on, so no bound covers it any more
             bank.arrays()["experts.totals"][0, JOINED_LATE], claim = True, math.nan
         announce_restart(path)
     return Stream(bank, buffers, regret, claim), header["extra"]
-
-
-def labels_to_json(labels: Labels | None) -> dict[str, Any] | None:
-    if labels is None:
-        return None
-    numbers = labels.number_type
-    return {"known": labels.known, "numbers": None if numbers is None else numbers.str}
-
-
-def labels_from_json(data: dict[str, Any] | None) -> Labels | None:
-    if data is None:
-        return None
-    labels = Labels()
-    for label in data["known"]:
-        labels.encode_one(_hashable(label), "a stored label")
-    if data["numbers"]:
-        labels.encode(np.zeros(1, data["numbers"]), "a stored label")
-    return labels
-
-
-def _hashable(label: Any) -> Any:
-    return tuple(map(_hashable, label)) if isinstance(label, list) else label
 
 
 def _layout(arrays: dict[str, np.ndarray]) -> dict[str, Any]:

@@ -13,7 +13,6 @@ mean of those awake (for labels, their vote) stands in for it; a sequence must s
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -21,7 +20,7 @@ from numpy.typing import ArrayLike
 
 from hedgerow import losses
 from hedgerow._engine.experts import LARGEST
-from hedgerow.arrays.inputs import advice_and_outcomes
+from hedgerow.arrays.inputs import advice_and_outcomes, whole_number
 from hedgerow.arrays.labels import Labels
 from hedgerow.errors import InputError
 from hedgerow.evaluation import solvers
@@ -81,8 +80,7 @@ def best_sequence(
     advice: ArrayLike, outcomes: ArrayLike, loss: Any = "square", *, switches: int
 ) -> Oracle:
     """The best way to follow one awake expert at a time, changing at most `switches` times."""
-    if not isinstance(switches, Integral) or switches < 0:
-        raise InputError(f"switches is {switches!r}: give a whole number, at least 0")
+    whole_number(switches, "switches", least=0)
     history = _History(advice, outcomes, loss)
     edges = np.array([0, len(history.outcomes)])
     followed = cheapest_sequences(history.losses(history.advice), edges, switches)

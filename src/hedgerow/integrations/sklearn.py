@@ -11,6 +11,7 @@ from hedgerow import losses
 from hedgerow._engine.driver import Outputs, Rounds, Schedule
 from hedgerow.arrays.inputs import numbers, prior_weights
 from hedgerow.arrays.labels import Labels
+from hedgerow.arrays.replay import play_in_order
 from hedgerow.errors import InputError
 from hedgerow.forecasters.bank import Bank, Recipe
 from hedgerow.options import DEFAULT_RULE
@@ -45,10 +46,7 @@ class _Experts(BaseEstimator):
             recipe = Recipe(self.rule, self.loss, self.gradient)
             bank = Bank(recipe, prior_weights(self.prior, advice.shape[1]))
         bank = bank.grown(1, 1, 1)
-        schedule = Schedule(np.zeros(1, np.int64), np.array([0, 2 * len(advice)]))
-        memo, no_weights = np.empty((1, bank.memo_size)), np.empty((0, advice.shape[1]))
-        outputs = Outputs(np.empty(len(advice)), memo, no_weights, np.empty(0), 0)
-        bank.run(Rounds(advice, outcomes), schedule, outputs)
+        play_in_order(bank, advice, outcomes, weights=np.empty((0, advice.shape[1])))
         self.bank_ = bank
 
     def _issue(self, advice: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

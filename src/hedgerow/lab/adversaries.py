@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from hedgerow.arrays.inputs import whole_number
 from hedgerow.arrays.learner import Learner
 from hedgerow.lab import sequences
 from hedgerow.lab.trials import final_regret, labelled, summarised, tuned
@@ -20,7 +21,7 @@ def adversary(rule: Any, rounds: int, experts: int = 4) -> np.ndarray:
     The heaviest experts lose 1, until they hold half the weight, and the others 0. So the learner
     loses at least 1/2 a round. Rules are deterministic: `hr.play(losses, rule)` replays the game.
     """
-    sequences.require_count("rounds", rounds)
+    whole_number(rounds, "rounds")
     learner = Learner(experts, rule)
     losses = np.zeros((rounds, experts))
     for row in losses:
@@ -44,10 +45,9 @@ def lower_bounds(
     `halving_survivors` has `experts` experts, rounded down to 2^n, and lasts n rounds.
     `opposite_experts` has two, and lasts `rounds`.
     """
-    sequences.require_count("rounds", rounds)
-    sequences.require_count("experts", experts, 2)
-    sequences.require_count("repeats", repeats)
-    halvings = int(experts).bit_length() - 1
+    whole_number(rounds, "rounds")
+    halvings = whole_number(experts, "experts", least=2).bit_length() - 1
+    whole_number(repeats, "repeats")
     games: list[tuple[str, Any, int, float]] = [
         ("halving_survivors", sequences.halving_survivors, 2**halvings, halvings / 2),
         ("opposite_experts", sequences.opposite_experts, rounds, _coin_regret(rounds)),

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from hedgerow.arrays.inputs import whole_number
 from hedgerow.errors import InputError
 from hedgerow.lab import sequences
 from hedgerow.lab.adversaries import adversary
@@ -80,11 +81,11 @@ def price_of_robustness(
     contenders = labelled(RULES if rules is None else rules)
     kinds = [data] if isinstance(data, str) else list(dict.fromkeys(data))
     lengths = sorted(set(np.atleast_1d(rounds).tolist()))
-    sequences.require_count("repeats", repeats)
+    whole_number(repeats, "repeats")
     if not kinds or not lengths:
         raise InputError("Give at least one kind of data and one number of rounds.")
     for length in lengths:
-        sequences.require_count("rounds", length)
+        whole_number(length, "rounds")
     rows = [
         {"rule": name, "data": kind, "rounds": length}
         | summarised(_regrets(tuned(rule, length), kind, length, repeats, seed))

@@ -1,10 +1,10 @@
 """The classic tables of losses. Each is a (rounds, experts) array in [0, 1] for `hr.play`."""
 
 from collections.abc import Sequence
-from numbers import Integral
 
 import numpy as np
 
+from hedgerow.arrays.inputs import whole_number
 from hedgerow.errors import InputError
 
 
@@ -13,7 +13,7 @@ def perfect_expert(rounds: int, experts: int = 4) -> np.ndarray:
 
     Follow the Leader's regret is 1/2 + ... + 1/experts, its worst with a perfect expert.
     """
-    require_count("experts", experts, 2)
+    whole_number(experts, "experts", least=2)
     column = np.arange(1, experts + 1)
     return ((column <= _times(rounds)[:, None]) & (column < experts)).astype(float)
 
@@ -22,7 +22,7 @@ def bernoulli(
     rounds: int, means: Sequence[float] = (0.1, 0.2, 0.3, 0.4), seed: int = 0
 ) -> np.ndarray:
     """Independent losses of 0 or 1: expert k errs with probability `means[k]`."""
-    require_count("rounds", rounds)
+    whole_number(rounds, "rounds")
     if len(means) == 0 or not all(0 <= mean <= 1 for mean in means):
         raise InputError(f"means is {means!r}: give each expert a probability from 0 to 1")
     return (np.random.default_rng(seed).random((rounds, len(means))) < means).astype(float)
@@ -35,8 +35,8 @@ def alternating(rounds: int) -> np.ndarray:
 
 def switching(rounds: int, experts: int = 4, switches: int = 3, seed: int = 0) -> np.ndarray:
     """The good expert changes at even intervals. It errs one time in ten, the rest one in two."""
-    require_count("experts", experts, 2)
-    require_count("switches", switches, 0)
+    whole_number(experts, "experts", least=2)
+    whole_number(switches, "switches", least=0)
     good = (_times(rounds) - 1) * (switches + 1) // rounds % experts
     means = np.where(good[:, None] == np.arange(experts), 0.1, 0.5)
     return (np.random.default_rng(seed).random(means.shape) < means).astype(float)
@@ -47,15 +47,14 @@ def halving_survivors(experts: int, seed: int = 0) -> np.ndarray:
 
     One expert stays perfect, yet with 2^n experts every rule expects to lose 1/2 a round.
     """
-    require_count("experts", experts, 2)
-    rounds = int(experts).bit_length() - 1
+    rounds = whole_number(experts, "experts", least=2).bit_length() - 1
     votes = np.arange(experts) >> np.arange(rounds)[:, None] & 1
     return (votes != _coins(rounds, seed)[:, None]).astype(float)
 
 
 def opposite_experts(rounds: int, seed: int = 0) -> np.ndarray:
     """A fair coin picks which of two experts errs: any rule expects regret sqrt(rounds / 2 pi)."""
-    require_count("rounds", rounds)
+    whole_number(rounds, "rounds")
     return _one_errs(_coins(rounds, seed))
 
 
@@ -92,14 +91,8 @@ def middle_rate(rounds: int = 50_000) -> np.ndarray:
     return (1 - wobble) * large + wobble * small
 
 
-def require_count(name: str, value: int, least: int = 1) -> None:
-    if not isinstance(value, Integral) or value < least:
-        raise InputError(f"{name} is {value!r}: give a whole number, at least {least}")
-
-
 def _times(rounds: int) -> np.ndarray:
-    require_count("rounds", rounds)
-    return np.arange(1, rounds + 1)
+    return np.arange(1, whole_number(rounds, "rounds") + 1)
 
 
 def _coins(rounds: int, seed: int) -> np.ndarray:

@@ -6,20 +6,17 @@ given, and one from `play` its `losses=`; `names=` names the experts.
 """
 
 import dataclasses
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from hedgerow.arrays.inputs import whole_number
-from hedgerow.arrays.replay import play
-from hedgerow.arrays.run import Run
-from hedgerow.lab import rates as lab_rates
-from hedgerow.lab.trials import labelled, tuned
-from hedgerow.report import accuracy, experiments, forecasts
+from hedgerow.arrays.replay import Run
+from hedgerow.report import accuracy, forecasts
 from hedgerow.report import weights as weighing
 from hedgerow.report.drawing import Figure
+from hedgerow.report.experiments import played_rate, regret_by_rate, regret_by_rule, regret_of_run
 from hedgerow.report.sources import Arrays, as_view
 from hedgerow.report.study import Study
 
@@ -78,7 +75,7 @@ def regret(source: Any, series: Any = None, **arrays: Unpack[Arrays]) -> "LayerC
     A run without its arrays shows its regret against the best expert, and any proven bound.
     """
     if isinstance(source, Run) and not arrays and series is None:
-        return experiments.regret(source).chart()
+        return regret_of_run(source)
     return _draw(accuracy.regret, as_view(source, **arrays), series)
 
 
@@ -102,28 +99,6 @@ def coverage(source: Any, series: Any = None) -> "LayerChart":
 def gain_by_series(source: Any) -> "LayerChart":
     """A histogram of a panel's series, by their loss relative to the plain mean's."""
     return _draw(accuracy.spread, as_view(source), None)
-
-
-def regret_by_rule(
-    losses: ArrayLike, rules: Sequence[Any] | Mapping[str, Any] = ("ftl", "adahedge", "llr")
-) -> "LayerChart":
-    """Regret over time for several rules, each played on `losses` (rounds, experts)."""
-    rounds = len(np.atleast_1d(losses))
-    runs = {
-        name: play(losses, tuned(rule, rounds), keep_weights=False)
-        for name, rule in labelled(rules).items()
-    }
-    return experiments.regret_of_rules(runs).chart()
-
-
-def regret_by_rate(losses: ArrayLike, rates: ArrayLike = lab_rates.RATES) -> "LayerChart":
-    """Hedge's final regret on `losses` (rounds, experts) against its learning rate."""
-    return experiments.regret_by_rate(lab_rates.regret_by_rate(losses, rates)).chart()
-
-
-def played_rate(run: Run) -> "LayerChart":
-    """The learning rate that a rule such as LLR played in each round."""
-    return experiments.played_rate(run).chart()
 
 
 def _draw(

@@ -1,40 +1,50 @@
 """Pictures of array runs and of the lab's experiments."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import polars as pl
+from numpy.typing import ArrayLike
 
-from hedgerow.arrays.run import Run
+from hedgerow.arrays.replay import Run, play
 from hedgerow.errors import InputError
+from hedgerow.lab import rates as lab_rates
+from hedgerow.lab.trials import labelled, tuned
 from hedgerow.report import drawing
 from hedgerow.report.drawing import COLOURS, DASHED, GREY, INK, ORANGE, Figure, Pen
 from hedgerow.report.study import frame
 from hedgerow.report.timeline import thin
 
+if TYPE_CHECKING:
+    from altair import LayerChart
+
 _POINTS_PER_CURVE = 1000
 _DASHES = (drawing.SOLID, DASHED, (2, 3), (10, 4))
 
 
-def regret(run: Run) -> Figure:
+def regret_of_run(run: Run) -> "LayerChart":
     curves, pens = {"regret": run.regret}, {"regret": Pen("regret", INK, width=2)}
     if run.bound is not None:
         curves["bound"], pens["bound"] = run.bound, Pen("proven bound", ORANGE, DASHED)
     return _over_rounds("Cumulative regret", curves, pens)
 
 
-def regret_of_rules(runs: Mapping[str, Run]) -> Figure:
-    curves = {f"r{k}": run.regret for k, run in enumerate(runs.values())}
-    pens = {}  # Dashes differ too, as rules often agree and would hide each other.
-    for k, name in enumerate(runs):
+def regret_by_rule(
+    losses: ArrayLike, rules: Sequence[Any] | Mapping[str, Any] = ("ftl", "adahedge", "llr")
+) -> "LayerChart":
+    """Regret over time for several rules, each played on `losses` (rounds, experts)."""
+    rounds, curves, pens = len(np.atleast_1d(losses)), {}, {}
+    for k, (name, rule) in enumerate(labelled(rules).items()):
+        curves[f"r{k}"] = play(losses, tuned(rule, rounds), keep_weights=False).regret
+        # Dashes differ too, as rules often agree and would hide each other.
         lap, place = divmod(k, len(COLOURS))
-        pens[f"r{k}"] = Pen(
-            drawing.short(str(name)), COLOURS[place], _DASHES[(lap + place) % len(_DASHES)], 2
-        )
+        dash = _DASHES[(lap + place) % len(_DASHES)]
+        pens[f"r{k}"] = Pen(drawing.short(str(name)), COLOURS[place], dash, 2)
     return _over_rounds("Regret by rule", curves, pens)
 
 
-def played_rate(run: Run) -> Figure:
+def played_rate(run: Run) -> "LayerChart":
+    """The learning rate that a rule such as LLR played in each round."""
     if run.rate is None:
         raise InputError("This rule plays no single learning rate. Try llr, adahedge or flipflop.")
     rates, ceiling = _on_log_axis(run.rate)
@@ -48,11 +58,12 @@ def played_rate(run: Run) -> Figure:
     }
     note = "An infinite rate follows the leader."
     data = frame({"round": kept + 1, "rate": rates[kept]})
-    return Figure("The learning rate played", note, data, [line])
+    return Figure("The learning rate played", note, data, [line]).chart()
 
 
-def regret_by_rate(curve: pl.DataFrame) -> Figure:
-    """`curve` is what `lab.regret_by_rate` returns."""
+def regret_by_rate(losses: ArrayLike, rates: ArrayLike = lab_rates.RATES) -> "LayerChart":
+    """Hedge's final regret on `losses` (rounds, experts) against its learning rate."""
+    curve = lab_rates.regret_by_rate(losses, rates)
     rates, ceiling = _on_log_axis(curve["rate"].to_numpy())
     pens = {
         "regret": Pen("regret", INK, width=2),
@@ -66,7 +77,8 @@ def regret_by_rate(curve: pl.DataFrame) -> Figure:
     }
     note = "Hedge at each fixed rate. Circles mark the valleys."
     data = curve.with_columns(rate=rates)
-    return Figure("Regret against the rate", note, data, [drawing.lines(pens, x, y), valleys])
+    layers = [drawing.lines(pens, x, y), valleys]
+    return Figure("Regret against the rate", note, data, layers).chart()
 
 
 def _on_log_axis(rates: np.ndarray) -> tuple[np.ndarray, float]:
@@ -84,9 +96,12 @@ def _rate_axis(rates: np.ndarray, ceiling: float) -> drawing.Spec:
     return drawing.value_axis("rate", "learning rate", type="log") | {"axis": axis}
 
 
-def _over_rounds(title: str, curves: Mapping[str, np.ndarray], pens: Mapping[str, Pen]) -> Figure:
+def _over_rounds(
+    title: str, curves: Mapping[str, np.ndarray], pens: Mapping[str, Pen]
+) -> "LayerChart":
     kept = thin(list(curves.values()), _POINTS_PER_CURVE * min(len(curves), 4))
     data = frame({"round": kept + 1} | {key: curve[kept] for key, curve in curves.items()})
     x, y = drawing.time_axis(False, "round", "round"), drawing.value_axis("value", "regret")
     note = "The total loss so far beyond that of the best expert so far."
-    return Figure(title, note, data, [drawing.level_line("y", 0), drawing.lines(pens, x, y)])
+    layers = [drawing.level_line("y", 0), drawing.lines(pens, x, y)]
+    return Figure(title, note, data, layers).chart()

@@ -8,7 +8,7 @@ import polars as pl
 
 from hedgerow.arrays.inputs import numbers
 from hedgerow.arrays.labels import Labels
-from hedgerow.arrays.run import Run
+from hedgerow.arrays.replay import Run
 from hedgerow.errors import InputError
 from hedgerow.losses import Linear, ZeroOne, resolve
 from hedgerow.options import Settings

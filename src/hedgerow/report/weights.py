@@ -42,7 +42,8 @@ def weights(study: Study, chosen: np.ndarray | None = None, periods: int = PERIO
     pens = {f"w{k}": drawing.expert_pen(name, majors) for k, name in enumerate(majors)}
     if minors := [name for name in study.experts if name not in majors]:
         teams.append(minors)
-        pens["others"] = Pen(_others(minors), PALE)
+        label = f"{len(minors):,} others" if len(minors) > 1 else drawing.short(minors[0])
+        pens["others"] = Pen(label, PALE)
     _, sums = _weights_by_group(study, teams, groups, count, rows)
     answered = _answered(study, groups, count, rows)
     cells = np.flatnonzero(answered)
@@ -118,10 +119,6 @@ def _require_weights(study: Study) -> None:
     weights, answered = study.view.weights.to_series(), study.view.combined.count()
     if answered and not weights.count():
         raise InputError("This run kept no weights. Make it with keep_weights=True.")
-
-
-def _others(names: Sequence[str]) -> str:
-    return f"{len(names):,} others" if len(names) > 1 else drawing.short(names[0])
 
 
 def _has_offset(study: Study) -> bool:

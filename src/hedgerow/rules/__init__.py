@@ -35,12 +35,9 @@ NAMED = {
     "optimistic_hedge": "optimistic_hedge.OptimisticHedge",
     "aggregating": "aggregating.Aggregating",
 }
-# Rules that have no defaults, and so no name.
-UNNAMED: list[str] = [
-    "stacked.Stacked",
-]
 
-CLASSES = {place.partition(".")[2]: place for place in (*NAMED.values(), *UNNAMED)}
+# Stacked has no defaults, and so no name.
+CLASSES = {place.partition(".")[2]: place for place in (*NAMED.values(), "stacked.Stacked")}
 
 __all__ = [
     "Experts",

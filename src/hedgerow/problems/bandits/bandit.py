@@ -11,7 +11,7 @@ import numpy as np
 
 from hedgerow._engine.state import learned_arrays
 from hedgerow.arrays.archive import read_archive, write_archive
-from hedgerow.arrays.inputs import numbers, whole_number
+from hedgerow.arrays.inputs import first_outside, numbers, whole_number
 from hedgerow.errors import InputError
 from hedgerow.forecasters.parts import announce_restart, is_current
 from hedgerow.problems.bandits import steps
@@ -148,9 +148,8 @@ class Bandit(abc.ABC):
         table = numbers(rewards, "rewards", "(rounds, arms)")
         if table.shape[1] != self.arms:
             raise InputError(f"rewards has {table.shape[1]} columns, for {self.arms} arms.")
-        if table.size and not (self._low <= table.min() and table.max() <= self._high):
-            t, arm = np.argwhere(~((table >= self._low) & (table <= self._high)))[0]
-            raise self._out_of_range(f"rewards[{t}, {arm}]", float(table[t, arm]))
+        if place := first_outside(table, self._low, self._high):
+            raise self._out_of_range(f"rewards{place}", float(table[*place]))
         return table
 
     def _replay(

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from hedgerow._engine.experts import LARGEST
-from hedgerow.arrays.inputs import numbers, whole_number
+from hedgerow.arrays.inputs import first_outside, numbers, whole_number
 from hedgerow.errors import InputError
 from hedgerow.rules.helpers import domains
 
@@ -16,9 +16,8 @@ def vector(values: Any, name: str, size: int | None = None) -> np.ndarray:
     array = numbers(values, name, "(dimensions,)").copy()
     if len(array) == 0 or size not in (None, len(array)):
         raise InputError(f"{name} has {len(array)} entries; it needs {size or 'at least 1'}.")
-    if not (is_fine := np.abs(array) <= LARGEST).all():
-        place = is_fine.argmin()
-        raise InputError(f"{name}[{place}] is {array[place]}; it must be finite and within 1e60.")
+    if place := first_outside(array, -LARGEST, LARGEST):
+        raise InputError(f"{name}{place} is {array[*place]}; it must be finite and within 1e60.")
     return array
 
 

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hedgerow.arrays.inputs import numbers
+from hedgerow.arrays.inputs import first_outside, numbers
 from hedgerow.errors import InputError, Row
 
 LARGEST_MOVE = 1e9
@@ -35,7 +35,7 @@ def market(data: Any, prices: bool = False, time_col: str | None = None) -> Mark
         values, days = values[order.to_numpy()], days.gather(order)
     if prices:
         values, days = values[1:] / values[:-1], None if days is None else days[1:]
-        if not (values.min() >= 1 / LARGEST_MOVE and values.max() <= LARGEST_MOVE):
+        if first_outside(values, 1 / LARGEST_MOVE, LARGEST_MOVE):
             asset = np.abs(np.log(values)).max(axis=0).argmax()
             cause = "Column {column!r} moves over 1e9-fold in a day."
             raise InputError(cause, "correct it", column=_column(assets, asset))
@@ -96,9 +96,9 @@ def _index_dates(table: Any) -> Any:
 
 def _check_values(values: np.ndarray, assets: tuple[str, ...] | None, prices: bool) -> None:
     largest = 1e150 if prices else LARGEST_MOVE
-    if values.min() >= 1 / largest and values.max() <= largest:
+    if not (place := first_outside(values, 1 / largest, largest)):
         return
-    row, asset = np.argwhere(~((values >= 1 / largest) & (values <= largest)))[0]
+    row, asset = place
     value = values[row, asset]
     if np.isnan(value):
         filler = "repeat the last price" if prices else "give 1"

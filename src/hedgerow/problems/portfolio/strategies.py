@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hedgerow._engine.driver import Outputs, Rounds, Schedule
+from hedgerow.arrays.replay import play_in_order
 from hedgerow.errors import InputError
 from hedgerow.forecasters.bank import Bank
 from hedgerow.forecasters.blend import Blend
@@ -111,10 +111,6 @@ def _blend(rule: str | Rule, relatives: np.ndarray) -> np.ndarray:
             f"short. Use one of {', '.join(NAMED)}."
         )
     bank, weights = bank.grown(1, 1, 1), np.empty((days + 1, assets))
-    for rows, out in (relatives, weights[:-1]), (np.ones((1, assets)), weights[-1:]):
-        bank.run(
-            Rounds(rows, np.zeros(len(rows))),
-            Schedule(np.zeros(1, np.int64), np.array([0, 2 * len(rows)])),
-            Outputs(np.empty(len(rows)), np.empty((len(rows), 0)), out, np.empty(0)),
-        )
+    play_in_order(bank, relatives, np.zeros(days), weights[:-1])
+    play_in_order(bank, np.ones((1, assets)), np.zeros(1), weights[-1:])
     return weights

@@ -1,6 +1,5 @@
 """Cover's universal portfolio, on a sample of the constant rebalancings."""
 
-import numbers
 from dataclasses import dataclass
 
 import numpy as np
@@ -34,8 +33,7 @@ class Universal:
         whole_number(self.samples, "samples")
         if not 0.01 <= self.concentration <= 1e6:
             raise InputError(f"concentration is {self.concentration}; it must be from 0.01 to 1e6.")
-        if not (isinstance(self.seed, numbers.Integral) and self.seed >= 0):
-            raise InputError(f"seed is {self.seed!r}; it must be a whole number, 0 or more.")
+        whole_number(self.seed, "seed", least=0)
 
     def portfolios(self, assets: int) -> np.ndarray:
         """The sample, with a row per rebalancing."""

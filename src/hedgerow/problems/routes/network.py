@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hedgerow._engine.experts import LARGEST
-from hedgerow.arrays.inputs import numbers
+from hedgerow.arrays.inputs import first_outside, numbers
 from hedgerow.errors import InputError
 
 
@@ -65,10 +65,9 @@ class Network:
             raise InputError(
                 f"A day has {costs.shape[1]} costs, but there are {len(self.edges)} edges."
             )
-        lowest = -LARGEST if may_be_negative else 0.0
-        if not costs.size or (lowest <= costs.min() and costs.max() <= LARGEST):
+        if not (place := first_outside(costs, -LARGEST if may_be_negative else 0.0, LARGEST)):
             return
-        day, edge = np.argwhere(~((costs >= lowest) & (costs <= LARGEST)))[0]
+        day, edge = place
         remedy = (
             "with cycles, or with the perturbed leader, no cost may be negative"
             if -LARGEST <= costs[day, edge] < 0
