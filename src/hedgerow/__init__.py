@@ -3,12 +3,13 @@
 import importlib
 from typing import Any
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Public names load on first use, so that `hedgerow --help` imports neither Numba nor Polars.
 # `__init__.pyi` shows them to type checkers and editors.
 _NAMES = {
     "Combiner": "combiner",
+    "AlertError": "errors",
     "InputError": "errors",
     "Learner": "arrays.learner",
     "Mixture": "arrays.mixture",

@@ -11,6 +11,7 @@ from hedgerow.arrays.replay import combine as combine
 from hedgerow.arrays.replay import play as play
 from hedgerow.combiner import Combiner as Combiner
 from hedgerow.combiner import backtest as backtest
+from hedgerow.errors import AlertError as AlertError
 from hedgerow.errors import InputError as InputError
 from hedgerow.evaluation import oracles as oracles
 from hedgerow.io.demo import demo_table as demo_table

@@ -82,8 +82,8 @@ class Combiner:
             redo: Make this run in place of the latest one, unless it is for a later day.
             accept: Go on despite an alert that would stop the run.
             fail_on: More kinds of alert that stop the run, or `"any"`.
-            experts: New columns that are models, whatever they look like.
-            ignore: New columns to carry along, in this run and later ones.
+            experts: Columns that are models from now on, whatever they look like.
+            ignore: Columns to carry along from now on.
             shards: For a Dask or Spark DataFrame, whose result is lazy: into how many parts to
                 split the series. The first run settles it.
         """

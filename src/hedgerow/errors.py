@@ -45,6 +45,7 @@ class InputError(ValueError):
 
     Attributes:
         row, column: The first that the message is about, or None.
+        table: What `row` counts: "forecasts" or "actuals" from 0, or the lines of a "file".
         option: The first option that it names, or None.
         facts: All that fills the templates.
     """
@@ -59,6 +60,10 @@ class InputError(ValueError):
     @property
     def row(self) -> int | None:
         return next((int(row.number) for row in self.rows), None)
+
+    @property
+    def table(self) -> str | None:
+        return next((row.table for row in self.rows), None)
 
     @property
     def rows(self) -> list[Row]:

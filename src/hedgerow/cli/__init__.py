@@ -71,8 +71,8 @@ def main(arguments: list[str] | None = None) -> None:
         flags = flags_of(app, arguments)
         option = next(iter(error.options(partial(as_flag, flags))), None)
         alerts = [asdict(alert) for alert in getattr(error, "alerts", ())]
-        message = spelled(error, flags)
-        _fail(message, arguments, row=error.row, column=error.column, option=option, alerts=alerts)
+        where = {name: getattr(error, name) for name in ("row", "table", "column")}
+        _fail(spelled(error, flags), arguments, **where, option=option, alerts=alerts)
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
         _fail(f"{place}{error.strerror or error}", arguments)
@@ -90,8 +90,10 @@ def flags_of(command: Any, arguments: list[str]) -> set[str]:
 def _fail(message: str, arguments: list[str], status: int = 1, **facts: Any) -> None:
     say(f"Error: {message}", aside=True)
     if "--json" in arguments:
-        nothing: dict[str, Any] = {"row": None, "column": None, "option": None, "alerts": []}
-        say_json({"error": message, **nothing, **facts, "saved": False, "written": []})
+        nothing: dict[str, Any] = dict.fromkeys(("row", "table", "column", "option"))
+        say_json(
+            {"error": message, **nothing, "alerts": [], **facts, "saved": False, "written": []}
+        )
     sys.exit(status)
 
 

@@ -48,8 +48,8 @@ def command(
     ] = False,
     accept: Accept = False,
     fail_on: FailOn = None,
-    experts: Annotated[list[str] | None, option("NAMES", "New columns that are models.")] = None,
-    ignore: Annotated[list[str] | None, option("NAMES", "New columns to carry along.")] = None,
+    experts: Annotated[list[str] | None, option("NAMES", "Models from now on.")] = None,
+    ignore: Annotated[list[str] | None, option("NAMES", "Carry along from now on.")] = None,
     dry_run: DryRun = False,
     json: Json = False,
     wait: Wait = WAIT_SECONDS,
@@ -110,8 +110,9 @@ def _read(
     from hedgerow.io.files.header import respelled
 
     settings, state = combiner.settings, combiner.ledgers[0].state
-    experts = [*settings.experts, *experts, *state.experts] if experts else list(settings.experts)
-    ignored = {*settings.ignore, *ignore, *state.ignored} - {*experts, *state.experts}
+    experts = [*settings.experts, *experts]
+    experts += sorted(state.experts - state.ignored - set(ignore)) if experts else []
+    ignored = {*settings.ignore, *ignore, *state.ignored} - {*experts}
     table = files.read_forecasts(file, replace(settings, experts=experts, ignore=ignored))
     if table.is_empty():
         raise InputError(f"{file} has a header but no rows. Leave it out to send only actuals.")

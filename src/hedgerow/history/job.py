@@ -132,13 +132,16 @@ class Job:
         is_old = opening is None and any(plan.is_old for plan in plans)
         seen = frozenset().union(*(plan.seen for plan in plans))
         dates = calendar.merged([survey.dates for survey in surveys])
-        if not self.ledgers[0].state.tracks:
+        if is_first := not self.ledgers[0].state.tracks:
             self._check_first_run(surveys, dates)
         if suspects := self._suspects(seen):
             samples = [survey.sample for survey in surveys if survey.sample is not None]
             screening.refuse_non_forecasts(samples, suspects, takes_labels(settings))
-        if settings.delay is None and settings.known_col is None:
-            calendar.refuse_open_periods(dates, lead.calendar.times, lead.time_kind, lead.zone)
+        if settings.delay is None and settings.known_col is None and (is_first or not self.accept):
+            # Later on, it is too late to give a delay.
+            more = ["if they are known at their time, go on with {accept:True}"] * (not is_first)
+            earlier = lead.calendar.times
+            calendar.refuse_open_periods(dates, earlier, lead.time_kind, lead.zone, *more)
         observed = max(survey.observed for survey in surveys)
         after, found = calendar.go_on(lead.calendar, dates, observed, lead.time_kind, lead.zone)
         closings = [plan.closing for plan in plans if plan.closing is not None and not is_repeat]

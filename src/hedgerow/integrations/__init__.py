@@ -1,1 +1,1 @@
-"""Thin, optional adapters: scikit-learn, river, Dask, Spark, and data larger than memory."""
+"""Thin, optional adapters: scikit-learn and river."""

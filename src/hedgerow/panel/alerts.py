@@ -11,10 +11,10 @@ from hedgerow.io.times import NEVER
 from hedgerow.panel.run import Batch, Reading
 from hedgerow.panel.state import Track
 from hedgerow.panel.summary import Alert, series_names
-from hedgerow.panel.watch import HIGH
+from hedgerow.panel.watch import HIGH, WIDEST_SWING
 
 _ODD, _JUMP = 5.0, 30.0  # times beyond the sizes that a series has had
-_STEADY = 4.0  # the widest swing of a series that is steady
+_STEADY = 4.0  # a wider swing makes room for its square
 _RARE = 0.2  # so that the probability of a rare event may rise to 1
 _WILD = 10.0  # times as far from the models' median as half of them are
 _FEWEST_CUTOFFS, _STUCK_RUNS, _FEWEST_OUTCOMES = 3, 3, 8
@@ -22,13 +22,13 @@ _MOST_NAMED, _SAMPLE, _NO_SAMPLE = 5, 2048, np.empty((3, 0))
 
 _WHERE = "in {hits:,} of {total:,} series"
 _SENTENCES = {
-    "empty": "No model has a forecast in {hits:,} of {total:,} rows",
+    "empty": "No model has a forecast for {hits:,} of {total:,} rows, in some series",
     "jump": f"The {{}} are over {_JUMP:g} times larger or smaller than usual {_WHERE}",
     "odd": f"The {{}} are far outside their usual range {_WHERE}",
     "wild": f"Model {{!r}} is far from all the others {_WHERE}",
     "stuck": f"Model {{!r}} has stopped changing {_WHERE}",
     "overdue": "Outcomes have stopped coming for {hits:,} series",
-    "unmatched": "No forecast was ever made for the series of {hits:,} actuals",
+    "unmatched": "Some actuals ({hits:,}) are for series that were never forecast",
 }
 
 
@@ -135,12 +135,14 @@ def _of_sizes(
 ) -> list[Count]:
     latest, cutoffs, high, peak, swing = track.sizes[series].T
     judged = (cutoffs >= _FEWEST_CUTOFFS) & (high > 0) & ~np.isnan(lower)
-    # A steady series is held to its latest level. Any other can only rise beyond all that it was.
-    is_steady = swing < _STEADY
-    rises = lower / np.where(is_steady, latest, np.maximum(high, _RARE))
+    # A step is judged beside the series' own steps, and a rise also beside all that it has been.
+    step = np.minimum(np.fmax(lower / latest, latest / upper), WIDEST_SWING)
+    step /= np.maximum((swing / _STEADY) ** 2, 1)
+    rise = np.where(cutoffs >= 2 * _FEWEST_CUTOFFS, lower / np.maximum(high, _RARE), 0)
     if what == "outcomes":  # What is hard to forecast, such as a rare sale, dwarfs its forecasts.
-        rises[(peak == 0) | (~is_steady & (lower <= _ODD * peak))] = 0
-    factor = np.where(judged, np.fmax(rises, np.where(is_steady, latest / upper, 0)), 0)
+        rise[lower <= 2 * _ODD * peak] = 0
+        judged &= peak > 0
+    factor = np.where(judged, np.fmax(step, rise), 0)
     # Outcomes of 0 are a day off, not another unit.
     jumps = (factor > _JUMP) & ((upper > 0) | (what == "forecasts"))
     return [
@@ -172,7 +174,7 @@ def _unmatched(shards: Sequence[Signs], cutoff: int | None, has_learned: bool) -
     is_warming_up = not has_learned and all(each.early for each in shards)
     if sent and is_starved and not is_warming_up and not any(each.matched for each in shards):
         message = (
-            f"None of the {sent:,} actuals has the series and the time of a forecast, while "
+            f"Of the actuals ({sent:,}), none has the series and the time of a forecast, while "
             "forecasts wait for theirs. The ids, or the times or their zone, may be spelled in "
             "another way."
         )

@@ -72,8 +72,13 @@ def go_on(
     return Calendar(latest[0], step, [int(time) for time in recent[-_KEPT_TIMES:]]), alerts
 
 
-def refuse_open_periods(dates: Dates, earlier: Sequence[int], kind: str, zone: str | None) -> None:
-    """If times name periods by their start, a period's total is not known until it is over."""
+def refuse_open_periods(
+    dates: Dates, earlier: Sequence[int], kind: str, zone: str | None, *more: str
+) -> None:
+    """If times name periods by their start, a period's total is not known until it is over.
+
+    `more` are remedies.
+    """
     ticks = np.union1d(dates.times, np.array(earlier, np.int64))
     inside = np.setdiff1d(dates.cutoffs, ticks, True)
     if kind == times.INTEGERS or len(ticks) < 2 or not len(inside) or not len(dates.outcomes):
@@ -95,6 +100,7 @@ def refuse_open_periods(dates: Dates, earlier: Sequence[int], kind: str, zone: s
                 'pass {delay:"' + length + '"} if outcomes are totals',
                 "pass {delay:0} if they are known at their time",
                 "leave out the outcomes of each {period} until it is over",
+                *more,
                 period=period,
                 given=times.show(inside[is_open.argmax()], kind, zone),
                 began=times.show(times.ticks(began, kind)[is_open.argmax()], kind, zone),

@@ -63,15 +63,16 @@ def choose_columns(
                 column=name,
             )
 
-    advice, unvouched, known = {}, [], set() if settings.experts else known
+    advice, unvouched = {}, []
     for name, role in sorted(found.items()):
         if role.expert == COMBINED:
             _refuse_name(name, "result")
         if not unwanted.isdisjoint((name, role.expert)):
             continue
-        if not chosen.isdisjoint((name, role.expert)) or role.expert in known:
+        is_carried = not state.ignored.isdisjoint((name, role.expert))
+        if not chosen.isdisjoint((name, role.expert)) or (role.expert in known and not is_carried):
             advice[name] = role
-        elif not chosen and name not in state.ignored:
+        elif not chosen and not is_carried:
             unvouched.append(name)
             if _may_give_advice(header.get_column(name), settings):
                 advice[name] = role

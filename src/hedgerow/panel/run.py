@@ -144,7 +144,8 @@ def play(
         issued = played[kind].answers.forecasts if len(main.rows) else np.empty(0)
         tracks[kind] = watch.remember(tracks[kind], arrived, main.rows, main.order, issued)
     numeric = {name for name in reading.ignored if layout.frame.schema[name].is_numeric()}
-    after = State(state.time_kind or reading.rows.kind, state.ignored | numeric, tracks)
+    ignored = state.ignored.union(numeric).difference(layout.roles)
+    after = State(state.time_kind or reading.rows.kind, ignored, tracks)
     known, awake = len(state.tracks.get(kind, Track()).series), after.seen - state.seen
     absent = np.setdiff1d(np.arange(known), main.rows.series[main.order.firsts], True)
     summary = replace(

@@ -17,7 +17,7 @@ from hedgerow.panel.state import Track, padded
 # the outcome, and the factor by which a level or an outcome has differed from the level before.
 LATEST, CUTOFFS, HIGH, PEAK, SWING = range(5)
 _KEPT = 0.999  # of an extreme, at each cutoff
-_WIDEST_SWING = 1e6  # such as to 0 and back
+WIDEST_SWING = 1e6  # such as to 0 and back
 
 
 def note_levels(track: Track, rows: Rows, order: Order, advice: np.ndarray) -> Track:
@@ -43,7 +43,7 @@ def remember(
     series, outcomes = arrived[0], np.abs(arrived[1])
     np.fmax.at(sizes[:, PEAK], series, outcomes)
     with np.errstate(all="ignore"):
-        swings = np.minimum(outcomes / sizes[series, LATEST], _WIDEST_SWING)
+        swings = np.minimum(outcomes / sizes[series, LATEST], WIDEST_SWING)
     np.fmax.at(sizes[:, SWING], series, swings)
     _widen(order.edges, order.moves, rows.series, rows.cutoff, forecasts, rows.outcome, sizes)
     return replace(track, sizes=sizes)
@@ -119,7 +119,7 @@ def _widen(
                 larger, smaller = max(level, before, outcome), min(level, before)
                 swing *= _KEPT
                 if larger > swing * smaller:
-                    swing = larger / max(smaller, larger / _WIDEST_SWING)
+                    swing = larger / max(smaller, larger / WIDEST_SWING)
                 high, peak = max(level, high * _KEPT), max(outcome, peak * _KEPT)
                 latest, seen = level, seen + 1
                 total = count = outcome = 0.0

@@ -29,7 +29,7 @@ def read_clean(source: Path | bytes, separator: str, roles: Roles) -> Cells | No
             return None
         sample.columns = roles.names(header)
         cells = [without_missing(c) for c in sample[1:] if roles.may_hold_numbers(c.name)]
-        plain = {c.name: c for c in cells if _is_plain(c)}
+        plain = {c.name: c for c in cells if c.name not in roles.ignored and _is_plain(c)}
         table = scan(
             has_header=False,
             skip_rows=1,
@@ -89,7 +89,7 @@ def read_untidy(data: bytes, encoding: str | None, roles: Roles) -> Cells:
     if short is not None:
         raise InputError(
             "{row} has fewer cells than the header, which has {width}.",
-            "if the file was cut short, make it again",
+            "make the file again if it was cut short",
             "add a {separator!r} for each empty cell",
             "delete the row if it is a note",
             row=Row(first_row + short, FILE),

@@ -180,9 +180,14 @@ def _as_labels(cells: Cells, names: list[str]) -> Cells:
 def _with_numbers(cells: Cells, roles: Roles, mark: str | None) -> Cells:
     table, first_row, separator = cells
     spelled = [c for c in table if c.dtype == pl.String and roles.may_hold_numbers(c.name)]
+    # An ignored 007 is a code, which must come back as it was.
+    codes = {c.name for c in spelled if c.name in roles.ignored and c.str.contains(r"^0\d").any()}
+    spelled = [column for column in spelled if column.name not in codes]
     mark = mark or numbers.find_decimal_mark(spelled, first_row, point_is_usual=separator != ";")
 
     def typed(column: pl.Series) -> pl.Series:
+        if column.name in codes:
+            return tidy(column, guarded=bool(separator))
         required = roles.must_hold_numbers(column.name)
         try:
             if column.dtype == pl.String and roles.may_hold_numbers(column.name):
