@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 
 import hedgerow as hr
+from hedgerow.places import FORMAT
 from scripts.make_fixture import DAYS, FIXTURES, STORED_DAYS, rounds, table
 
 MODELS = ["a", "b", "c"]
@@ -125,4 +126,4 @@ def main(folder):
 
 
 if __name__ == "__main__":
-    main(FIXTURES / "format-1")
+    main(FIXTURES / f"format-{FORMAT}")

@@ -16,3 +16,12 @@ def data_folder():
     if not folder.is_dir():
         pytest.skip("set HEDGEROW_DATA to the folder of real forecasts")
     return folder
+
+
+@pytest.fixture
+def lazy():
+    """From Polars to Dask, on the scheduler that needs no cluster."""
+    dask = pytest.importorskip("dask")
+    dd = pytest.importorskip("dask.dataframe")
+    with dask.config.set(scheduler="synchronous"):
+        yield lambda table: None if table is None else dd.from_pandas(table.to_pandas(), 3)

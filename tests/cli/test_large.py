@@ -36,16 +36,12 @@ def assert_same_as_in_memory(hedgerow, source, *options, ending="parquet"):
 
 @pytest.mark.parametrize("ending", ["parquet", "csv"])
 def test_a_file_gives_the_same_output_and_scores(hedgerow, monkeypatch, ending):
-    sizes, play = [], Job.play
-
-    def counted(job, shard, *more):
-        sizes.append(len(shard.forecasts))
-        return play(job, shard, *more)
-
-    monkeypatch.setattr(Job, "play", counted)
+    sizes, day = [], Job.day
+    monkeypatch.setattr(Job, "day", lambda job, s: sizes.append(len(s.forecasts)) or day(job, s))
     TABLE.write_parquet("in.parquet")
     assert_same_as_in_memory(hedgerow, "in.parquet", ending=ending)
-    assert sum(sizes) == len(TABLE) > 8 * max(sizes)
+    in_memory, *parts = sizes
+    assert sum(parts) == in_memory > 8 * max(parts)
 
 
 def test_a_folder_with_actuals_and_an_expert_that_is_perfect_in_places(hedgerow):

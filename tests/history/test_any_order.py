@@ -22,6 +22,7 @@ from polars.testing import assert_frame_equal
 
 import hedgerow as hr
 from tests.reference.days import OPTIONS, combined
+from tests.scale.panels import assert_same_rows
 
 # Days are far apart, so that the backtest can be told the order of what came between two.
 DAY = 100
@@ -30,10 +31,13 @@ SCHEMA = {"unique_id": pl.String, "ds": pl.Int64, "y": pl.Float64, "known": pl.I
 
 
 class Job(RuleBasedStateMachine):
-    def __init__(self, options):
+    """With `lazy`, a twin on shards gets every call too, and must give the same answers."""
+
+    def __init__(self, options, lazy=None):
         super().__init__()
         self.options, self.combiner = options, hr.Combiner(**options)
         self.folder = tempfile.TemporaryDirectory()
+        self.lazy, self.twin = lazy, lazy and hr.Combiner(**options)
         self.series, self.models = ["m"], ["b", "c"]
         self.days, self.results = [], []
         self.learned, self.latest, self.arrival = {}, {}, {}  # by series and time
@@ -53,14 +57,14 @@ class Job(RuleBasedStateMachine):
     def repeat(self, back, revise):
         day = max(len(self.days) - 1 - back, 0)
         self.now += 1
-        result = self.combiner.run(self.days[day], self.send(0.5, revise, resend=True))
+        result = self.run(self.days[day], self.send(0.5, revise, resend=True))
         assert result.forecasts.equals(self.results[day].forecasts)
         assert result.summary.issued == 0
 
     @rule()
     def outcomes_alone(self):
         self.now += 1
-        self.combiner.run(None, self.send(0.7, revise=True, resend=False))
+        self.run(None, self.send(0.7, revise=True, resend=False))
 
     @rule()
     def redo(self):
@@ -80,12 +84,15 @@ class Job(RuleBasedStateMachine):
 
     @rule()
     def save_and_load(self):
-        self.combiner.save(self.folder.name)
-        self.combiner = hr.Combiner.load(self.folder.name)
+        self.combiner.save(f"{self.folder.name}/one")
+        self.combiner = hr.Combiner.load(f"{self.folder.name}/one")
 
     @rule()
     def rebuild(self):
-        self.combiner.rebuild()
+        summary = self.combiner.rebuild()
+        if self.twin:
+            assert self.twin.rebuild(self.lazy(self.outcomes({}, []))) == summary
+            self.save_twin()
         self.learned = dict(self.latest)
 
     def teardown(self):
@@ -98,6 +105,23 @@ class Job(RuleBasedStateMachine):
             keys = history.forecasts.select(KEYS).rows()
             assert history.forecasts["y"].to_list() == [self.latest.get(key) for key in keys]
             assert history.summary.revised == self.revisions
+            if self.twin:
+                assert_same_rows(self.twin.history().forecasts, history.forecasts)
+                assert self.twin.status() == self.combiner.status()
+
+    def run(self, forecasts, actuals, redo=False):
+        result = self.combiner.run(forecasts, actuals, redo=redo)
+        if self.twin:
+            found = self.twin.run(self.lazy(forecasts), self.lazy(actuals), redo=redo, shards=3)
+            assert found.summary == result.summary
+            if forecasts is not None:
+                assert_same_rows(found.forecasts.compute(), result.forecasts)
+            self.save_twin()
+        return result
+
+    def save_twin(self):
+        self.twin.save(f"{self.folder.name}/shards")
+        self.twin = hr.Combiner.load(f"{self.folder.name}/shards")
 
     def send(self, share, revise, resend):
         due = {key for day in self.days for key in day.select(KEYS).rows() if key[1] <= self.now}
@@ -123,7 +147,7 @@ class Job(RuleBasedStateMachine):
         self.days.append(
             pl.DataFrame(keys | {m: self.rng.normal(10, 1, rows) for m in self.models})
         )
-        self.results.append(self.combiner.run(self.days[-1], actuals, redo=redo))
+        self.results.append(self.run(self.days[-1], actuals, redo=redo))
         outcomes = self.outcomes(self.learned, self.learned)
         table = pl.concat(self.days, how="diagonal")
         table = table.join(outcomes, on=KEYS, how="left", maintain_order="left")
@@ -140,3 +164,8 @@ class Job(RuleBasedStateMachine):
 def test_any_order_of_events_equals_one_backtest(name):
     quick = settings(max_examples=5, stateful_step_count=20)
     run_state_machine_as_test(lambda: Job(OPTIONS[name]), settings=quick)
+
+
+def test_shards_give_the_same_as_one_process(lazy):
+    quick = settings(max_examples=4, stateful_step_count=20)
+    run_state_machine_as_test(lambda: Job({"rule": "mlpoly"}, lazy), settings=quick)

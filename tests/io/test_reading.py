@@ -351,3 +351,11 @@ def test_calculated_formulas_are_read_and_may_give_zero(read):
         for column, result in enumerate([1, 0, 2.5]):
             sheet.write_formula(1, column, f"={result}", None, result)
     assert read(buffer.getvalue()).rows() == [(1, 0, 2.5)]
+
+
+@pytest.mark.parametrize("title", ["", "Sales\n\n"])
+def test_ignored_columns_come_back_as_they_were(tmp_path, title):
+    path = tmp_path / "in.csv"
+    path.write_text(f"{title}ds,y,a,store,price,size\n1,2,3,007,0.5,8\n2,2,3,12,1.5,XL\n")
+    table = hr.read_table(path, ignore=["store", "price", "size"])
+    assert table["store", "price", "size"].rows() == [("007", 0.5, "8"), ("12", 1.5, "XL")]

@@ -147,3 +147,38 @@ def test_spark_days(spark, tmp_path):
     check_days(state, on_spark, lambda frame: frame.toArrow(), fail_a_day)
     idle = hr.Combiner.load(state).run(None, on_spark(actuals_until(TABLE, 20)), cutoff=20)
     assert idle.summary.pending == 0 < idle.summary.learned
+
+
+def test_spark_in_a_session_with_a_fixed_offset(spark, tmp_path):
+    """Also a cutoff as Spark gives it, an alert, a redo and a rebuild."""
+    start = datetime(2024, 1, 1, 1, tzinfo=UTC)
+    table = TABLE.drop("serial").with_columns(
+        ds=start + pl.duration(days="ds"), cutoff=start + pl.duration(days="cutoff")
+    )
+    past, today = table.filter(TABLE["cutoff"] < 8), table.filter(TABLE["cutoff"] == 8)
+    expected = hr.backtest(table, rule="mlpoly").forecasts.filter(TABLE["cutoff"] == 8)
+
+    def on_spark(table):
+        return spark.createDataFrame(table.to_arrow(compat_level=pl.CompatLevel.oldest()))
+
+    spark.conf.set("spark.sql.session.timeZone", "+05:30")
+    try:
+        combiner = hr.Combiner("mlpoly")
+        combiner.run(on_spark(past))
+        combiner.save(tmp_path)
+        cutoff = on_spark(today).select("cutoff").first()[0]
+        wrong = on_spark(
+            today.drop("cutoff").with_columns(pl.col("arima", "ets.v2", "naive") * 1e3)
+        )
+        with pytest.raises(hr.AlertError, match="30 of 30 series"):
+            combiner.run(wrong, cutoff=cutoff)
+        combiner.run(wrong, cutoff=cutoff, accept=True)
+        combiner.save(tmp_path)
+        result = combiner.run(on_spark(today.drop("cutoff")), cutoff=cutoff, redo=True)
+        combiner.save(tmp_path)
+        assert_same_rows(result.forecasts.toArrow(), expected.drop("cutoff"))
+        assert combiner.rebuild(on_spark(today["unique_id", "ds", "y"]).limit(0)).learned > 0
+        combiner.save(tmp_path)
+        assert combiner.status().runs == 3
+    finally:
+        spark.conf.set("spark.sql.session.timeZone", "UTC")

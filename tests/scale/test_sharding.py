@@ -14,14 +14,6 @@ from tests.scale.panels import actuals_until, assert_same_rows, panel
 TABLE = panel()
 
 
-@pytest.fixture
-def lazy():
-    dask = pytest.importorskip("dask")
-    dd = pytest.importorskip("dask.dataframe")
-    with dask.config.set(scheduler="synchronous"):
-        yield lambda table: None if table is None else dd.from_pandas(table.to_pandas(), 3)
-
-
 def plain_hash(*texts):
     bits = 0xCBF29CE484222325
     for byte in b"".join(text.encode() + b"\0" for text in texts):

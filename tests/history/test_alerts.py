@@ -1,0 +1,187 @@
+"""A wrong file stops the run and can be accepted; trouble in a few series is only an alert."""
+
+import copy
+from datetime import date, timedelta
+
+import numpy as np
+import polars as pl
+import pytest
+
+import hedgerow as hr
+from benchmarks import alerts as real
+from tests.reference.days import combined
+
+col = pl.col
+START, MODELS, TODAY = date(2024, 1, 1), col("a", "b", "c", "d"), 20
+
+
+def shops(series=8, days=30, seed=0):
+    rng = np.random.default_rng(seed)
+    shop, day = (axis.ravel() for axis in np.indices((series, days)))
+    level = (50 + 10 * np.sin(day)) * (shop + 1)
+    values = {name: level * rng.normal(1, 0.05, len(day)) for name in ("y", *"abcd")}
+    keys = {"unique_id": [f"s{n}" for n in shop], "cutoff": np.datetime64(START) + day}
+    return pl.DataFrame(keys | values).with_columns(ds=col("cutoff") + timedelta(1))
+
+
+TABLE = shops()
+
+
+def day(number, table=TABLE):
+    today = START + timedelta(number)
+    return table.filter(cutoff=today).drop("y"), table.filter(ds=today)["unique_id", "ds", "y"]
+
+
+def only(shop, change, columns=MODELS):
+    return pl.when(col("unique_id") != shop).then(columns).otherwise(change)
+
+
+@pytest.fixture(params=["memory", "shards"])
+def combiner(request, tmp_path):
+    combiner, past = hr.Combiner("mlpoly"), TABLE.filter(col("cutoff") < START + timedelta(TODAY))
+    past = past.with_columns(y=pl.when(col("ds") < START + timedelta(TODAY)).then("y"))
+    if request.param == "memory":
+        combiner.run(past)
+        return combiner
+    combiner.run(request.getfixturevalue("lazy")(past), shards=5)
+    combiner.save(tmp_path)
+    return combiner
+
+
+WRONG_FILES = {
+    "other ids": ("unmatched", [], [col("unique_id").str.to_uppercase()]),
+    "other times": ("unmatched", [], [col("ds") + timedelta(365)]),
+    "models in cents": ("jump", [MODELS * 100], []),
+    "models in thousands": ("jump", [MODELS / 1000], []),
+    "models all zero": ("jump", [MODELS * 0], []),
+    "outcomes in cents": ("jump", [], [col("y") * 100]),
+    "outcomes in hundreds": ("jump", [], [col("y") / 100]),
+    "all but one empty": ("empty", [only("s0", MODELS, MODELS * None)], []),
+    "a year late": ("leap", [col("ds", "cutoff") + timedelta(366)], []),
+}
+
+
+@pytest.mark.parametrize("name", WRONG_FILES)
+def test_a_wrong_file_stops_the_run_and_can_be_accepted(combiner, name):
+    (kind, of_forecasts, of_actuals), (forecasts, actuals) = WRONG_FILES[name], day(TODAY)
+    wrong = forecasts.with_columns(of_forecasts), actuals.with_columns(of_actuals)
+    with pytest.raises(hr.AlertError, match="accept=True") as caught:
+        combiner.run(*wrong)
+    assert [alert.kind for alert in caught.value.alerts if alert.stops] == [kind]
+    assert caught.value.option == "accept"
+    accepted = copy.copy(combiner).run(*wrong, accept=True).summary
+    assert accepted.alerts == caught.value.alerts and f"Alert ({kind})" in str(accepted)
+
+    result = combiner.run(forecasts, actuals)
+    expected = hr.backtest(TABLE, rule="mlpoly").forecasts.filter(cutoff=forecasts["cutoff"][0])
+    assert combined(result)["Combined"].equals(expected["Combined"])
+    assert result.summary.alerts == ()
+
+
+TROUBLE = {
+    "one series in cents": ("jump", None, [only("s3", MODELS * 100)], []),
+    "one odd outcome": ("odd", None, [], [only("s3", col("y") * 10, col("y"))]),
+    "one series empty": ("empty", None, [only("s3", None)], []),
+    "a wild model": ("wild", "b", [only("s3", 1e9, col("b"))], []),
+    "a model at zero": ("wild", "b", [only("s3", 0.0, col("b"))], []),
+}
+
+
+@pytest.mark.parametrize("name", TROUBLE)
+def test_trouble_in_a_few_series_stops_only_those_who_ask(combiner, name):
+    (kind, model, of_forecasts, of_actuals), (forecasts, actuals) = TROUBLE[name], day(TODAY)
+    tables = forecasts.with_columns(of_forecasts), actuals.with_columns(of_actuals)
+    for strict in (kind, "any", ["leap", kind]):
+        with pytest.raises(hr.AlertError):
+            combiner.run(*tables, fail_on=strict)
+    (alert,) = combiner.run(*tables, fail_on="leap").summary.alerts
+    assert (alert.kind, alert.model, alert.series, alert.stops) == (kind, model, ("s3",), False)
+
+
+def test_a_stuck_model_a_silent_series_and_a_misspelt_one(combiner):
+    found = []
+    for number in range(TODAY, TODAY + 3):
+        forecasts, actuals = day(number)
+        actuals = actuals.with_columns(col("unique_id").replace("s1", "S1"))
+        alerts = combiner.run(forecasts.with_columns(c=day(TODAY)[0]["c"]), actuals).summary.alerts
+        found.append({alert.kind: alert.model or alert.series for alert in alerts})
+    assert found == [
+        {"unmatched": ("S1",)},
+        {"unmatched": ("S1",), "overdue": ("s1",)},
+        {"unmatched": ("S1",), "overdue": ("s1",), "stuck": "c"},
+    ]
+
+
+def test_an_unknown_kind_is_refused():
+    with pytest.raises(hr.InputError, match=r"'jumps'.*any, or some of unmatched"):
+        hr.backtest(TABLE, fail_on="jumps")
+
+
+def test_a_late_cutoff_with_actuals_alone_stops_and_can_be_taken_back(combiner):
+    (forecasts, actuals), late = day(TODAY), START + timedelta(TODAY + 366)
+    expected = copy.copy(combiner).run(forecasts, actuals).forecasts
+    with pytest.raises(hr.AlertError, match="leaps"):
+        combiner.run(None, actuals, late)
+    combiner.run(None, actuals, late, accept=True)
+    with pytest.raises(hr.InputError, match=r"already reached.*redo=True"):
+        combiner.run(forecasts)
+    assert combiner.run(forecasts, redo=True).forecasts.equals(expected)
+
+
+@pytest.mark.parametrize("factor", [1000, 1 / 1000])
+@pytest.mark.parametrize("centre", [0, 50])
+def test_a_backtest_in_another_unit(factor, centre):
+    table = TABLE.filter(unique_id="s0").with_columns(col("y", *"abcd") - centre)
+    table = table.with_columns(MODELS * factor)
+    with pytest.raises(hr.AlertError, match="another unit"):
+        hr.backtest(table)
+    assert [a.kind for a in hr.backtest(table, experts=[*"abcd"]).summary.alerts] == ["jump"]
+
+
+def hard_to_forecast(kind, rng, days=120):
+    noise, small = rng.standard_t(5, days), rng.uniform(0.005, 0.02, (3, days))
+    if kind == "returns":
+        return noise, small * rng.choice([-1, 1], (3, days))
+    if kind == "rare sales":
+        return rng.poisson(0.03, days) * 1.0, small
+    level = 100 * 1.5 ** np.minimum(np.arange(days), 25)
+    return level * (1 + noise / 50), level * (1 + small)
+
+
+@pytest.mark.parametrize("kind", ["returns", "rare sales", "an epidemic"])
+@pytest.mark.parametrize("seed", range(3))
+def test_what_is_merely_hard_to_forecast_never_stops(kind, seed):
+    y, advice = hard_to_forecast(kind, np.random.default_rng(seed))
+    table = pl.DataFrame({"ds": np.arange(len(y)), "y": y, **dict(zip("abc", advice, strict=True))})
+    table = table.with_columns(cutoff=col("ds") - 1)
+    assert not any(alert.stops for alert in hr.backtest(table, rule="mlpoly").summary.alerts)
+    assert real.replay(table)["stopped"] == 0
+
+
+def test_weekends_holidays_and_a_slower_rhythm_are_no_leaps(combiner):
+    for number in (TODAY, TODAY + 3, TODAY + 9):
+        so_far = TABLE.filter(col("ds") <= START + timedelta(number))["unique_id", "ds", "y"]
+        assert not combiner.run(day(number)[0], so_far).summary.alerts
+
+
+def test_one_accident_leaves_the_checks_on(combiner):
+    forecasts, actuals = day(TODAY)
+    combiner.run(forecasts, actuals.with_columns(col("y") * 6))
+    combiner.run(*day(TODAY + 1))
+    forecasts, actuals = day(TODAY + 2)
+    for factor in (0, 1 / 1000, 100):
+        with pytest.raises(hr.AlertError):
+            combiner.run(forecasts.with_columns(MODELS * factor), actuals)
+
+
+@pytest.mark.parametrize("name", ["fr_load_regions", "flusight_median", "pbs", "rain_northwest"])
+def test_real_forecasts_never_stop(data_folder, name):
+    counts = real.replay(pl.read_parquet(data_folder / f"{name}.parquet"), trials=3)
+    assert counts["stopped"] == 0 < counts["tried"] == counts["no forecasts"]
+
+
+def test_every_real_table_is_taken_as_it_is(data_folder):
+    for _, path in real.tables(data_folder):
+        table = pl.read_parquet(path)
+        result = hr.backtest(table, rule="mean", known_col="as_of" if "as_of" in table else None)
+        assert set(result.experts) == set(table.columns) - set(real.KEYS)
