@@ -14,7 +14,7 @@ from hedgerow.panel.summary import Alert, series_names
 from hedgerow.panel.watch import HIGH, WIDEST_SWING
 
 _ODD, _JUMP = 5.0, 30.0  # times beyond the sizes that a series has had
-_STEADY = 4.0  # a wider swing makes room for its square
+_STEADY = 4.0  # beyond this swing, the limits soon get very wide
 _RARE = 0.2  # so that the probability of a rare event may rise to 1
 _WILD = 10.0  # times as far from the models' median as half of them are
 _FEWEST_CUTOFFS, _STUCK_RUNS, _FEWEST_OUTCOMES = 3, 3, 8
@@ -137,7 +137,7 @@ def _of_sizes(
     judged = (cutoffs >= _FEWEST_CUTOFFS) & (high > 0) & ~np.isnan(lower)
     # A step is judged beside the series' own steps, and a rise also beside all that it has been.
     step = np.minimum(np.fmax(lower / latest, latest / upper), WIDEST_SWING)
-    step /= np.maximum((swing / _STEADY) ** 2, 1)
+    step /= np.maximum((swing / _STEADY) ** 4, 1)
     rise = np.where(cutoffs >= 2 * _FEWEST_CUTOFFS, lower / np.maximum(high, _RARE), 0)
     if what == "outcomes":  # What is hard to forecast, such as a rare sale, dwarfs its forecasts.
         rise[lower <= 2 * _ODD * peak] = 0
