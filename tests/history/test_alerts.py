@@ -185,3 +185,56 @@ def test_every_real_table_is_taken_as_it_is(data_folder):
         table = pl.read_parquet(path)
         result = hr.backtest(table, rule="mean", known_col="as_of" if "as_of" in table else None)
         assert set(result.experts) == set(table.columns) - set(real.KEYS)
+
+
+@pytest.mark.parametrize(
+    "wrong", [col("unique_id").str.to_uppercase(), col("ds").cast(pl.Datetime) - timedelta(hours=1)]
+)
+def test_actuals_that_match_nothing_stop_even_if_no_forecast_waits(wrong):
+    combiner, today = hr.Combiner("mlpoly"), START + timedelta(TODAY)
+    combiner.run(TABLE.filter(col("cutoff") < today))
+    for number in (TODAY, TODAY + 1):
+        so_far = TABLE.filter(col("ds") <= START + timedelta(number))["unique_id", "ds", "y"]
+        tables = day(number)[0], so_far.with_columns(wrong)
+        with pytest.raises(hr.AlertError, match="none has the series and the time"):
+            combiner.run(*tables)
+        combiner.run(*tables, accept=True)
+
+
+@pytest.mark.parametrize("first", [0, 8])
+def test_outcomes_that_are_published_late_never_stop(first):
+    combiner, forecast = hr.Combiner("mlpoly"), TABLE.filter(col("unique_id") != "s7")
+    if first:
+        combiner.run(forecast.filter(col("cutoff") < START + timedelta(first)))
+    for number in (15, 16, 17, 19, 20, 21, 22):
+        learned = combiner.run(day(number, forecast)[0], day(number - 2)[1]).summary.learned
+    assert learned == 7
+
+
+@pytest.mark.parametrize("way", ["beside the forecasts", "before they are due", "with a repeat"])
+def test_outcomes_are_judged_when_they_are_learned(way):
+    combiner = hr.Combiner("mlpoly", delay="1d" if way == "before they are due" else None)
+    for number in range(10):
+        combiner.run(*day(number))
+    wrong = TABLE.with_columns(col("y") * 1000)
+    if way == "beside the forecasts":
+        combiner.run(wrong.filter(cutoff=START + timedelta(10)))
+    else:
+        combiner.run(*day(10, wrong)[: 1 + (way == "before they are due")])
+    with pytest.raises(hr.AlertError, match="The outcomes are over 30 times"):
+        combiner.run(*day(10, wrong)) if way == "with a repeat" else combiner.run(day(11)[0])
+
+
+def test_a_year_is_a_leap_in_the_second_run_too():
+    combiner = hr.Combiner("mlpoly")
+    combiner.run(day(0)[0])
+    combiner.run(day(0)[0].with_columns(col("ds", "cutoff") + timedelta(31)))
+    combiner = hr.Combiner("mlpoly")
+    combiner.run(pl.concat([day(0)[0], day(0)[0].with_columns(col("ds") + timedelta(1))]))
+    with pytest.raises(hr.AlertError, match="leaps"):
+        combiner.run(None, day(1)[1], START + timedelta(367))
+
+
+def test_the_first_closed_day_of_a_new_state():
+    closed = TABLE.with_columns(col("y", *"abcd") * (col("ds").dt.weekday() != 7))
+    assert real.replay(closed)["stopped"] == 0

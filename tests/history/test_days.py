@@ -351,3 +351,21 @@ def test_nothing_run_yet():
     for call in (hr.Combiner().history, hr.Combiner().rebuild):
         with pytest.raises(hr.InputError, match="Nothing has been run"):
             call()
+
+
+def test_a_repeat_without_cutoffs_may_bring_outcomes(tmp_path):
+    table, job = LAYOUTS["horizon"][0], Reloading(tmp_path, rule="mlpoly", horizon=1)
+    job.run(table.filter(TIME < 5))
+    for actuals in (None, ACTUALS.filter(ds=5)):
+        job.run(table.filter(ds=5).drop("y"), actuals)
+    expected = hr.backtest(table, rule="mlpoly", horizon=1).forecasts.filter(TIME > 5)
+    assert job.run(table.filter(TIME > 5)).forecasts.equals(expected)
+
+
+def test_a_placeholder_of_zero_under_percentage_loss():
+    options, zero = {"rule": "mlpoly", "loss": "percentage"}, ACTUALS.with_columns(y=0.0)
+    play(combiner := hr.Combiner(**options), [0])
+    days = play(
+        combiner, range(1, 8), SHORT, lambda d: ACTUALS.filter(ds=d).vstack(zero.filter(ds=d + 1))
+    )
+    assert combined(*days).equals(combined(hr.backtest(SHORT, **options))[9:])

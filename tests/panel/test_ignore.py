@@ -50,7 +50,9 @@ def test_a_run_settles_a_new_column_for_good(option):
     assert [result.experts for result in results] == [expected] * 3
 
 
-@pytest.mark.parametrize("options", [{}, {"experts": ["a"]}])
+@pytest.mark.parametrize(
+    "options", [{}, {"experts": ["a"]}, {"experts": [*"abc"]}, {"ignore": "c"}]
+)
 def test_a_model_stays_out_or_in_until_it_is_named_again(options):
     combiner = hr.Combiner("mlpoly", **options)
     play(combiner, range(3))
@@ -61,6 +63,32 @@ def test_a_model_stays_out_or_in_until_it_is_named_again(options):
         result = combiner.run(forecasts_of(day), ACTUALS.filter(ds=day), day, **named)
         found.append("".join(result.experts))
     assert found == ["abc", "abc", "ab", "ab", "abc", "abc"]
+
+
+def test_a_run_can_name_one_newcomer_and_ignore_an_absent_model():
+    table, combiner = (
+        TABLE.with_columns(d=pl.col("a") + 1, e=pl.col("b") + 1),
+        hr.Combiner("mlpoly"),
+    )
+    play(combiner, range(3))
+    combiner.run(None, ACTUALS.filter(ds=3), ignore="c")
+    combiner.rebuild()
+    assert combiner.run(forecasts_of(3, table), cutoff=3, experts="d").experts == tuple("abde")
+
+
+@pytest.mark.parametrize("notes", [["x", None, "x"], [None, "x", None], ["x", ["x"], 7]])
+def test_a_column_of_notes_may_change_its_type(notes):
+    combiner = hr.Combiner("mlpoly", ignore=["note"] * (7 in notes))
+    for day, note in enumerate(notes):
+        play(combiner, [day], TABLE.with_columns(note=pl.lit(note)))
+    expected = hr.backtest(TABLE.filter(pl.col("cutoff") < 3), rule="mlpoly")
+    np.testing.assert_allclose(combined(combiner.history()), combined(expected))
+
+
+def test_bounds_do_not_vouch_for_a_model_in_another_unit():
+    table = TABLE.with_columns(pl.col("c") * 1000).with_columns(**{"c-lo-80": pl.col("c") - 1})
+    with pytest.raises(hr.InputError, match="'c' is far"):
+        hr.backtest(table)
 
 
 def test_a_column_is_not_both():

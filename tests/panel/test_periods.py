@@ -61,3 +61,20 @@ def test_times_that_do_not_start_periods_need_nothing():
     table = table.with_columns(pl.col("cutoff").cast(pl.Date))
     assert table["ds"][0] == date(2001, 2, 28)
     assert forecasts(table).equals(forecasts(table.drop("cutoff"), horizon=2))
+
+
+@pytest.mark.parametrize("into", ["14d", "3d"])
+def test_a_total_that_came_in_an_earlier_run(into):
+    table, combiner = totals("1mo", into), hr.Combiner("mlpoly")
+    with pytest.raises(hr.InputError, match="inside the month"):
+        for row in range(3):
+            combiner.run(table[row])
+
+
+@pytest.mark.parametrize("zone", ["Asia/Kolkata", "America/New_York"])
+def test_text_with_offsets(zone, tmp_path):
+    for into in ("0d", "14d"):
+        totals("1mo", into, zone).write_csv(tmp_path / f"{into}.csv")
+    assert forecasts(hr.read_table(tmp_path / "0d.csv")).equals(forecasts(totals("1mo", "0d")))
+    with pytest.raises(hr.InputError, match="inside the month"):
+        forecasts(hr.read_table(tmp_path / "14d.csv"))

@@ -110,9 +110,10 @@ def _read(
     from hedgerow.io.files.header import respelled
 
     settings, state = combiner.settings, combiner.ledgers[0].state
-    experts = [*settings.experts, *experts]
-    experts += sorted(state.experts - state.ignored - set(ignore)) if experts else []
-    ignored = {*settings.ignore, *ignore, *state.ignored} - {*experts}
+    in_use = state.experts - state.ignored
+    ignored = {*settings.ignore, *state.ignored}.difference(in_use, experts).union(ignore)
+    is_listed = settings.experts or in_use.intersection(experts)
+    experts = sorted({*settings.experts, *in_use, *experts} - ignored) if is_listed else []
     table = files.read_forecasts(file, replace(settings, experts=experts, ignore=ignored))
     if table.is_empty():
         raise InputError(f"{file} has a header but no rows. Leave it out to send only actuals.")

@@ -26,7 +26,6 @@ class Survey(NamedTuple):
     has_actuals: bool
     has_repeats: bool
     has_news: bool  # apart from echoes
-    has_learned: bool
     observed: int  # the latest time with an outcome before this run
     dates: calendar.Dates
     signs: alerts.Signs
@@ -86,7 +85,7 @@ class Day:
             closing=int(rows.cutoff[main.order.lasts].max()) if len(rows) else now,
             now=now,
             is_old=self.is_old,
-            is_change=lags or echoes > 0,
+            is_change=lags or echoes > 0 or not state.ignored.issuperset(sent.banned),
             seen=frozenset(state.seen),
         )
         sample = None
@@ -99,7 +98,6 @@ class Day:
             has_actuals=len(sent.actuals) > 0,
             has_repeats=self.repeats is not None,
             has_news=news > echoes,
-            has_learned=head is not None and head.totals["learned"] > 0,
             observed=head.reach.get(OUTCOMES, BEFORE) if head else BEFORE,
             dates=calendar.dates_of(self.new, main),
             signs=alerts.look(sent, main, self.unknown, found is not None and found.is_logged),

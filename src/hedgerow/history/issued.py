@@ -15,7 +15,7 @@ from hedgerow.history.recording import COUNTS, FORECAST, ROW, WEIGHT
 from hedgerow.io import times
 from hedgerow.io.conventions import LEVEL_DECIMALS, Role, roles
 from hedgerow.io.frames import pick
-from hedgerow.options import OFFSET, QUANTILE, Settings
+from hedgerow.options import COMBINED, OFFSET, QUANTILE, Settings
 from hedgerow.panel.blocks import Answers
 from hedgerow.panel.columns import TEXT_TYPES
 from hedgerow.panel.layouts import choose_layout
@@ -32,8 +32,8 @@ class Issued:
     def __init__(self, entries: Iterable[Entry]) -> None:
         filled = (entry for entry in entries if TIMES in entry.note.spans)
         self.entries = sorted(filled, key=lambda entry: entry.note.number)
-        self.notes = [entry.note for entry in self.entries]
-        tables = [entry.table(FORECASTS) for entry in self.entries]
+        respelled = [_respelled(entry) for entry in self.entries]
+        self.notes, tables = [note for note, _ in respelled], [table for _, table in respelled]
         self.starts = np.cumsum([0, *map(len, tables)])
         self.table = _concat(tables)
         self.roles = {name: role for note in self.notes for name, role in roles_in(note).items()}
@@ -116,6 +116,17 @@ def roles_in(note: Note) -> dict[str, Role]:
     return {name: bounds.get(name, Role(name)) for name in note.advice}  # as format 1 read them
 
 
+def _respelled(entry: Entry) -> tuple[Note, pl.DataFrame]:
+    """Format 1 answered `M-lo-80.0` with `Combined-lo-80`."""
+    note, table = entry.note, entry.table(FORECASTS)
+    if note.roles is not None:
+        return note, table
+    ends = (role.suffix for role in roles_in(note).values())
+    names = {COMBINED + re.sub(r"\.0+$", "", end): COMBINED + end for end in ends}
+    added = [names.get(name, name) for name in note.added]
+    return replace(note, added=added), table.rename(names, strict=False)
+
+
 def as_input(table: pl.DataFrame, notes: Sequence[Note], settings: Settings) -> pl.DataFrame:
     """Logged forecasts as the table that went in: with real times, and no combined columns."""
     dropped = {name for note in notes for name in note.added}
@@ -135,7 +146,11 @@ def _concat(tables: Sequence[pl.DataFrame]) -> pl.DataFrame:
     """A column that was text on some days takes the others' type, if that loses nothing."""
     types = {c.name: c.dtype for t in tables for c in t if c.dtype not in (*TEXT_TYPES, pl.Null)}
 
+    lists = {c.name: c.dtype for table in tables for c in table if c.dtype.is_nested()}
+
     def alike(values: pl.Series) -> pl.Series:
+        if lists.get(values.name, values.dtype) != values.dtype:  # carried, and beyond any cast
+            return pl.Series(values.name, dtype=lists[values.name]).clear(len(values))
         if values.dtype not in TEXT_TYPES or values.name not in types:
             return values
         texts = values.cast(pl.String)

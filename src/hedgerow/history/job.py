@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any, NamedTuple, Self
 
+import numpy as np
 import polars as pl
 
 from hedgerow.errors import AlertError, InputError
@@ -18,7 +19,7 @@ from hedgerow.history.recording import Plan
 from hedgerow.io.frames import require, to_polars
 from hedgerow.options import Settings, as_names
 from hedgerow.panel import alerts, calendar, counters, screening
-from hedgerow.panel.columns import Columns, choose_columns, takes_labels
+from hedgerow.panel.columns import TEXT_TYPES, Columns, choose_columns, takes_labels
 from hedgerow.panel.rows import Rows
 from hedgerow.panel.run import Output, Progress, Reading, read_input
 
@@ -67,7 +68,12 @@ class Job:
         settings, state, header = self.settings, self.ledgers[0].state, self.header
         announce_upgrade(self.ledgers[0])
         require(header, settings.time_col, "time_col")
-        columns = choose_columns(header, settings, state, as_names(experts), as_names(ignore))
+        known = state.experts
+        if not takes_labels(settings) and any(header.schema.get(n) in TEXT_TYPES for n in known):
+            # A column of notes passes for a model while it is empty.
+            known = set().union(*each(lambda shard: self.ledgers[shard.number].state.seen))
+        named = as_names(experts), as_names(ignore)
+        columns = choose_columns(header, settings, known, state.ignored, *named)
         names = [
             n for n in columns.unvouched if n in columns.advice and header[n].dtype.is_integer()
         ]
@@ -137,19 +143,17 @@ class Job:
         if suspects := self._suspects(seen):
             samples = [survey.sample for survey in surveys if survey.sample is not None]
             screening.refuse_non_forecasts(samples, suspects, takes_labels(settings))
+        ticks = np.union1d(np.array(lead.calendar.times, np.int64), dates.times)
+        grid = calendar.Grid(ticks, lead.time_kind, lead.zone)
         if settings.delay is None and settings.known_col is None and (is_first or not self.accept):
             # Later on, it is too late to give a delay.
             more = ["if they are known at their time, go on with {accept:True}"] * (not is_first)
-            earlier = lead.calendar.times
-            calendar.refuse_open_periods(dates, earlier, lead.time_kind, lead.zone, *more)
+            calendar.refuse_open_periods(dates, lead.calendar.latest, grid, *more)
         observed = max(survey.observed for survey in surveys)
         after, found = calendar.go_on(lead.calendar, dates, observed, lead.time_kind, lead.zone)
-        closings = [plan.closing for plan in plans if plan.closing is not None and not is_repeat]
-        closing = max(closings, default=None)
-        if not is_repeat:
-            has_learned = any(survey.has_learned for survey in surveys)
-            signs = [survey.signs for survey in surveys]
-            found += alerts.judge(signs, closing, has_learned, bool(self.columns.named))
+        if not is_repeat or any(survey.has_news for survey in surveys):
+            is_named = bool(settings.experts or self.columns.named)
+            found += alerts.judge([survey.signs for survey in surveys], grid, is_named)
         reasons = [str(each) for each in found if each.stops or each.kind in self.fail_on]
         if reasons and not self.accept:
             raise AlertError(
@@ -160,11 +164,12 @@ class Job:
                 alerts=tuple(found),
             )
         has_news = any(s.has_news or (s.plan.is_change and not is_repeat) for s in surveys)
+        closings = [plan.closing for plan in plans if plan.closing is not None and not is_repeat]
         nows = [plan.now for plan in plans if plan.now is not None and not is_repeat]
         return lead._replace(
             calendar=after,
             opening=opening,
-            closing=closing,
+            closing=max(closings, default=None),
             now=max(nows, default=None),
             is_old=is_old,
             is_change=opening is not None or has_news,
@@ -175,8 +180,8 @@ class Job:
     def _suspects(self, seen: Collection[str]) -> list[str]:
         """The models that have never given a forecast, and that no name vouches for."""
         roles = self.columns.advice
-        vouched = {*seen, *self.columns.named, *(r.expert for r in roles.values() if r.suffix)}
-        return [name for name in roles if roles[name].expert not in vouched]
+        vouched = {*seen, *self.settings.experts, *self.columns.named}
+        return [n for n, role in roles.items() if not role.suffix and role.expert not in vouched]
 
     def _check_first_run(self, surveys: Sequence[Survey], dates: calendar.Dates) -> None:
         if not any(survey.has_rows for survey in surveys):

@@ -29,10 +29,10 @@ def rebuild(ledger: Ledger, progress: Progress | None = None) -> tuple[Ledger, S
     if not entries:
         return ledger, Summary(pending=ledger.state.pending)
     current, before, summary = replay(ledger.settings, entries, 0, start, progress)
-    head, nothing = (
-        entries[-1].note,
-        outcomes_alone(entries[-1].note, current.state, ledger.settings),
-    )
+    # The log has only the ignored columns that a run had.
+    current = hold(replace(current.state, ignored=current.state.ignored | ledger.state.ignored))
+    head = entries[-1].note
+    nothing = outcomes_alone(head, current.state, ledger.settings)
     output = Output(nothing.layout, {}, Summary())
     mark = Recorded(nothing, output, idle_plan(head), NO_ROWS, head, is_rebuild=True)
     before = before or ledger.before  # The latest day may be older than the log.

@@ -122,6 +122,8 @@ class Recorded:
     def _cutoffs(self) -> np.ndarray:
         if self.reading.rows.cutoff is not None:
             return self.reading.rows.cutoff
+        if not len(self.reading.rows):
+            return self.reading.rows.time
         cutoffs = next(iter(self.output.played.values())).rows.cutoff
         return cutoffs[:: len(cutoffs) // len(self.reading.rows)]  # A row may have several levels.
 

@@ -8,6 +8,8 @@ import numpy as np
 import polars as pl
 
 from hedgerow.io.times import NEVER
+from hedgerow.panel.calendar import Grid
+from hedgerow.panel.keys import look_up
 from hedgerow.panel.run import Batch, Reading
 from hedgerow.panel.state import Track
 from hedgerow.panel.summary import Alert, series_names
@@ -17,7 +19,7 @@ _ODD, _JUMP = 5.0, 30.0  # times beyond the sizes that a series has had
 _STEADY = 4.0  # beyond this swing, the limits soon get very wide
 _RARE = 0.2  # so that the probability of a rare event may rise to 1
 _WILD = 10.0  # times as far from the models' median as half of them are
-_FEWEST_CUTOFFS, _STUCK_RUNS, _FEWEST_OUTCOMES = 3, 3, 8
+_FEWEST_CUTOFFS, _WEEK, _STUCK_RUNS, _FEWEST_OUTCOMES = 3, 7, 3, 8
 _MOST_NAMED, _SAMPLE, _NO_SAMPLE = 5, 2048, np.empty((3, 0))
 
 _WHERE = "in {hits:,} of {total:,} series"
@@ -48,9 +50,9 @@ class Signs(NamedTuple):
     counts: list[Count]
     sample: np.ndarray  # of some rows of a first run: the outcome, and the two middle models
     sent: int  # outcomes in the actuals
-    matched: bool  # whether any of them is that of a forecast, or is in the log
-    next_due: int  # the first time since the run before at which a forecast lacks its outcome
-    early: bool  # whether all actuals are from before the first forecast of all
+    matched: bool  # whether any of them is that of a forecast
+    strays: np.ndarray  # if none is: the last times of those that have a known series
+    is_logged: bool  # whether the log has any of them
 
 
 def look(reading: Reading, batch: Batch, unknown: pl.DataFrame, is_logged: bool) -> Signs:
@@ -60,7 +62,9 @@ def look(reading: Reading, batch: Batch, unknown: pl.DataFrame, is_logged: bool)
     # By series, so that it is the same in any shard.
     now = np.full(len(track.series), NEVER if reading.now is None else reading.now)
     now[rows.series[batch.order.lasts]] = rows.cutoff[batch.order.lasts]
-    sent, next_due, sample = int(np.count_nonzero(~np.isnan(actuals.outcome))), NEVER, _NO_SAMPLE
+    given, sample, strays = ~np.isnan(actuals.outcome), _NO_SAMPLE, actuals.time[:0]
+    if (sent := int(np.count_nonzero(given))) and not batch.matched:
+        strays = np.unique(actuals.time[given & (look_up(track.series, actuals.ids) >= 0)])
     names = series_names(unknown.unique().sort(pl.all()).head(_MOST_NAMED)) if len(unknown) else ()
     counts = [Count("unmatched", "", len(unknown), 0, names)]
     if sent or not is_first:
@@ -68,7 +72,6 @@ def look(reading: Reading, batch: Batch, unknown: pl.DataFrame, is_logged: bool)
         due = (queue.time if reading.layout.settings.known_col else queue.known)[missing]
         was_due, series = due <= track.clock[queue.group[missing]], queue.series[missing]
         comes_due = ~was_due & (due <= now[series]) & (now[series] < NEVER)
-        next_due = int(due[~was_due].min(initial=NEVER))
         overdue = np.intersect1d(series[was_due], series[comes_due])
         counts.append(_count(track, "overdue", "", overdue, 0))
     if not is_first:
@@ -78,8 +81,10 @@ def look(reading: Reading, batch: Batch, unknown: pl.DataFrame, is_logged: bool)
         some = batch.order.row_at(np.arange(0, len(rows), 1 + len(rows) // _SAMPLE))
         sample = np.array([rows.outcome[some], *_middle(batch.advice[:, some].T)])
     elif reading.layout.has_sizes:
-        arrivals = batch.arrivals
-        arrivals = arrivals[queue.known[arrivals] <= now[queue.series[arrivals]]]
+        # Of the new rows only the first, as a long run may drift far.
+        arrivals = np.append(batch.unlearned, len(track.pending) + batch.order.firsts)
+        is_due = queue.known[arrivals] <= now[queue.series[arrivals]]
+        arrivals = arrivals[is_due & ~np.isnan(queue.outcome[arrivals])]
         series, places, many = np.unique(queue.series[arrivals], False, True, True)
         size = np.bincount(places, np.abs(queue.outcome[arrivals])) / many
         counts += _of_sizes(track, "outcomes", series, size, size)
@@ -89,18 +94,15 @@ def look(reading: Reading, batch: Batch, unknown: pl.DataFrame, is_logged: bool)
         upper = np.fmax(upper, _middle(np.where(levels > 0, levels, np.nan))[1])
         counts += _of_sizes(track, "forecasts", present, lower, upper)
         counts += _of_models(track, present)
-    early = not sent or (not len(unknown) and actuals.time.max() < queue.time.min(initial=NEVER))
-    return Signs(counts, sample, sent, bool(batch.matched) or is_logged, next_due, bool(early))
+    return Signs(counts, sample, sent, bool(batch.matched), strays[-_SAMPLE:], is_logged)
 
 
-def judge(
-    shards: Sequence[Signs], cutoff: int | None, has_learned: bool, is_named: bool
-) -> list[Alert]:
+def judge(shards: Sequence[Signs], grid: Grid, is_named: bool) -> list[Alert]:
     """A sign stops a run if it means that the file is wrong, and most of the file shows it.
 
     `is_named` if the user has named the models, which vouches for their first forecasts.
     """
-    alerts = [*_unmatched(shards, cutoff, has_learned)]
+    alerts = [*_unmatched(shards, grid)]
     alerts += _other_unit(np.hstack([each.sample for each in shards]), not is_named)
     by_sign = defaultdict(list)
     for count in (count for each in shards for count in each.counts):
@@ -143,8 +145,8 @@ def _of_sizes(
         rise[lower <= 2 * _ODD * peak] = 0
         judged &= peak > 0
     factor = np.where(judged, np.fmax(step, rise), 0)
-    # Outcomes of 0 are a day off, not another unit.
-    jumps = (factor > _JUMP) & ((upper > 0) | (what == "forecasts"))
+    # Outcomes of 0 are a day off, not another unit. So are forecasts of 0 in the first week.
+    jumps = (factor > _JUMP) & ((upper > 0) | ((what == "forecasts") & (cutoffs > _WEEK)))
     return [
         _count(track, kind, what, series[hit], judged.sum())
         for kind, hit in (("jump", jumps), ("odd", (factor > _ODD) & ~jumps))
@@ -167,16 +169,17 @@ def _of_models(track: Track, series: np.ndarray) -> list[Count]:
     return counts
 
 
-def _unmatched(shards: Sequence[Signs], cutoff: int | None, has_learned: bool) -> Iterator[Alert]:
-    sent = sum(each.sent for each in shards)
-    is_starved = min(each.next_due for each in shards) < (NEVER if cutoff is None else cutoff + 1)
-    # Before the first forecast comes due, the actuals are of times that nobody forecast.
-    is_warming_up = not has_learned and all(each.early for each in shards)
-    if sent and is_starved and not is_warming_up and not any(each.matched for each in shards):
+def _unmatched(shards: Sequence[Signs], grid: Grid) -> Iterator[Alert]:
+    if not (sent := sum(each.sent for each in shards)) or any(each.matched for each in shards):
+        return
+    # Outcomes that are published late, or sent again, may well be for times that await none.
+    strays = np.concatenate([each.strays for each in shards])
+    if not any(each.is_logged for each in shards):
+        strays = strays[grid.is_near(strays)]
+    if not grid.fits(strays).any():
         message = (
-            f"Of the actuals ({sent:,}), none has the series and the time of a forecast, while "
-            "forecasts wait for theirs. The ids, or the times or their zone, may be spelled in "
-            "another way."
+            f"Of the actuals ({sent:,}), none has the series and the time of a forecast. The ids, "
+            "or the times or their zone, may be spelled in another way."
         )
         yield Alert("unmatched", message, stops=True)
 
@@ -191,9 +194,11 @@ def _other_unit(sample: np.ndarray, stops: bool) -> Iterator[Alert]:
     signs = np.sign(outcomes * models[1])
     count = np.count_nonzero(signs)
     is_foreseen = signs.sum() >= min(count, max(count / 2, 3 * count**0.5))
-    if min(middle) > _JUMP * outcome > 0 or (is_foreseen and outcome > _JUMP * max(middle) > 0):
+    above = min(middle) / outcome if outcome else 0
+    below = outcome / max(middle) if is_foreseen and max(middle) else 0
+    if (factor := max(above, below)) > _ODD:
         message = (
             f"Most models give values near {np.mean(middle):.3g} where the outcomes are near "
             f"{outcome:.3g}, as in another unit."
         )
-        yield Alert("jump", message, stops)
+        yield Alert("jump", message, stops) if factor > _JUMP else Alert("odd", message)

@@ -10,7 +10,7 @@ from hedgerow.io import times
 from hedgerow.panel.run import Batch, Reading
 from hedgerow.panel.summary import Alert
 
-_DAY = 86_400_000_000
+_MINUTE, _HOUR, _DAY = 60_000_000, 3_600_000_000, 86_400_000_000
 _MOST_ROWS, _KEPT_TIMES = 1 << 14, 12
 # From the longest: its name, its length for Polars, and the fewest days that it has.
 _PERIODS = [("year", "1y", 365), ("quarter", "1q", 90), ("month", "1mo", 28), ("day", "1d", 1)]
@@ -33,6 +33,33 @@ class Calendar(NamedTuple):
     times: Sequence[int] = ()  # the last few that were forecast
 
 
+class Grid(NamedTuple):
+    """Where the times that were forecast of late lie."""
+
+    ticks: np.ndarray
+    kind: str
+    zone: str | None
+
+    def fits(self, others: np.ndarray) -> np.ndarray:
+        """Whether each has all that these have in common, such as the hour or the weekday."""
+        fits = np.ones(len(others), bool)
+        if len(self.ticks) < 2 or not len(others):
+            return fits
+        if self.kind == times.INTEGERS:
+            return (others - self.ticks[0]) % np.gcd.reduce(np.diff(self.ticks)) == 0
+        ours, theirs = (times.from_ticks("", t, self.kind, self.zone) for t in (self.ticks, others))
+        for part in ("second", "minute", "hour", "weekday", "day"):
+            if (own := getattr(ours.dt, part)()).n_unique() == 1:
+                fits &= (getattr(theirs.dt, part)() == own[0]).to_numpy()
+        return fits
+
+    def is_near(self, others: np.ndarray) -> np.ndarray:
+        if len(self.ticks) < 2:
+            return np.ones(len(others), bool)
+        first = self.ticks[0] - _longest_gap(int(np.diff(self.ticks).max()), self.kind)
+        return (first <= others) & (others <= self.ticks[-1])
+
+
 def dates_of(reading: Reading, batch: Batch) -> Dates:
     rows, order, queue = batch.rows, batch.order, batch.queue
     last = order.row_at(np.arange(max(order.size - _MOST_ROWS, 0), order.size))
@@ -40,7 +67,8 @@ def dates_of(reading: Reading, batch: Batch) -> Dates:
         last = np.append(last, order.lasts[rows.cutoff[order.lasts].argmax()])
     cutoffs = rows.cutoff[last] if reading.now is None else np.array([reading.now])
     marks = rows.time[last] if reading.rows.cutoff is None else cutoffs
-    outcomes = np.append(queue.time[batch.arrivals], rows.time[last][~np.isnan(rows.outcome[last])])
+    given = rows.time[last][~np.isnan(rows.outcome[last])]
+    outcomes = np.append(queue.time[batch.unlearned], given)
     cutoffs = cutoffs[: 0 if reading.rows.cutoff is None else None]
     return Dates(*map(np.unique, (cutoffs, marks, rows.time[last], outcomes)))
 
@@ -57,41 +85,54 @@ def go_on(
     if before.latest is not None:
         marks = np.append(before.latest, marks[marks > before.latest])
     steps = np.diff(marks)
-    if before.step and len(steps):
+    recent = np.union1d(before.times, dates.times).astype(np.int64)
+    if len(before.times) and len(steps) and (before.step or kind != times.INTEGERS):
+        # Before a second run, the times show the step, and only most of a year is a leap.
+        usual = before.step or max(int(np.diff(recent).min(initial=steps.max())), 8 * _DAY)
         # Models that were last cross-validated a whole horizon ago have not leapt.
-        leaps = marks[1:] - np.maximum(marks[:-1], observed) > _longest_gap(before.step, kind)
+        reached = np.maximum(marks[:-1], min(observed, before.times[-1]))
+        leaps = marks[1:] - reached > _longest_gap(usual, kind)
         if leaps.any():
             since, until = (times.show(marks[leaps.argmax() + n], kind, zone) for n in (0, 1))
             message = (
-                f"The run leaps from {since} to {until}, which is "
-                f"{steps[leaps.argmax()] / before.step:,.0f} times the longest step so far."
+                f"The run leaps from {since} to {until}, which is far more than any step so far."
             )
             alerts, steps = [Alert("leap", message, stops=True)], steps[~leaps]
-    latest, recent = marks[-1:].tolist() or [None], np.union1d(before.times, dates.times)
+    latest = marks[-1:].tolist() or [None]
     step = max(before.step, int(steps.max(initial=0)))
     return Calendar(latest[0], step, [int(time) for time in recent[-_KEPT_TIMES:]]), alerts
 
 
-def refuse_open_periods(
-    dates: Dates, earlier: Sequence[int], kind: str, zone: str | None, *more: str
-) -> None:
+def refuse_open_periods(dates: Dates, latest: int | None, grid: Grid, *more: str) -> None:
     """If times name periods by their start, a period's total is not known until it is over.
 
-    `more` are remedies.
+    `latest` is the cutoff of the run before, and `more` are remedies.
     """
-    ticks = np.union1d(dates.times, np.array(earlier, np.int64))
-    inside = np.setdiff1d(dates.cutoffs, ticks, True)
-    if kind == times.INTEGERS or len(ticks) < 2 or not len(inside) or not len(dates.outcomes):
+    ticks, kind, zone = grid
+    if kind == times.INTEGERS or len(ticks) < 2 or not len(dates.outcomes):
         return
-    starts, cutoffs = (times.from_ticks("", each, kind, zone) for each in (ticks, inside))
-    for period, length, days in _PERIODS:
+    if np.isin(dates.cutoffs, ticks).all():
+        return
+    given, outcomes, periods = dates.cutoffs, dates.outcomes, _PERIODS
+    if zone == "UTC" and (ticks % _DAY).any():  # Text has lost its offset, which may be 05:30.
+        days = np.rint((ticks - ticks[0]) / _DAY).astype(np.int64) * _DAY
+        if np.abs(ticks - ticks[0] - days).max() > _HOUR:
+            return
+        offset, periods = (ticks[0] + 14 * _HOUR) % _DAY - 14 * _HOUR, _PERIODS[:-1]
+        ticks, outcomes = ((t - offset + _HOUR) // _DAY * _DAY for t in (ticks, outcomes))
+        given, latest = given - offset, latest and latest - offset
+        given = np.where((given + _HOUR) % _DAY <= 2 * _HOUR, (given + _HOUR) // _DAY * _DAY, given)
+    every = given if latest is None else np.append(given, latest)
+    starts, cutoffs = (times.from_ticks("", each, kind, zone) for each in (ticks, every))
+    for period, length, fewest_days in periods:
         if not (starts.dt.truncate(length) == starts).all():
             continue
         began = cutoffs.dt.truncate(length)
-        left = times.ticks(times.later(began, length, "delay"), kind) - inside
+        left = times.ticks(times.later(began, length, "delay"), kind) - every
         # A period's last day or minute means all of it. So does a whole step of fixed length.
-        is_open = (left > (_DAY if days > 1 else 60_000_000)) & (left != days * _DAY)
-        is_open &= (cutoffs != began).to_numpy() & np.isin(times.ticks(began, kind), dates.outcomes)
+        is_open = (left > (_DAY if fewest_days > 1 else _MINUTE)) & (cutoffs != began).to_numpy()
+        is_open &= np.isin(times.ticks(began, kind), outcomes) & (left != fewest_days * _DAY).any()
+        is_open = is_open[: len(given)]
         if is_open.any():
             raise InputError(
                 "The times all start a {period}, so each outcome may be a {period}'s total. But "
@@ -102,7 +143,7 @@ def refuse_open_periods(
                 "leave out the outcomes of each {period} until it is over",
                 *more,
                 period=period,
-                given=times.show(inside[is_open.argmax()], kind, zone),
+                given=times.show(dates.cutoffs[is_open.argmax()], kind, zone),
                 began=times.show(times.ticks(began, kind)[is_open.argmax()], kind, zone),
             )
         return

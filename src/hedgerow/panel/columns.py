@@ -13,7 +13,6 @@ from hedgerow.io.conventions import Role, roles
 from hedgerow.io.frames import first_true
 from hedgerow.io.limits import check_size
 from hedgerow.options import COMBINED, HORIZON, OFFSET, Names, Settings
-from hedgerow.panel.state import State
 
 TEXT_TYPES = (pl.String, pl.Categorical, pl.Enum)
 _COUNTER_NAMES = {"index", "level_0", "row_nr", "fold", HORIZON}
@@ -28,13 +27,14 @@ class Columns(NamedTuple):
         advice: The experts' columns.
         ignored: The others.
         unvouched: Those of both that no option names and no earlier run has settled.
-        named: The experts that the user named.
+        named, banned: What this run's own options say are models, and are none.
     """
 
     advice: Mapping[str, Role]
     ignored: tuple[str, ...] = ()
     unvouched: tuple[str, ...] = ()
     named: tuple[str, ...] = ()
+    banned: tuple[str, ...] = ()
 
     def without(self, names: Collection[str]) -> "Columns":
         advice = {name: role for name, role in self.advice.items() if name not in names}
@@ -42,17 +42,23 @@ class Columns(NamedTuple):
 
 
 def choose_columns(
-    header: pl.DataFrame, settings: Settings, state: State, experts: Names, ignore: Names
+    header: pl.DataFrame,
+    settings: Settings,
+    known: set[str],
+    carried: frozenset[str],
+    experts: Names,
+    ignore: Names,
 ) -> Columns:
-    """What earlier runs took for an expert, or for none, stays so however today's values look.
+    """What earlier runs took for experts (`known`) or for none stays so, however it looks today.
 
-    `experts` and `ignore` add to the settings' own.
+    This run's `experts` and `ignore` outrank that, and that outranks the settings.
     """
-    chosen, unwanted = {*settings.experts, *experts}, {*settings.ignore, *ignore}
-    names, known = sorted(set(header.columns) - settings.key_columns), state.experts
+    chosen = {*settings.experts, *experts}
+    unwanted = {*ignore, *set(settings.ignore).difference(known, experts)}
+    names = sorted(set(header.columns) - settings.key_columns)
     found = roles(set(names) - unwanted, known | chosen | unwanted)
     found |= {name: Role(name) for name in names if name in known}
-    check_size(experts=len(chosen or {role.expert for role in found.values()}))
+    check_size(experts=len(settings.experts or {role.expert for role in found.values()}))
     present = {*names, *known, *(role.expert for role in found.values())}
     for option, named in (("{experts}", chosen), ("{prior}", settings.prior)):
         for name in sorted(set(named) - present):
@@ -63,16 +69,19 @@ def choose_columns(
                 column=name,
             )
 
+    # A run may name a newcomer alone. If it names known models too, it means to list them all.
+    is_closed = bool(settings.experts) or not known.isdisjoint(experts) or (experts and not known)
     advice, unvouched = {}, []
     for name, role in sorted(found.items()):
         if role.expert == COMBINED:
             _refuse_name(name, "result")
-        if not unwanted.isdisjoint((name, role.expert)):
+        keys = {name, role.expert}
+        is_carried = name in carried or (role.expert in carried and name not in chosen)
+        if keys & unwanted or (is_carried and keys.isdisjoint(experts)):
             continue
-        is_carried = not state.ignored.isdisjoint((name, role.expert))
-        if not chosen.isdisjoint((name, role.expert)) or (role.expert in known and not is_carried):
+        if keys & chosen or role.expert in known:
             advice[name] = role
-        elif not chosen and not is_carried:
+        elif not is_closed:
             unvouched.append(name)
             if _may_give_advice(header.get_column(name), settings):
                 advice[name] = role
@@ -80,7 +89,7 @@ def choose_columns(
         if role.expert == OFFSET:
             _refuse_name(name, "table of weights")
     ignored = tuple(name for name in names if name not in advice)
-    return Columns(advice, ignored, tuple(unvouched), tuple(chosen))
+    return Columns(advice, ignored, tuple(unvouched), experts, ignore)
 
 
 def check_columns(frame: pl.DataFrame, columns: Columns) -> None:

@@ -41,6 +41,8 @@ class Reading(NamedTuple):
     actuals: Rows
     now: int | None  # the cutoff that the caller gave
     ignored: tuple[str, ...]
+    named: tuple[str, ...] = ()  # what this run says are models,
+    banned: tuple[str, ...] = ()  # and are none, even if they are not in the table
 
 
 class Batch(NamedTuple):
@@ -60,6 +62,11 @@ class Batch(NamedTuple):
         """The pending forecasts whose outcome this run brings, or changes."""
         outcome = self.queue.outcome[: len(self.track.pending)]
         return np.flatnonzero((outcome != self.track.pending.outcome) & ~np.isnan(outcome))
+
+    @property
+    def unlearned(self) -> np.ndarray:
+        """The pending forecasts that have an outcome, from this run or an earlier one."""
+        return np.flatnonzero(~np.isnan(self.queue.outcome[: len(self.track.pending)]))
 
 
 class Output(NamedTuple):
@@ -95,7 +102,7 @@ def read_input(
     if actuals is not None and len(actuals):
         outcomes = read_actuals(actuals, settings, rows.kind if len(rows) else kind, layout.decode)
     now = None if cutoff is None else int(times.ticks(cutoff, rows.kind)[0])
-    return Reading(layout, rows, outcomes, now, columns.ignored)
+    return Reading(layout, rows, outcomes, now, columns.ignored, columns.named, columns.banned)
 
 
 def prepare(state: State, reading: Reading) -> dict[str, Batch]:
@@ -140,11 +147,11 @@ def play(
 
     kind, main = next(iter(batches.items()))
     if layout.has_sizes:
-        arrived = main.queue.series[main.arrivals], main.queue.outcome[main.arrivals]
         issued = played[kind].answers.forecasts if len(main.rows) else np.empty(0)
-        tracks[kind] = watch.remember(tracks[kind], arrived, main.rows, main.order, issued)
+        tracks[kind] = watch.remember(tracks[kind], main.queue, main.order, issued)
     numeric = {name for name in reading.ignored if layout.frame.schema[name].is_numeric()}
-    ignored = state.ignored.union(numeric).difference(layout.roles)
+    used = {*layout.roles, *reading.named}
+    ignored = state.ignored.union(numeric, reading.banned).difference(used)
     after = State(state.time_kind or reading.rows.kind, ignored, tracks)
     known, awake = len(state.tracks.get(kind, Track()).series), after.seen - state.seen
     absent = np.setdiff1d(np.arange(known), main.rows.series[main.order.firsts], True)
@@ -212,6 +219,8 @@ def _play(
     bank, quantiles = learners.grown(batch.bank, track), learners.lane_quantiles(track)
     carried, issued = blocks.play(bank, events, queue, track.pending, answers, quantiles, advance)
     waiting, expired = pending.still_waiting(queue, carried, issued, due, clocks)
+    if track.bank and isinstance(bank.recipe.loss, losses.Percentage):  # 0 is a placeholder here.
+        waiting = replace(waiting, outcome=np.where(waiting.outcome, waiting.outcome, np.nan))
     if hasattr(bank.recipe.loss, "accept"):
         try:  # An outcome that the loss refuses must not get into the state, and block later runs.
             losses.evaluate(bank.recipe.loss, waiting.forecast, waiting.outcome)

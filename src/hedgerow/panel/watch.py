@@ -31,21 +31,21 @@ def note_levels(track: Track, rows: Rows, order: Order, advice: np.ndarray) -> T
     return replace(track, levels=levels, streaks=streaks, sizes=sizes)
 
 
-def remember(
-    track: Track,
-    arrived: tuple[np.ndarray, np.ndarray],
-    rows: Rows,
-    order: Order,
-    forecasts: np.ndarray,
-) -> Track:
-    """`arrived` are the series and new outcomes of pending rows; `forecasts` are for `rows`."""
-    sizes = track.sizes.copy()
-    series, outcomes = arrived[0], np.abs(arrived[1])
-    np.fmax.at(sizes[:, PEAK], series, outcomes)
-    with np.errstate(all="ignore"):
-        swings = np.minimum(outcomes / sizes[series, LATEST], WIDEST_SWING)
-    np.fmax.at(sizes[:, SWING], series, swings)
-    _widen(order.edges, order.moves, rows.series, rows.cutoff, forecasts, rows.outcome, sizes)
+def remember(track: Track, queue: Rows, order: Order, forecasts: np.ndarray) -> Track:
+    """`queue` has the pending rows and then those of `forecasts`. Only known outcomes count."""
+    sizes, waiting = track.sizes.copy(), len(queue) - order.size
+    old, new = slice(waiting), slice(waiting, None)
+    if waiting:
+        learned = np.flatnonzero(queue.known[old] <= track.clock[queue.group[old]])
+        series, outcomes = queue.series[learned], np.abs(queue.outcome[learned])
+        np.fmax.at(sizes[:, PEAK], series, outcomes)
+        with np.errstate(all="ignore"):
+            swings = np.minimum(outcomes / sizes[series, LATEST], WIDEST_SWING)
+        np.fmax.at(sizes[:, SWING], series, swings)
+    if order.size:
+        series, cutoff, known = queue.series[new], queue.cutoff[new], queue.known[new]
+        outcomes = queue.outcome[new]
+        _widen(order.edges, order.moves, series, cutoff, known, outcomes, forecasts, sizes)
     return replace(track, sizes=sizes)
 
 
@@ -91,13 +91,15 @@ def _widen(
     moves: np.ndarray,
     series: np.ndarray,
     cutoff: np.ndarray,
-    forecasts: np.ndarray,
+    known: np.ndarray,
     outcomes: np.ndarray,
+    forecasts: np.ndarray,
     sizes: np.ndarray,
 ) -> None:
     for group in range(len(edges) - 1):
         stop = edges[group + 1]
-        own = sizes[series[moves[stop - 1] if len(moves) else stop - 1]]
+        last = moves[stop - 1] if len(moves) else stop - 1
+        own = sizes[series[last]]
         latest, seen, high, peak, swing = (
             own[LATEST],
             own[CUTOFFS],
@@ -108,7 +110,8 @@ def _widen(
         total = count = outcome = 0.0
         for place in range(edges[group], stop):
             row = moves[place] if len(moves) else place
-            outcome = abs(outcomes[row]) if abs(outcomes[row]) > outcome else outcome
+            if abs(outcomes[row]) > outcome and known[row] <= cutoff[last]:
+                outcome = abs(outcomes[row])
             if forecasts[row] == forecasts[row]:
                 total, count = total + abs(forecasts[row]), count + 1
             after = min(place + 1, stop - 1)
