@@ -7,6 +7,8 @@ import numpy as np
 from hedgerow._engine import fmax, fmin, inline
 from hedgerow.rules.base import Experts
 
+_REMEMBERED = 200.0  # rounds, for each that lay outside the natural range
+
 
 @inline
 def towards(mean: float, value: float, count: float, memory: float) -> float:
@@ -16,17 +18,22 @@ def towards(mean: float, value: float, count: float, memory: float) -> float:
 
 @inline
 def widen(ends: np.ndarray, experts: Experts, outcome: float) -> None:
-    """Add a round to `ends`: the lowest and the highest of 0 and all advice and outcomes so far."""
-    ends[0] = fmin(ends[0], fmin(experts.lowest(), outcome))
-    ends[1] = fmax(ends[1], fmax(experts.highest(), outcome))
+    """Add a round to `ends`: for how many more rounds values below 0, and above 1, are expected.
+
+    Each round with such a value adds to the wait, so one exception is forgotten, and data that has
+    them in more than one round of `_REMEMBERED` stays open through the seasons that have none.
+    """
+    is_below, is_above = fmin(experts.lowest(), outcome) < 0, fmax(experts.highest(), outcome) > 1
+    ends[0] = fmax(ends[0] - 1, 0.0) + _REMEMBERED * is_below
+    ends[1] = fmax(ends[1] - 1, 0.0) + _REMEMBERED * is_above
 
 
 @inline
 def natural_range(ends: np.ndarray, experts: Experts) -> tuple[float, float]:
-    """Data that were never negative, or all within [0, 1], are taken to stay so."""
-    if fmin(ends[0], experts.lowest()) < 0:
+    """Data that are not negative, or within [0, 1], old exceptions aside, are taken to stay so."""
+    if ends[0] > 0 or experts.lowest() < 0:
         return -math.inf, math.inf
-    return 0.0, 1.0 if fmax(ends[1], experts.highest()) <= 1 else math.inf
+    return 0.0, math.inf if ends[1] > 0 or experts.highest() > 1 else 1.0
 
 
 @inline
