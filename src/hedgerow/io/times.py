@@ -92,6 +92,18 @@ def from_ticks(name: str, values: np.ndarray, kind: str, zone: str | None = None
     return column.cast(pl.Datetime("us", (zone or "UTC") if kind == ZONED else None))
 
 
+def clock_hours(values: np.ndarray, kind: str, zone: str | None) -> np.ndarray:
+    """Ticks as hours on the local clock since Sunday, 28 December 1969. Integers stay as they are.
+
+    From that day, the starts of months fall in different twelfths of a year, and so do their ends.
+    """
+    if kind == INTEGERS:
+        return values
+    if kind == ZONED:
+        values = ticks(from_ticks("", values, kind, zone).dt.replace_time_zone(None), NAIVE)
+    return values / 3.6e9 + 4 * 24
+
+
 def show(tick: int, kind: str, zone: str | None) -> str:
     """One time, for a message."""
     time = from_ticks("", np.array([tick]), kind, zone)[0]

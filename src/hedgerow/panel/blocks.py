@@ -80,7 +80,7 @@ def play(
         kept[: len(pending)] = getattr(pending, name)
     slots = NO_SLOTS if queue.horizon is None else queue.horizon
     table = _Table(queue.scored(), queue.member, slots, places, len(pending))
-    wanted = {name: values for name, values in queue.columns().items() if name in bank.inputs}
+    wanted = {n: values for n in bank.inputs if (values := getattr(queue, n, None)) is not None}
 
     def run_job(cuts: list[int]) -> None:
         most = cuts[1] - cuts[0]

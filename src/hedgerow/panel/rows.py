@@ -56,6 +56,11 @@ class Rows:
     def __len__(self) -> int:
         return len(self.time)
 
+    @property
+    def hours(self) -> np.ndarray:
+        """An input for learners that follow the calendar. It is derived, and so never stored."""
+        return times.clock_hours(self.time, self.kind, self.zone)
+
     def columns(self) -> dict[str, Any]:
         return {n: v for n, v in vars(self).items() if isinstance(v, np.ndarray | pl.DataFrame)}
 
