@@ -16,6 +16,8 @@ from scripts.pin_states import BANDITS, CASES, PINS, numbers, play, record
 
 ADVICE, OUTCOMES = numbers()
 WRAPPED = Recipe("mlpoly", "square", pooled=True, levels=(80,))
+FIRST_INTERVALS = ("widths", "skews", "clock", "series.part", "horizon.part")
+NOT_INTERVALS = ("experts.", "loss.", "forecaster.forecaster.")
 
 
 def trained(recipe, advice=ADVICE):
@@ -48,7 +50,7 @@ def test_an_unchanged_state_is_restored_without_a_copy():
     bank, _ = trained(WRAPPED)
     fresh = Bank(WRAPPED, np.ones(3))
     assert not fresh.is_outdated(bank.versions)
-    assert not fresh.is_outdated(None)
+    assert not Bank(Recipe("mlpoly", "square"), np.ones(3)).is_outdated(None)
     for name, array in fresh.restored(bank.arrays(), bank.versions).arrays().items():
         assert array is bank.arrays()[name]
 
@@ -77,7 +79,7 @@ def test_the_other_parts_are_kept(changed, monkeypatch):
     if changed == "rule":
         raise_version(monkeypatch, WRAPPED.rule)
     else:
-        monkeypatch.setitem(parts.VERSIONS, changed, 2)
+        monkeypatch.setitem(parts.VERSIONS, changed, parts.VERSIONS[changed] + 1)
     bank = Bank(WRAPPED, np.ones(3))
     fresh = bank.grown(2, 3, 4).arrays()
     for name, array in bank.restored(old.arrays(), old.versions).grown(2, 3, 4).arrays().items():
@@ -115,7 +117,6 @@ def test_a_stack_changes_with_any_of_its_rules(monkeypatch):
 @pytest.mark.parametrize(
     ("recipe", "old", "new"),
     [
-        (WRAPPED, "forecaster.widths", "intervals.widths"),
         (WRAPPED, "forecaster.forecaster.series.part", "pooling.series.part"),
         (WRAPPED, "forecaster.forecaster.blend.inner.largest", "rule.largest"),
         (Recipe("ridge", "square", pooled=True), "forecaster.forecaster.root", "rule.root"),
@@ -131,6 +132,9 @@ def test_a_stack_changes_with_any_of_its_rules(monkeypatch):
 def test_the_names_of_format_1_are_understood(recipe, old, new):
     bank = Bank(recipe, np.ones(3)).grown(1, 1, 1)
     arrays = {bank._paths[name]: array for name, array in bank.arrays().items()}
+    if recipe.levels:
+        arrays = {path: a for path, a in arrays.items() if path.startswith(NOT_INTERVALS)}
+        arrays |= {f"forecaster.{name}": np.zeros((1, 2)) for name in FIRST_INTERVALS}
     assert bank.restored(arrays, None).arrays()[new] is arrays[old]
 
 
@@ -158,11 +162,11 @@ class WithInputs(hr.rules.Rule):
 @pytest.mark.parametrize("given", [(), ("weight",), ("weight", "shift", "unread")])
 def test_an_input_reaches_the_learner_that_reads_it(given):
     bank = Bank(Recipe(WithInputs(), "square", levels=(80,)), np.ones(3)).grown(1, 1, 1)
-    assert bank.inputs == ("weight", "shift")
+    assert bank.inputs == ("weight", "shift", "hours")
     assert [name for name in bank.arrays() if name.startswith("rule.")] == ["rule.sums"]
     inputs = dict(zip(given, np.random.default_rng(1).random((3, len(ADVICE))), strict=False))
     weight, shift = inputs.get("weight", np.ones(len(ADVICE))), inputs.get("shift", 0)
     means = np.cumsum(weight * OUTCOMES) / (1 + np.cumsum(weight))
     forecasts = play(bank, ADVICE, OUTCOMES, inputs=inputs).forecasts
     np.testing.assert_allclose(forecasts, np.append(0, means[:-1]) + shift)
-    assert Bank(WRAPPED, np.ones(3)).inputs == ()
+    assert Bank(WRAPPED, np.ones(3)).inputs == ("hours",)

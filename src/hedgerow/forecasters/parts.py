@@ -16,7 +16,7 @@ from hedgerow.forecasters.pooling import ScaledAdvice, ScaledLosses
 
 # Raise a version when a part's arrays, or its cells of a memo, change in shape, order or meaning.
 # A rule declares its own, as `state_version`.
-VERSIONS = {"experts": 1, "loss": 1, "intervals": 1, "pooling": 1, "draws": 1}
+VERSIONS = {"experts": 1, "loss": 1, "intervals": 2, "pooling": 1, "draws": 1}
 
 # A wrapper holds what it wraps in its first field. Its cells of a memo come first.
 _WRAPPERS = {
