@@ -51,22 +51,56 @@ def assess(table, **options):
         )
         both = np.isfinite(ours) & np.isfinite(rivals).all(axis=0)
         coverage = 100 * np.mean((low <= outcome) & (outcome <= high))
-        figures[level] = coverage, ours[both].mean() / rivals[:, both].mean(axis=1).min()
+        # With one cutoff for each series, a rolling window has nothing to go on.
+        score = ours[both].sum() / rivals[:, both].sum(axis=1).min() if both.any() else np.nan
+        figures[level] = coverage, score
     return figures
 
 
+def names_in(folder, listing):
+    return pl.read_csv(folder / listing)["dataset"].to_list()
+
+
 def data_sets(folder, fewest_steps=FEWEST_STEPS):
-    for name in pl.read_csv(folder / "scores.csv")["dataset"]:
+    """The long ones among the sets on which the constants were chosen."""
+    for name in names_in(folder, "scores.csv"):
         table = pl.read_parquet(folder / f"{name}.parquet")
         if table["ds"].n_unique() >= fewest_steps:
             yield name, table
 
 
+def coverage_by_window(table, **options):
+    """The coverage of the 80% interval at each cutoff, in order."""
+    forecasts = hr.backtest(table, level=LEVELS, **options).forecasts
+    covered = pl.col("y").is_between("Combined-lo-80", "Combined-hi-80")
+    return forecasts.group_by("cutoff").agg(covered.mean() * 100).sort("cutoff")["y"].to_list()
+
+
+def print_table(header, rows):
+    for cells in (header, ["---"] * len(header), *rows):
+        print(f"| {' | '.join(cells)} |")
+    print()
+
+
+def row_of(name, table):
+    cells = [name]
+    for covered, score in assess(table).values():
+        cells += [f"{covered:.1f}", f"{score:.3f}" if np.isfinite(score) else "-"]
+    return cells
+
+
 def main(folder):
-    print("| data set | covered at 80% | score | covered at 95% | score |\n|---|---|---|---|---|")
-    for name, table in data_sets(folder, fewest_steps=0):
-        cells = [f"{covered:.1f} | {score:.3f}" for covered, score in assess(table).values()]
-        print(f"| {name} | {' | '.join(cells)} |")
+    chosen_on = names_in(folder, "scores.csv")
+    others = [name for name in names_in(folder, "rivals.csv") if name not in chosen_on]
+    for names in (chosen_on, others):
+        rows = [row_of(name, pl.read_parquet(folder / f"{name}.parquet")) for name in names]
+        print_table(["data set", "covered at 80%", "score", "covered at 95%", "score"], rows)
+    retail = pl.read_parquet(folder / "retail.parquet")
+    rows = [
+        [name, *(f"{covered:.0f}" for covered in coverage_by_window(retail, **options))]
+        for name, options in (("default", {}), ("`pool=True`", {"pool": True}))
+    ]
+    print_table(["window", *map(str, range(1, len(rows[0])))], rows)
 
 
 if __name__ == "__main__":
