@@ -57,11 +57,9 @@ def larger_than_memory(cap=800_000_000, times=4, series=200_000, experts=20, opt
 
 
 def check_output(table, output, printed, options):
-    """A sample of the series has the bits of a run in memory, and the score is the output's."""
-    sample = pl.col("unique_id").str.ends_with("123")
+    """The first days have the bits of a run in memory, and the score is the output's."""
     table, found = (
-        frame.with_row_index().filter(sample).collect(engine="streaming")
-        for frame in (table, output)
+        frame.filter(pl.col("cutoff") < 3).collect(engine="streaming") for frame in (table, output)
     )
     chosen = {flag[2:]: value for flag, value in zip(options[::2], options[1::2], strict=True)}
     assert_frame_equal(found, hr.backtest(table, **chosen).forecasts, check_exact=True)
@@ -113,7 +111,7 @@ def main(**sizes):
     print("Ten million series:")
     print(f"  a day, 70 million rows: {70 * daily / 60:.1f} core-minutes")
     print(f"  a year's backtest, 25,550 million rows: {25_550 * backtest / 3600:.1f} core-hours")
-    print(f"  the state: {state / 100:.0f} GB, of which two are kept")
+    print(f"  the state: {state / 100:.0f} GB, of which up to three are kept")
 
 
 if __name__ == "__main__":

@@ -111,9 +111,9 @@ def test_models_and_series_come_and_go():
 
 
 def test_series_may_run_apart_from_each_other():
-    combiner = hr.Combiner()
+    combiner = hr.Combiner(pool=False)
     combiner.run(TABLE.filter(pl.col("cutoff") < 4))
-    later = hr.backtest(TABLE).forecasts.filter(pl.col("cutoff") >= 4)
+    later = hr.backtest(TABLE, pool=False).forecasts.filter(pl.col("cutoff") >= 4)
     for expected in later.partition_by("unique_id"):
         assert combiner.run(expected.drop("Combined")).forecasts.equals(expected)
 

@@ -15,8 +15,9 @@ from hedgerow.history.rebuild import rebuild
 from hedgerow.history.repeats import recall
 from hedgerow.history.status import Status, status
 from hedgerow.options import DEFAULT_RULE, Settings, as_alerts
-from hedgerow.panel.learners import recipe_for
+from hedgerow.panel.learners import recipe_for, shares_across_shards
 from hedgerow.panel.run import Progress
+from hedgerow.panel.sharing.exchange import Exchange, agree
 from hedgerow.panel.summary import Summary
 from hedgerow.result import Result
 from hedgerow.scale.engines import engine_of
@@ -96,10 +97,10 @@ class Combiner:
             job, ready = job.planned(source.each, redo)
             if isinstance(source, OnEngine):
                 lazy: Any = LazyResult(job, source)
-                self.ledgers, self._unsaved = (
-                    ledgers,
-                    _Unsaved(source.each, lambda s: job.play(s)[0]),
-                )
+                if {"wild", "odd"}.intersection(job.fail_on):
+                    _ = lazy.summary  # Only playing shows these.
+                self.ledgers = ledgers
+                self._unsaved = _Unsaved(source.each, lambda shard: job.play(shard)[0])
                 return lazy
             # Only a first run is logged with its actuals as they came.
             owners = source.table, source.actuals if redo or is_first else None
@@ -109,7 +110,7 @@ class Combiner:
         except InputError as error:
             error.settled |= frozenset() if is_first else SETTLED
             raise
-        output = outputs[0]._replace(summary=Summary.plus(*(each.summary for each in outputs)))
+        output = outputs[0]._replace(summary=job.summary(each.summary for each in outputs))
         if len(ledgers) > 1 and len(source.frame):
             output = recall(ledgers, job.read(Shard(0, source.frame)), output.summary)
         self.ledgers = ledgers
@@ -139,14 +140,20 @@ class Combiner:
             if not (first.state.tracks or self._unsaved):  # The learned state was lost.
                 twin.rebuild()
             found = twin.run(None, actuals, accept=True).summary
+        stored = twin.ledgers
+        each, ledger = twin._unsaved or _Unsaved(
+            lambda task: [task(Shard(number, None)) for number in range(len(stored))],
+            lambda shard: stored[shard.number],
+        )
+        is_shared = len(stored) > 1 and shares_across_shards(self.settings)
+        totals = agree(each, lambda s, exchange: rebuild(ledger(s), exchange)) if is_shared else {}
         if twin._unsaved is None:
-            rebuilt = (rebuild(each, progress) for each in twin.ledgers)
+            rebuilt = each(lambda shard: rebuild(ledger(shard), Exchange(totals), progress))
             self.ledgers, summaries = map(list, zip(*rebuilt, strict=True))
         else:
-            each, ledger = twin._unsaved
-            summaries = each(lambda shard: rebuild(ledger(shard))[1])
-            self.ledgers = twin.ledgers
-            self._unsaved = _Unsaved(each, lambda shard: rebuild(ledger(shard))[0])
+            summaries = list(each(lambda shard: rebuild(ledger(shard), Exchange(totals))[1]))
+            self.ledgers = stored
+            self._unsaved = _Unsaved(each, lambda s: rebuild(ledger(s), Exchange(totals))[0])
         return replace(Summary.plus(*summaries), alerts=found.alerts)
 
     def save(self, folder: Destination, *, force: bool = False) -> None:
@@ -163,7 +170,7 @@ class Combiner:
         each, ledger = self._unsaved
 
         def step(write: Callable[[int, Ledger], Any]) -> list[Any]:
-            return each(lambda shard: write(shard.number, ledger(shard)))
+            return list(each(lambda shard: write(shard.number, ledger(shard))))
 
         self.ledgers, self._unsaved = store.save(self.ledgers, folder, force, step), None
 
@@ -185,7 +192,9 @@ class Combiner:
         return combiner
 
     def _computed(self) -> Sequence[Ledger]:
-        return self.ledgers if self._unsaved is None else self._unsaved.each(self._unsaved.ledger)
+        if self._unsaved is None:
+            return self.ledgers
+        return list(self._unsaved.each(self._unsaved.ledger))
 
     def _split(
         self, forecasts: Any, actuals: Any, shards: int | None, is_first: bool

@@ -108,6 +108,9 @@ class Log(NamedTuple):
         if outcome != 0 and outcome != 1:
             raise InputError("log and Brier loss need outcomes of 0 or 1, or a class column")
 
+    def is_of_chances(self) -> bool:
+        return True
+
     def accept_advice(self, lowest: float, highest: float) -> None:
         if lowest < 0 or highest > 1:
             raise InputError("log and Brier loss need each expert's probability, from 0 to 1")
@@ -125,6 +128,9 @@ class Brier(NamedTuple):
     def accept(self, outcome: float) -> None:
         Log().accept(outcome)
 
+    def is_of_chances(self) -> bool:
+        return True
+
     def accept_advice(self, lowest: float, highest: float) -> None:
         Log().accept_advice(lowest, highest)
 
@@ -138,6 +144,9 @@ class ClassLog(NamedTuple):
     def slope(self, forecast: float, outcome: float) -> float:
         return outcome * Log().slope(forecast, 1.0)
 
+    def is_of_chances(self) -> bool:
+        return True
+
     def accept_advice(self, lowest: float, highest: float) -> None:
         Log().accept_advice(lowest, highest)
 
@@ -150,6 +159,9 @@ class ClassBrier(NamedTuple):
 
     def slope(self, forecast: float, outcome: float) -> float:
         return Square().slope(forecast, outcome)
+
+    def is_of_chances(self) -> bool:
+        return True
 
     def accept_advice(self, lowest: float, highest: float) -> None:
         Log().accept_advice(lowest, highest)

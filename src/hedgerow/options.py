@@ -40,10 +40,10 @@ def as_alerts(kinds: Any) -> Names:
     return ALERTS if "any" in as_names(kinds) else as_names(kinds)
 
 
-def _pool(pool: Any) -> bool | str:
+def _pool(pool: Any) -> bool | str | None:
     if not isinstance(pool, str | None) and type(pool).__name__ != "bool":  # or NumPy's
         raise ValueError("must be True, False or one column's name")
-    return pool if isinstance(pool, str) else bool(pool)
+    return pool if isinstance(pool, str | None) else bool(pool)
 
 
 def _horizon(horizon: Any) -> int | None:
@@ -128,8 +128,11 @@ class Settings:
     by: Names = _option(
         (), "COLUMN", "Learn apart for each value of these columns, or of horizon.", as_names
     )
-    pool: bool | str = _option(
-        False, "COLUMN", "Share learning across all series, or within a column's groups.", _pool
+    pool: bool | str | None = _option(
+        None,
+        "COLUMN",
+        "Make all series learn together, or none. Otherwise only auto's do.",
+        _pool,
     )
     level: tuple[float, ...] = _option(
         (), "PERCENT", "Add prediction intervals at these levels, such as 80 and 95.", _levels
@@ -139,6 +142,9 @@ class Settings:
     )
     ignore: Names = _option(
         (), "NAMES", "Columns to carry along as they are. New models can still join.", as_names
+    )
+    features: Names = _option(
+        (), "NAMES", "Columns known at the cutoff, on which the weights may depend.", as_names
     )
     prior: Mapping[str, float] = _option(
         None, "NAME=WEIGHT", "Starting weights by name. A model that is not named has 1."
@@ -163,17 +169,19 @@ class Settings:
             raise InputError(
                 "{delay} and {known_col} both say when an outcome is known.", "pass one"
             )
-        for name in sorted({*self.key_columns, *self.ignore}.intersection(self.experts)):
+        for name in sorted(
+            {*self.key_columns, *self.ignore, *self.features}.intersection(self.experts)
+        ):
             raise InputError(
-                "Column {column!r} is a key, the outcome or ignored, so it is no model.",
+                "Column {column!r} is a key, the outcome, a feature or ignored, so it is no model.",
                 "remove it from {experts}",
                 column=name,
             )
-        if self.target_col in (*self.by, self.pool, *self.id_col):
+        if self.target_col in (*self.by, self.pool, *self.id_col, *self.features):
             raise InputError(
-                "Column {column!r} is not known when a forecast is made, so it cannot split the "
-                "rows.",
-                "use another column for {by}, {pool} or {id_col}",
+                "Column {column!r} is not known when a forecast is made, so nothing may depend on "
+                "it.",
+                "use another column for {by}, {pool}, {features} or {id_col}",
                 column=self.target_col,
             )
 
@@ -184,7 +192,14 @@ class Settings:
     @property
     def reads_classes(self) -> bool:
         """Whether a column named "class" holds possible outcomes, having no other job."""
-        return CLASS not in (*self.id_col, *self.by, *self.ignore, self.pool, self.target_col)
+        return CLASS not in (
+            *self.id_col,
+            *self.by,
+            *self.ignore,
+            *self.features,
+            self.pool,
+            self.target_col,
+        )
 
     @property
     def key_columns(self) -> set[str]:

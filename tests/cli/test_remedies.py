@@ -68,6 +68,12 @@ def test_backtest(hedgerow, name, way, monkeypatch):
     )
 
 
+def test_the_default_rule_can_take_a_covariate_as_a_feature(hedgerow):
+    TABLE.with_columns(year=2024).write_csv("in.csv")
+    remedies = ["--ignore year", "--features year", "--experts a,b"]
+    assert_remedies_work(hedgerow, ["backtest", "in.csv", "-o", "out.csv"], remedies)
+
+
 @pytest.mark.parametrize("name", BACKTESTS)
 def test_compare(hedgerow, name):
     table, remedies = BACKTESTS[name]

@@ -135,7 +135,8 @@ def test_a_backtest_in_another_unit(factor, centre):
     table = table.with_columns(MODELS * factor)
     with pytest.raises(hr.AlertError, match="another unit"):
         hr.backtest(table)
-    assert [a.kind for a in hr.backtest(table, experts=[*"abcd"]).summary.alerts] == ["jump"]
+    named = hr.backtest(table, rule="mlpoly", experts=[*"abcd"])
+    assert [alert.kind for alert in named.summary.alerts] == ["jump"]
 
 
 def hard_to_forecast(kind, rng, days=120):

@@ -54,7 +54,8 @@ def test_one_message_names_every_column_and_its_reason():
         "'year' is far from it (about 2024 against ",
         "'miss' is the error of 'b'",
         "'{k}' is the outcome on another scale",
-        "Drop them, carry them along with ignore=, or name the models with experts=.",
+        "Drop them, carry them along with ignore=, let the weights depend on what is known in time",
+        "with features=, or name the models with experts=.",
     ):
         assert part in str(caught.value)
     assert caught.value.column == "miss"

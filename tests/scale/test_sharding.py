@@ -77,7 +77,7 @@ def test_the_index_and_the_types_stay(lazy):
 def test_rows_are_checked_at_once_and_played_when_asked_for(lazy, monkeypatch):
     played, play = [], Job.play
     monkeypatch.setattr(Job, "play", lambda job, s: played.append(s.number) or play(job, s))
-    forecasts = hr.backtest(lazy(TABLE), shards=2).forecasts
+    forecasts = hr.backtest(lazy(TABLE), shards=2, pool=False).forecasts
     assert played == []
     forecasts.compute()
     assert sorted(played) == [0, 1]
@@ -183,8 +183,8 @@ def test_a_failed_day_leaves_the_state_as_it_was(lazy, tmp_path, monkeypatch):
     combiner = started(lazy, tmp_path)
     before = contents(tmp_path)
     broken = pl.when(unique_id="shop 7").then(np.inf).otherwise("arima").alias("arima")
-    run_day(lazy, combiner, 8, day(8).with_columns(broken))
     with pytest.raises(hr.InputError, match=r"(?s)'arima' has inf.*In shard"):
+        run_day(lazy, combiner, 8, day(8).with_columns(broken))
         combiner.save(tmp_path)
     assert contents(tmp_path) == before
 

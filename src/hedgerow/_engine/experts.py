@@ -63,6 +63,10 @@ class Experts(NamedTuple):
         _, prior, seen, joined, given_prior, totals, _ = self
         return Experts(awake, prior, seen, joined, given_prior, totals, extremes)
 
+    def with_prior(self, prior: np.ndarray) -> "Experts":
+        awake, _, seen, joined, given_prior, totals, extremes = self
+        return Experts(awake, prior, seen, joined, given_prior, totals, extremes)
+
     def wake(self, advice: np.ndarray, confidence: np.ndarray) -> bool:
         """Start a round, and say whether anyone is awake. An empty `confidence` means all 1."""
         if self.all_awake() and not len(confidence):  # then they usually are again

@@ -27,6 +27,10 @@ class _Defaults:
     def accept_advice(self, lowest: float, highest: float) -> None:
         """A loss raises InputError here for a round's range of advice on which it is undefined."""
 
+    def is_of_chances(self) -> bool:
+        """Whether a loss takes probabilities, and outcomes of 0 or 1."""
+        return False
+
     def charge(self, loss: Any, forecast: float, memo: Any, outcome: float) -> float:
         """The loss that counts towards regret, after `learn`. A randomised rule gives its mean."""
         return loss.value(forecast, outcome)

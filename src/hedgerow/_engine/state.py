@@ -26,7 +26,7 @@ class PerHorizon(NamedTuple):
 
 
 class PerRow(NamedTuple):
-    """A number that comes with each row, under the name of the field that holds this."""
+    """A number or a vector that comes with each row, under the name of the field holding this."""
 
     part: Any
 
@@ -52,9 +52,9 @@ def scratch(shape: int | tuple[int, ...]) -> np.ndarray:
     return shared(np.zeros(shape))
 
 
-def per_row(default: float) -> PerRow:
+def per_row(default: float | np.ndarray) -> PerRow:
     """An input, read as `.part` and never stored. Where nobody supplies it, it is `default`."""
-    return PerRow(shared(float(default)))
+    return PerRow(shared(np.array(default, float)))
 
 
 def address(array: np.ndarray) -> int:

@@ -55,11 +55,11 @@ def _flags() -> Iterator[tuple[str, Any, Any]]:
     """A flag for each field of `Settings`. None leaves the default to the library."""
     for field in dataclasses.fields(Settings):
         name, word, text = field.name, field.metadata["word"], field.metadata["text"]
+        flag = typer.Option(f"--{name}/--no-{name}", help=text, show_default=False)
         if field.type is bool:
-            flag = typer.Option(f"--{name}/--no-{name}", help=text, show_default=False)
             yield name, Annotated[bool | None, flag], None
-        elif field.type == bool | str:
-            yield name, Annotated[bool, typer.Option(f"--{name}", help=text)], False
+        elif field.type == bool | str | None:
+            yield name, Annotated[bool | None, flag], None
             yield (
                 f"{name}_by",
                 Annotated[str | None, option(word, f"The column for --{name}.")],
@@ -80,7 +80,7 @@ def given(options: Any) -> dict[str, Any]:
     """The keywords for `Combiner` that the user gave."""
     values = vars(options).items()
     keywords: dict[str, Any] = {n: items(v) if isinstance(v, list) else v for n, v in values}
-    keywords["pool"] = keywords.pop("pool_by") or options.pool or None
+    keywords["pool"] = keywords.pop("pool_by") or options.pool
     keywords["level"] = [_number(item, "--level") for item in items(options.level)]
     pairs = (item.rpartition("=") for item in items(options.prior))
     keywords["prior"] = {name: _number(weight, "--prior") for name, _, weight in pairs}
@@ -109,7 +109,9 @@ class FileOptions:
         keep = [name for name in (*settings.by, *settings.pool_columns) if name != "quantile"]
         if self.model_col is None and self.value_col is None:
             table = self._read(source, settings, settings.experts, keep, self.sheet)
-            spare = set(table.columns) - settings.key_columns - set(settings.ignore)
+            spare = (
+                set(table.columns) - settings.key_columns - {*settings.ignore, *settings.features}
+            )
             if {"model", "value"} <= spare and not settings.experts:
                 raise InputError(
                     "{source} has the columns 'model' and 'value', as the long layout has.",
@@ -122,7 +124,9 @@ class FileOptions:
 
         model_col, value_col = self.model_col or "model", self.value_col or "value"
         table = self._read(source, settings, (value_col,), [*keep, model_col], self.sheet)
-        return from_long(table, model_col, value_col, keep=keep, **_columns(settings))
+        return from_long(
+            table, model_col, value_col, keep=[*keep, *settings.features], **_columns(settings)
+        )
 
     def read_actuals(self, source: str, settings: Settings) -> "pl.DataFrame":
         return self._read(source, settings, (settings.target_col,), [], None)
@@ -149,7 +153,7 @@ class FileOptions:
                 source,
                 experts=experts,
                 text=text,
-                ignore=settings.ignore,
+                ignore=(*settings.ignore, *settings.features),
                 labels=takes_labels(settings),
                 decimal=self.decimal,
                 date_order=self.date_order,

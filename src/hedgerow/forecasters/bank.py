@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from itertools import takewhile
 from typing import Any, Self
 
@@ -22,6 +23,7 @@ from hedgerow._engine.state import (
 from hedgerow.errors import InputError, RoundError
 from hedgerow.forecasters.parts import format_1_paths, is_current, parts_of, stored_name
 from hedgerow.forecasters.recipe import Recipe
+from hedgerow.forecasters.sharing.guarded import Issued
 from hedgerow.losses import Pinball
 
 __all__ = ["Bank", "Recipe"]
@@ -164,10 +166,32 @@ class Bank:
             renewed[:, ::way][:, :size] = memos[:, ::way][:, :size]
         return renewed
 
+    def stages(self) -> tuple[Self, Self]:
+        """Of a shared bank: the series' own learners, and all that wraps them. Both learn here."""
+        own = replace(self.recipe, shared=False, levels=())
+        last = replace(self.recipe, rule=Issued(), pooled=False)
+        first, second = (type(self)(recipe, self.prior) for recipe in (own, last))
+        # The second pass meets the experts in the same order as the first.
+        roster = {n: a.copy() for n, a in self._stacks.items() if n.startswith("experts.")}
+        return (
+            first._holding({name: self._stacks[name] for name in first._fresh}),
+            second._holding({name: self._stacks[name] for name in second._fresh} | roster),
+        )
+
+    def first_cell(self, part: str) -> int:
+        """Where the part's cells of a memo begin."""
+        return sum(self._parts[n].memo_size for n in takewhile(part.__ne__, self._parts))
+
     def state(self, lane: int = 0) -> Any:
         """A copy of one lane's forecaster, to look at."""
         own = {self._paths[name]: stack[lane] for name, stack in self._stacks.items()}
         return map_arrays(lambda a, path, _: own.get(path, a).copy(), self._template).forecaster
+
+    def loss_by_lane(self, quantiles: Any) -> Any:
+        """The loss, stacked as a state is. `quantiles` has a level for each lane, or is None."""
+        if quantiles is None:
+            return self._model({}).loss
+        return Pinball(np.ascontiguousarray(quantiles, np.float64))  # type: ignore[arg-type]
 
     def bind(
         self,
@@ -182,7 +206,7 @@ class Bank:
         """The driver with these arguments fixed. It checks no index: callers own the buffers."""
         model = self._model(inputs)
         if quantiles is not None:
-            model = model._replace(loss=Pinball(np.ascontiguousarray(quantiles, np.float64)))  # type: ignore[arg-type]
+            model = model._replace(loss=self.loss_by_lane(quantiles))
         return drive.bind(model, rounds, schedule, outputs, audit, cursor)
 
     def run(
@@ -198,7 +222,7 @@ class Bank:
 
         Each of `inputs` has a number for each row of `rounds`. One that nobody reads is ignored.
         """
-        assert all(values.shape == rounds.advice.shape[:1] for values in inputs.values())
+        assert all(len(values) == len(rounds.advice) for values in inputs.values())
         cursor = np.zeros(1, np.int64)
         try:
             self.bind(rounds, schedule, outputs, audit, cursor, quantiles, inputs)()

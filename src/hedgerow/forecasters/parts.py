@@ -7,20 +7,24 @@ import logging
 from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
+from hedgerow._engine import PerSeries
 from hedgerow._engine.driver import Model
 from hedgerow.errors import InputError
 from hedgerow.forecasters.blend import Blend
 from hedgerow.forecasters.draw import Draw
 from hedgerow.forecasters.intervals import Conformal
-from hedgerow.forecasters.pooling import ScaledAdvice, ScaledLosses
+from hedgerow.forecasters.pooling import Apart, ScaledAdvice, ScaledLosses
+from hedgerow.forecasters.sharing.guarded import Guarded
 
 # Raise a version when a part's arrays, or its cells of a memo, change in shape, order or meaning.
 # A rule declares its own, as `state_version`.
-VERSIONS = {"experts": 1, "loss": 1, "intervals": 2, "pooling": 1, "draws": 1}
+VERSIONS = {"experts": 1, "loss": 1, "intervals": 2, "pooling": 1, "draws": 1, "sharing": 1}
 
 # A wrapper holds what it wraps in its first field. Its cells of a memo come first.
 _WRAPPERS = {
     Conformal: "intervals",
+    Guarded: "sharing",
+    Apart: None,
     ScaledLosses: "pooling",
     ScaledAdvice: "pooling",
     Draw: "draws",
@@ -51,6 +55,8 @@ def parts_of(model: Model, rule_version: int) -> dict[str, Part]:
         if name := _WRAPPERS[type(state)]:
             parts[name] = Part(VERSIONS[name], path, state, memo_size(state) - memo_size(state[0]))
         state, path = state[0], f"{path}{state._fields[0]}."
+        if isinstance(state, PerSeries):
+            state, path = state.part, f"{path}part."
     return parts | {"rule": Part(rule_version, path, state, memo_size(state))}
 
 

@@ -8,6 +8,7 @@ from hedgerow._engine import PerSeries, fmax, forwards, inline, scratch
 from hedgerow.forecasters.blend import Blend
 from hedgerow.forecasters.tempered import Tempered, usual_slope
 from hedgerow.forecasters.tracking import spread_around, towards
+from hedgerow.losses import ClassBrier, ClassLog
 from hedgerow.rules.base import Experts, Rule, Setting
 
 _MEMORY = 3.0  # in a series' outcomes
@@ -95,11 +96,40 @@ class ScaledAdvice(NamedTuple):
         return experts.with_round(experts.awake, self.extremes)
 
 
+class Apart(NamedTuple):
+    """For a rule that shares in a way of its own: each series of a pool has a learner to itself."""
+
+    series: PerSeries
+
+    @property
+    def memo_size(self) -> int:
+        return self.series.part.memo_size
+
+    def predict(
+        self, loss: Any, experts: Experts, advice: np.ndarray, weights: np.ndarray, memo: np.ndarray
+    ) -> float:
+        return self.series.part.predict(loss, experts, advice, weights, memo)
+
+    def learn(
+        self,
+        loss: Any,
+        experts: Experts,
+        advice: np.ndarray,
+        forecast: float,
+        memo: np.ndarray,
+        outcome: float,
+    ) -> None:
+        self.series.part.learn(loss, experts, advice, forecast, memo, outcome)
+
+
 def with_pooling(forecaster: Any, rule: Rule, setting: Setting) -> Any:
     """Wrap `forecaster`, unless its series share a scale already or it needs none."""
+    is_of_classes = isinstance(setting.loss, ClassLog | ClassBrier)
     has_range = any(value is not None for key, value in vars(rule).items() if key.endswith("range"))
     is_probability = hasattr(setting.loss, "accept_advice")
-    if has_range or is_probability or getattr(rule, "pools_itself", False):
+    if getattr(rule, "shares", False) and not is_of_classes:
+        return Apart(PerSeries(forecaster))
+    if has_range or is_probability:
         return forecaster
     series = PerSeries(np.zeros(2))
     if isinstance(forecaster, Blend):

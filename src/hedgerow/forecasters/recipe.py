@@ -15,6 +15,7 @@ from hedgerow.forecasters.blend import blend
 from hedgerow.forecasters.draw import draw
 from hedgerow.forecasters.intervals import with_intervals
 from hedgerow.forecasters.pooling import with_pooling
+from hedgerow.forecasters.sharing.guarded import guarded
 from hedgerow.rules.base import Rule, Setting
 
 # Rules that are built from forecasters, and so cannot be listed among the plain ones.
@@ -54,6 +55,8 @@ class Recipe:
     pooled: bool = False
     levels: tuple[float, ...] = ()
     seed: int = 0
+    features: int = 0
+    shared: bool = False  # whether a layer that the series share has its say
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "rule", resolve_rule(self.rule))
@@ -78,6 +81,7 @@ class Recipe:
             loss_range=(0.0, 1.0) if bare else None,
             seed=self.seed,
             pooled=self.pooled,
+            features=self.features,
         )
         if isinstance(self.loss, losses.ZeroOne):
             return Model(self._for_labels(setting), self.loss, nobody_yet(prior))
@@ -91,6 +95,8 @@ class Recipe:
             )
         if self.pooled:
             forecaster = with_pooling(forecaster, self.rule, setting)
+        if self.shared:
+            forecaster = guarded(forecaster)
         if self.levels:
             forecaster = with_intervals(forecaster, self.levels)
         return Model(forecaster, self.loss, nobody_yet(prior))

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from hedgerow._engine import inline
 
 _LARGEST = 1e150
+_HEAVIEST = 1000.0  # the most usual rounds that one round counts for
 
 
 @inline
@@ -20,24 +21,42 @@ def usual_slope(loss: Any, level: float, error: float) -> float:
 
     The round's own slope would not do as a scale: dividing by it turns a quantile into the median.
     """
-    above, below = abs(loss.slope(level + error, level)), abs(loss.slope(level - error, level))
-    below = below if below < math.inf else above
+    above, below = slopes_around(loss, level, error)
     slope = 2 / (1 / above + 1 / below)
     return slope if 1e-100 < slope < math.inf else 0.0
 
 
-class Tempered(NamedTuple):
-    """`weight` times the loss, with every forecast moved by `shift` towards a doubtful outcome.
+@inline
+def slopes_around(loss: Any, level: float, error: float) -> tuple[float, float]:
+    """The size of the slope, for a forecast that is too high by `error` and for one too low."""
+    if loss.is_of_chances():
+        chance = min(max(level, 1e-6), 1 - 1e-6)
+        slope = error * (abs(loss.slope(chance, 0.0)) + abs(loss.slope(chance, 1.0)))
+        return slope, slope
+    above, below = abs(loss.slope(level + error, level)), abs(loss.slope(level - error, level))
+    return above, below if below < math.inf else above
 
-    Moving the outcome instead could give the loss one on which it is undefined.
+
+class Tempered(NamedTuple):
+    """`weight` times the loss, to which `rent` times the forecast is added.
+
+    The rent is a constant over classes whose chances sum to 1. Without it, log loss would reward
+    a member for raising the chance of every class at once.
     """
 
     loss: Any
     weight: float
-    shift: float
+    rent: float
 
     def value(self, forecast: float, outcome: float) -> float:
-        return _finite(self.weight * self.loss.value(forecast + self.shift, outcome))
+        return _finite(self.weight * (self.loss.value(forecast, outcome) + self.rent * forecast))
 
     def slope(self, forecast: float, outcome: float) -> float:
-        return self.weight * self.loss.slope(forecast + self.shift, outcome)
+        return self.weight * (self.loss.slope(forecast, outcome) + self.rent)
+
+
+@inline
+def relative(plain: Tempered, usual: float, forecast: float, outcome: float) -> Tempered:
+    """The loss in units of the `usual` one, or of a larger if `forecast` has missed by far."""
+    missed = plain.value(forecast, outcome) - plain.value(outcome, outcome)
+    return Tempered(plain.loss, 1 / max(usual, missed / _HEAVIEST), plain.rent)

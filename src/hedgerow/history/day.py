@@ -16,6 +16,7 @@ from hedgerow.panel.calendar import Calendar
 from hedgerow.panel.keys import look_up
 from hedgerow.panel.rows import NO_ROWS
 from hedgerow.panel.run import Output, Progress, Reading
+from hedgerow.panel.sharing.exchange import Exchange
 
 
 class Survey(NamedTuple):
@@ -30,6 +31,7 @@ class Survey(NamedTuple):
     dates: calendar.Dates
     signs: alerts.Signs
     sample: screening.Sample | None
+    notices: list[Any]  # for the other shards, if their series learn together
 
 
 class Day:
@@ -102,14 +104,15 @@ class Day:
             dates=calendar.dates_of(self.new, main),
             signs=alerts.look(sent, main, self.unknown, found is not None and found.is_logged),
             sample=sample,
+            notices=run.announce(self.new, self.batches) if shards > 1 else [],
         )
 
     def play(
-        self, plan: Plan, progress: Progress | None = None, owners: Any = None
+        self, plan: Plan, exchange: Exchange, progress: Progress | None = None, owners: Any = None
     ) -> tuple[Ledger, Output]:
         """The next ledger, and the answers. `owners` must live as long as the input does."""
         ledger, new, found = self.ledger, self.new._replace(now=plan.now), self.sorted
-        state, output = run.play(ledger.state, new, self.batches, plan.opening, progress)
+        state, output = run.play(ledger.state, new, self.batches, plan.opening, exchange, progress)
         is_day, awake = plan.opening is not None, [batch.awake for batch in self.batches.values()]
         summary = replace(
             output.summary,

@@ -3,8 +3,9 @@
 A `Job` changes nothing, so an engine may run its tasks as often as it likes.
 """
 
-from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, fields, replace
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass, field, fields, replace
+from functools import reduce
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -20,8 +21,11 @@ from hedgerow.io.frames import require, to_polars
 from hedgerow.options import Settings, as_names
 from hedgerow.panel import alerts, calendar, counters, screening
 from hedgerow.panel.columns import TEXT_TYPES, Columns, choose_columns, takes_labels
+from hedgerow.panel.learners import is_outdated, reads_features, shares_across_shards
 from hedgerow.panel.rows import Rows
 from hedgerow.panel.run import Output, Progress, Reading, read_input
+from hedgerow.panel.sharing.exchange import CUTOFFS, EXPERTS, MEMBERS, Exchange, Parts, agree, plus
+from hedgerow.panel.summary import Alert, Summary
 
 # A state has these for good. The two others can be added to in any run.
 SETTLED = frozenset(option.name for option in fields(Settings)) - {"experts", "ignore"}
@@ -37,7 +41,7 @@ class Shard(NamedTuple):
 
 
 # Runs a function on every shard, and returns what it gave.
-Each = Callable[[Callable[[Shard], Any]], list[Any]]
+Each = Callable[[Callable[[Shard], Any]], Iterable[Any]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +62,7 @@ class Job:
     columns: Columns = Columns({})  # noqa: RUF009  # immutable
     depth: redo.Depth = redo.Depth.NONE
     plan: Plan | None = None
+    totals: Parts = field(default_factory=dict)  # of what the shards learn together
 
     @property
     def settings(self) -> Settings:
@@ -93,25 +98,25 @@ class Job:
         try:
             if is_redo:
                 overlaps = each(lambda s: redo.overlap(self.ledgers[s.number], self.read(s)))
-                job = replace(self, depth=redo.depth_of(overlaps))
+                job = replace(self, depth=redo.depth_of(list(overlaps)))
 
             def survey(shard: Shard) -> Survey:
-                day = job.day(shard)[0]
+                day = job.day(shard, Exchange())[0]
                 days.extend([day] * (len(job.ledgers) == 1 and job.depth is redo.Depth.NONE))
                 return job.survey(day)
 
-            return replace(job, plan=job.agreed(each(survey))), days
+            surveys = list(each(survey))
+            job = replace(job, plan=job.agreed(surveys))
         except InputError as error:
             if "redo" in error.options() and (is_redo or not self._can_redo(each)):
                 error.settled |= {"redo"}
             raise
+        return job._with_totals(each, surveys), days
 
-    def day(self, shard: Shard) -> tuple[Day, list[Rows]]:
-        ledger = upgraded(self.ledgers[shard.number])
-        earlier, is_old = (
-            redo.taken_back(ledger, self.depth),
-            self.plan.is_old if self.plan else None,
-        )
+    def day(self, shard: Shard, exchange: Exchange) -> tuple[Day, list[Rows]]:
+        ledger = upgraded(self.ledgers[shard.number], exchange)
+        earlier = redo.taken_back(ledger, self.depth, exchange)
+        is_old = self.plan.is_old if self.plan else None
         return redo.redone(ledger, earlier, self.read(shard, earlier), self.depth, is_old)
 
     def survey(self, day: Day) -> Survey:
@@ -123,11 +128,29 @@ class Job:
         ready: Sequence[Day] = (),
         progress: Progress | None = None,
         owners: Any = None,
+        exchange: Exchange | None = None,
     ) -> tuple[Ledger, Output]:
         assert self.plan is not None
-        day, later = (ready[0], []) if ready else self.day(shard)
-        ledger, output = day.play(self.plan, progress, owners)
-        return redo.followed(ledger, later), output
+        exchange = exchange or Exchange(self.totals)
+        day, later = (ready[0], []) if ready else self.day(shard, exchange)
+        ledger, output = day.play(self.plan, exchange, progress, owners)
+        return redo.followed(ledger, later, exchange), output
+
+    def _with_totals(self, each: Each, surveys: Sequence[Survey]) -> Self:
+        if len(self.ledgers) == 1 or not shares_across_shards(self.settings):
+            return self
+
+        def task(shard: Shard, exchange: Exchange) -> None:
+            self.play(shard, exchange=exchange)
+
+        if self.depth is not redo.Depth.NONE or is_outdated(self.ledgers[0].state, self.settings):
+            return replace(self, totals=agree(each, task))
+        assert self.plan is not None
+        # With one cutoff no new forecast is learned from, so neither total waits for the other.
+        is_one_day = self.plan.opening in (None, self.plan.closing)
+        rounds = [[EXPERTS, MEMBERS]] if is_one_day else [[EXPERTS], [MEMBERS]]
+        notices: list[Parts] = [{CUTOFFS: survey.notices} for survey in surveys]
+        return replace(self, totals=agree(each, task, rounds, reduce(plus, notices)))
 
     def agreed(self, surveys: Sequence[Survey]) -> Plan:
         """The plan, unless the run must be refused."""
@@ -142,7 +165,9 @@ class Job:
             self._check_first_run(surveys, dates)
         if suspects := self._suspects(seen):
             samples = [survey.sample for survey in surveys if survey.sample is not None]
-            screening.refuse_non_forecasts(samples, suspects, takes_labels(settings))
+            screening.refuse_non_forecasts(
+                samples, suspects, takes_labels(settings), reads_features(settings)
+            )
         ticks = np.union1d(np.array(lead.calendar.times, np.int64), dates.times)
         grid = calendar.Grid(ticks, lead.time_kind, lead.zone)
         if settings.delay is None and settings.known_col is None and (is_first or not self.accept):
@@ -154,15 +179,7 @@ class Job:
         if not is_repeat or any(survey.has_news for survey in surveys):
             is_named = bool(settings.experts or self.columns.named)
             found += alerts.judge([survey.signs for survey in surveys], grid, is_named)
-        reasons = [str(each) for each in found if each.stops or each.kind in self.fail_on]
-        if reasons and not self.accept:
-            raise AlertError(
-                "The run stopped, and nothing was saved or written. {reasons}",
-                "correct the input",
-                "if it is right, go on with {accept:True}",
-                reasons=" ".join(reasons),
-                alerts=tuple(found),
-            )
+        self.stop_at(found)
         has_news = any(s.has_news or (s.plan.is_change and not is_repeat) for s in surveys)
         closings = [plan.closing for plan in plans if plan.closing is not None and not is_repeat]
         nows = [plan.now for plan in plans if plan.now is not None and not is_repeat]
@@ -176,6 +193,23 @@ class Job:
             seen=seen,
             alerts=tuple(found),
         )
+
+    def stop_at(self, found: Sequence[Alert]) -> None:
+        reasons = [str(each) for each in found if each.stops or each.kind in self.fail_on]
+        if reasons and not self.accept:
+            raise AlertError(
+                "The run stopped, and nothing was saved or written. {reasons}",
+                "correct the input",
+                "if it is right, go on with {accept:True}",
+                reasons=" ".join(reasons),
+                alerts=tuple(found),
+            )
+
+    def summary(self, parts: Iterable[Summary]) -> Summary:
+        """Of the whole run, which stops after all if `fail_on` names what playing has found."""
+        summary = Summary.plus(*parts).with_screened()
+        self.stop_at(summary.alerts)
+        return summary
 
     def _suspects(self, seen: Collection[str]) -> list[str]:
         """The models that have never given a forecast, and that no name vouches for."""

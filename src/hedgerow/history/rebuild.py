@@ -19,16 +19,19 @@ from hedgerow.panel.columns import Columns
 from hedgerow.panel.learners import is_outdated
 from hedgerow.panel.rows import NO_ROWS, Rows, stack
 from hedgerow.panel.run import Output, Progress, Reading
+from hedgerow.panel.sharing.exchange import Exchange
 from hedgerow.panel.state import State
 from hedgerow.panel.summary import Summary
 
 
-def rebuild(ledger: Ledger, progress: Progress | None = None) -> tuple[Ledger, Summary]:
+def rebuild(
+    ledger: Ledger, exchange: Exchange, progress: Progress | None = None
+) -> tuple[Ledger, Summary]:
     """Play the whole log again. Each outcome arrives when it first did, with its latest value."""
     entries, start = list(ledger.log)[::-1], ledger.origin or hold(State())
     if not entries:
         return ledger, Summary(pending=ledger.state.pending)
-    current, before, summary = replay(ledger.settings, entries, 0, start, progress)
+    current, before, summary = replay(ledger.settings, entries, 0, start, exchange, progress)
     # The log has only the ignored columns that a run had.
     current = hold(replace(current.state, ignored=current.state.ignored | ledger.state.ignored))
     head = entries[-1].note
@@ -40,9 +43,9 @@ def rebuild(ledger: Ledger, progress: Progress | None = None) -> tuple[Ledger, S
     return after, replace(summary, revised=head.totals[UNLEARNED])
 
 
-def upgraded(ledger: Ledger) -> Ledger:
+def upgraded(ledger: Ledger, exchange: Exchange) -> Ledger:
     """`ledger`, relearned if another version of its rule has learned it."""
-    return rebuild(ledger)[0] if is_outdated(ledger.state, ledger.settings) else ledger
+    return rebuild(ledger, exchange)[0] if is_outdated(ledger.state, ledger.settings) else ledger
 
 
 def announce_upgrade(ledger: Ledger) -> None:
@@ -64,6 +67,7 @@ def replay(
     entries: Sequence[Entry],
     first: int,
     start: Snapshot,
+    exchange: Exchange,
     progress: Progress | None = None,
 ) -> tuple[Snapshot, Snapshot | None, Summary]:
     """Play a log from entry `first` on: the state after, that before its last day, and counts."""
@@ -88,7 +92,7 @@ def replay(
         reading = reading._replace(actuals=corrected.take(rows), now=note.now)
         batches = run.prepare(state, reading)
         opening = run.first_cutoff(batches) if note.opening is None else note.opening
-        state, output = run.play(state, reading, batches, opening)
+        state, output = run.play(state, reading, batches, opening, exchange)
         learned, expired = learned + output.summary.learned, expired + output.summary.expired
         if progress is not None:
             progress(number + 1, len(entries))

@@ -17,6 +17,7 @@ from hedgerow.history.repeats import is_passed, marks
 from hedgerow.io.times import BEFORE, NEVER
 from hedgerow.panel.rows import Rows, stack
 from hedgerow.panel.run import Reading
+from hedgerow.panel.sharing.exchange import Exchange
 
 # How far a redo goes back: not at all, to just after the latest day, or to before it.
 Depth = Enum("Depth", ["NONE", "SINCE", "DAY"])
@@ -65,7 +66,7 @@ def depth_of(shards: Sequence[Overlap]) -> Depth:
     return Depth.DAY
 
 
-def taken_back(ledger: Ledger, depth: Depth) -> Ledger:
+def taken_back(ledger: Ledger, depth: Depth, exchange: Exchange) -> Ledger:
     if depth is Depth.NONE:
         return ledger
     log, day, _ = ledger.log.latest_day()
@@ -73,7 +74,8 @@ def taken_back(ledger: Ledger, depth: Depth) -> Ledger:
         origin = ledger.origin if day else ledger.before  # The day may be older than the log.
         return replace(ledger, current=ledger.before, log=log.minus_head(), origin=origin)
     entries = list(log)[::-1]
-    current = replay(ledger.settings, entries, len(entries) - 1, ledger.before)[0] if day else None
+    last = len(entries) - 1
+    current = replay(ledger.settings, entries, last, ledger.before, exchange)[0] if day else None
     return replace(ledger, current=current or ledger.origin or ledger.current, log=log)
 
 
@@ -99,11 +101,11 @@ def redone(
     return redone, [outcomes.overruled(each, newest) for each in after]
 
 
-def followed(ledger: Ledger, later: Sequence[Rows]) -> Ledger:
+def followed(ledger: Ledger, later: Sequence[Rows], exchange: Exchange) -> Ledger:
     """Without their cutoffs, which may be the very mistake that is being undone."""
     for actuals in later:
         head = ledger.log.head
         assert head is not None
         reading = outcomes_alone(head, ledger.state, ledger.settings, actuals)
-        ledger = Day(ledger, reading).play(idle_plan(head))[0]
+        ledger = Day(ledger, reading).play(idle_plan(head), exchange)[0]
     return ledger

@@ -5,7 +5,7 @@ into a small array, plays them and scatters the results. The weights overwrite t
 they belong to, and only a row that outlives its block is carried in full.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -33,12 +33,22 @@ class Answers(NamedTuple):
     bounds: np.ndarray  # (2 * levels, rows)
 
 
-class _Carried(NamedTuple):
+class Carried(NamedTuple):
     """The rows that outlive their block."""
 
     advice: np.ndarray
     forecast: np.ndarray
     memo: np.ndarray
+
+
+class Stage(NamedTuple):
+    """For a run in several passes, which must have blocks of one `size`."""
+
+    size: int
+    advice: np.ndarray  # (experts, rows)
+    notes: np.ndarray = np.empty((0, 0))  # (rows, cells): gets each memo's cells from `first_note`
+    first_note: int = 0
+    inputs: Mapping[str, np.ndarray] = {}  # beside the queue's own columns
 
 
 class _Table(NamedTuple):
@@ -49,6 +59,16 @@ class _Table(NamedTuple):
     horizons: np.ndarray
     places: np.ndarray  # a carried row's place in the store; for the others, ~(place in its block)
     waiting: int
+    advice: np.ndarray
+    notes: np.ndarray
+    first_note: int
+
+
+def size_for(bank: Bank) -> int:
+    """How many events a block has."""
+    return min(
+        max(_BLOCK_CELLS // (len(bank.prior) + bank.memo_size), _FEWEST_EVENTS), _MOST_EVENTS
+    )
 
 
 def play(
@@ -59,11 +79,12 @@ def play(
     answers: Answers,
     quantiles: np.ndarray | None,
     advance: Callable[[int], None],
-) -> tuple[np.ndarray, _Carried]:
+    stage: Stage | None = None,
+) -> tuple[np.ndarray, Carried]:
     """Fill `answers`. Returns the carried rows of `queue`, which include all that stay pending."""
-    experts, events = len(answers.weights), schedule.events
+    size, source, notes, first_note, more = stage or Stage(size_for(bank), answers.weights)
+    experts, events = len(source), schedule.events
     assert len(answers.bounds) <= bank.memo_size, "the memo must begin with the intervals"
-    size = min(max(_BLOCK_CELLS // (experts + bank.memo_size), _FEWEST_EVENTS), _MOST_EVENTS)
     # A job holds whole lanes, so that no two threads touch one learner.
     targets = np.arange(0, len(events), max(size, len(events) // _MOST_JOBS))
     edges = np.unique(
@@ -75,12 +96,14 @@ def play(
     _mark_short_lived(events, np.array([cut for job in jobs for cut in job[1:]], np.int64), places)
     carried = np.flatnonzero(places >= 0)
     places[carried] = np.arange(len(carried))
-    store = _Carried(*(np.empty((len(carried), *n)) for n in ([experts], [], [bank.memo_size])))
+    store = Carried(*(np.empty((len(carried), *n)) for n in ([experts], [], [bank.memo_size])))
     for name, kept in store._asdict().items() if len(pending) else ():
         kept[: len(pending)] = getattr(pending, name)
     slots = NO_SLOTS if queue.horizon is None else queue.horizon
-    table = _Table(queue.scored(), queue.member, slots, places, len(pending))
-    wanted = {n: values for n in bank.inputs if (values := getattr(queue, n, None)) is not None}
+    table = _Table(
+        queue.scored(), queue.member, slots, places, len(pending), source, notes, first_note
+    )
+    wanted = {n: each for n in bank.inputs if (each := getattr(queue, n, more.get(n))) is not None}
 
     def run_job(cuts: list[int]) -> None:
         most = cuts[1] - cuts[0]
@@ -97,10 +120,14 @@ def play(
                 members[:count],
                 horizons[: count if len(slots) else 0],
             )
-            outputs = Outputs(forecasts[:count], memos[:count], weights[:count], offsets[:count])
-            _gather(rows, issued, table, answers, store, rounds, outputs)
+            spelled = slice(count if len(answers.weights) else 0)
+            outputs = Outputs(forecasts[:count], memos[:count], weights[spelled], offsets[spelled])
+            _gather(rows, issued, table, store, rounds, outputs)
             window = _window(schedule, start, stop, local)
-            inputs = {name: values[rows[:count]].astype(float) for name, values in wanted.items()}
+            inputs = {
+                name: values[rows[:count]].astype(float, copy=False)
+                for name, values in wanted.items()
+            }
             try:
                 bank.run(rounds, window, outputs, quantiles, inputs=inputs)
             except RoundError as error:
@@ -159,8 +186,7 @@ def _gather(
     rows: np.ndarray,
     issued: int,
     table: _Table,
-    answers: Answers,
-    store: _Carried,
+    store: Carried,
     rounds: Rounds,
     outputs: Outputs,
 ) -> None:
@@ -172,7 +198,7 @@ def _gather(
         rounds.horizons[i] = table.horizons[rows[i]]
     for tile in range(0, issued, _TILE):
         for k in range(experts):
-            column = answers.weights[k]
+            column = table.advice[k]
             for i in range(tile, min(tile + _TILE, issued)):
                 rounds.advice[i, k] = column[rows[i] - table.waiting]
     for i in range(issued, count):
@@ -190,20 +216,23 @@ def _scatter(
     issued: int,
     table: _Table,
     answers: Answers,
-    store: _Carried,
+    store: Carried,
     rounds: Rounds,
     outputs: Outputs,
 ) -> None:
     experts = rounds.advice.shape[1]
     for tile in range(0, issued, _TILE):
-        for k in range(experts):
+        for k in range(len(answers.weights)):
             column = answers.weights[k]
             for i in range(tile, min(tile + _TILE, issued)):
                 column[rows[i] - table.waiting] = outputs.weights[i, k]
     for i in range(issued):
         row, place, forecast = rows[i] - table.waiting, table.places[rows[i]], outputs.forecasts[i]
         answers.forecasts[row] = forecast
-        answers.offsets[row] = outputs.offsets[i]
+        if len(answers.weights):
+            answers.offsets[row] = outputs.offsets[i]
+        for m in range(table.notes.shape[1]):
+            table.notes[row, m] = outputs.memos[i, table.first_note + m]
         for m in range(len(answers.bounds)):
             answers.bounds[m, row] = outputs.memos[i, m] if forecast == forecast else np.nan
         if place >= 0:

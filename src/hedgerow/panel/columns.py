@@ -55,7 +55,7 @@ def choose_columns(
     """
     chosen = {*settings.experts, *experts}
     unwanted = {*ignore, *set(settings.ignore).difference(known, experts)}
-    names = sorted(set(header.columns) - settings.key_columns)
+    names = sorted(set(header.columns) - settings.key_columns - set(settings.features))
     found = roles(set(names) - unwanted, known | chosen | unwanted)
     found |= {name: Role(name) for name in names if name in known}
     check_size(experts=len(settings.experts or {role.expert for role in found.values()}))

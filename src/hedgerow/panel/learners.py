@@ -11,10 +11,11 @@ from hedgerow import losses
 from hedgerow._engine.driver import NO_SLOTS, Rounds
 from hedgerow.errors import InputError
 from hedgerow.forecasters.bank import Bank, Recipe
+from hedgerow.forecasters.sharing import commons
 from hedgerow.io.frames import first_true
 from hedgerow.io.limits import check_size
 from hedgerow.io.times import BEFORE
-from hedgerow.options import HORIZON, POINTS, QUANTILE, QUANTILES, Settings
+from hedgerow.options import CLASSES, HORIZON, POINTS, QUANTILE, QUANTILES, Settings
 from hedgerow.panel.horizons import cutoffs_from_horizon, horizon_ranks
 from hedgerow.panel.keys import encode, encode_pairs
 from hedgerow.panel.ordering import Order
@@ -40,14 +41,30 @@ def loss_for(settings: Settings, kind: str) -> Any:
 
 
 def recipe_for(settings: Settings, kind: str = POINTS) -> Recipe:
-    return Recipe(
+    recipe = Recipe(
         settings.rule,
         loss_for(settings, kind),
         gradient=settings.gradient,
         pooled=bool(settings.pool),
         levels=settings.level if kind == POINTS else (),
         seed=settings.seed,
+        features=len(settings.features),
     )
+    shares = getattr(recipe.acting_rule, "shares", False)
+    if settings.features and not shares:
+        remedies = "leave out {features}", "carry the columns along with {ignore}"
+        raise InputError(
+            "Only the rules auto and convex read features, and not for labels.", *remedies
+        )
+    return replace(recipe, shared=shares and settings.pool is not False and kind != CLASSES)
+
+
+def reads_features(settings: Settings) -> bool:
+    return getattr(recipe_for(settings).acting_rule, "shares", False)
+
+
+def shares_across_shards(settings: Settings) -> bool:
+    return recipe_for(settings).shared and not settings.pool_columns
 
 
 def new_bank(experts: Sequence[str], settings: Settings, kind: str) -> Bank:
@@ -71,8 +88,8 @@ def open_track(
     bank = new_bank(track.experts or experts, settings, kind)
     if track.bank:
         bank = bank.restored(dict(track.bank), track.versions)
-        if bank.is_outdated(track.versions) and len(track.pending):
-            track = replace(track, pending=_with_new_memos(track, bank))
+        if bank.is_outdated(track.versions):
+            track = replace(track, pending=_with_new_memos(track, bank), commons={})
     if not track.experts or experts == track.experts:
         return replace(track, experts=experts), bank
     places = positions(track.experts, experts)
@@ -87,6 +104,10 @@ def open_track(
         track,
         experts=experts,
         pending=replace(pending, advice=widened(pending.advice, np.nan)) if pending else pending,
+        commons={
+            name: commons.restored(arrays).with_experts(places, len(experts)).arrays()
+            for name, arrays in track.commons.items()
+        },
         levels=widened(track.levels, np.nan),
         streaks=widened(track.streaks, 0),
     )
@@ -94,10 +115,10 @@ def open_track(
 
 
 def place_rows(
-    track: Track, rows: Rows, settings: Settings, uses_horizons: bool
+    track: Track, rows: Rows, settings: Settings, bank: Bank
 ) -> tuple[Track, Rows, Order]:
     """`track` with any new keys, `rows` with their slots, and their order within each series."""
-    known, series = encode(track.series, rows.ids)
+    uses_horizons, (known, series) = bank.uses_horizons, encode(track.series, rows.ids)
     check_size(series=len(known))
     track, cutoff = replace(track, series=known), rows.cutoff
     if cutoff is None:
@@ -128,7 +149,8 @@ def place_rows(
     if settings.pool:
         keys["members"], member = encode_pairs(track.members, lane, series)
     if uses_horizons:
-        keys["horizons"], horizon = encode_pairs(track.horizons, lane, ranks)
+        owner = member if bank.recipe.shared else lane
+        keys["horizons"], horizon = encode_pairs(track.horizons, owner, ranks)
         if len(track.pending) and track.pending.horizon is None:  # Its version had no use for them.
             lanes = track.pending.lane
             keys["horizons"], first = encode_pairs(keys["horizons"], lanes, np.zeros_like(lanes))
@@ -159,6 +181,8 @@ def positions(names: Sequence[str], among: Sequence[str]) -> np.ndarray:
 def _with_new_memos(track: Track, bank: Bank) -> Rows:
     """The pending rows as they were issued, with the memos that today's rule would have kept."""
     rows, levels = track.pending, lane_quantiles(track)
+    if not len(rows):
+        return rows
     horizons = rows.horizon if bank.uses_horizons and rows.horizon is not None else NO_SLOTS
     rounds = Rounds(rows.advice, rows.outcome, rows.member, horizons)
     return replace(

@@ -87,7 +87,7 @@ def still_waiting(
     unlearned = np.count_nonzero(stays)
     if queue.deadline is not None:
         now = np.maximum(clocks.arrival, clocks.after)[queue.group[carried]]
-        stays &= is_usable(queue)[carried] | (queue.deadline[carried] >= now)
+        stays &= is_usable(queue, carried) | (queue.deadline[carried] >= now)
     bare = dict.fromkeys(("number", "ids", "pools", "by", *issued._fields))
     pending = replace(queue, **bare).take(carried[stays])  # type: ignore[arg-type]
     kept = {name: values[stays] for name, values in issued._asdict().items()}

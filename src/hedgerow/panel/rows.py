@@ -11,6 +11,7 @@ from hedgerow.errors import ACTUALS, FORECASTS, InputError, Row
 from hedgerow.io import times
 from hedgerow.io.frames import first_true, pick, require
 from hedgerow.options import HORIZON, Settings
+from hedgerow.panel.features import read_features
 from hedgerow.panel.keys import stack_keys
 
 # The one key of a table that has no key column.
@@ -39,6 +40,7 @@ class Rows:
     cutoff: Any = None  # under `horizon=N`, None until the rows are placed
     deadline: Any = None  # when the forecast stops waiting for its outcome
     quantile: Any = None
+    features: Any = None  # (rows, features), with a large code for each category
     claim: Any = None  # the code of the class that a probability is for
 
     # The slots, once the rows are placed. With the default options the first four are one array.
@@ -141,6 +143,7 @@ def read_rows(
         rows,
         pools=_keys(frame, settings.pool_columns, "pool") if settings.pool else None,
         by=pl.DataFrame([require(frame, name, "by") for name in by]) if by and len(rows) else None,
+        features=read_features(frame, settings.features) if settings.features else None,
         cutoff=_cutoffs(frame, settings, cutoff, rows),
         deadline=None if expiry is None else times.ticks(expiry, rows.kind),
     )

@@ -7,7 +7,7 @@ is checked by the first two.
 import threading
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -19,13 +19,15 @@ from hedgerow.forecasters.bank import Bank
 from hedgerow.io import times
 from hedgerow.io.frames import require
 from hedgerow.options import POINTS, Settings
-from hedgerow.panel import blocks, learners, pending, schedule, watch
+from hedgerow.panel import blocks, learners, pending, schedule, screened, watch
 from hedgerow.panel.columns import Columns, check_columns, check_finite
 from hedgerow.panel.keys import check_series, ranks
 from hedgerow.panel.layouts import choose_layout
 from hedgerow.panel.layouts.points import Layout, Played
 from hedgerow.panel.ordering import Order
 from hedgerow.panel.rows import NO_ROWS, Rows, read_actuals, read_ids, read_rows, stack
+from hedgerow.panel.sharing import notices, passes
+from hedgerow.panel.sharing.exchange import Exchange
 from hedgerow.panel.state import State, Track
 from hedgerow.panel.summary import Summary, series_names
 
@@ -48,6 +50,7 @@ class Reading(NamedTuple):
 class Batch(NamedTuple):
     """One kind of forecast, ready to be played."""
 
+    kind: str
     track: Track  # with any new keys and experts
     bank: Bank
     rows: Rows  # the new rounds, with their slots and all the outcomes on hand
@@ -56,12 +59,16 @@ class Batch(NamedTuple):
     advice: np.ndarray  # (the track's experts, rows)
     awake: frozenset[str]
     matched: int  # how many of the queue got their outcome from the actuals
+    silenced: np.ndarray  # for each expert, the cells of `advice` that were emptied as wild
 
     @property
     def arrivals(self) -> np.ndarray:
         """The pending forecasts whose outcome this run brings, or changes."""
         outcome = self.queue.outcome[: len(self.track.pending)]
         return np.flatnonzero((outcome != self.track.pending.outcome) & ~np.isnan(outcome))
+
+    def clocks(self, opening: int | None, now: int | None) -> schedule.Clocks:
+        return schedule.advance_clocks(self.track.clock, self.rows, self.order, opening, now)
 
     @property
     def unlearned(self) -> np.ndarray:
@@ -121,11 +128,24 @@ def first_cutoff(batches: Mapping[str, Batch]) -> int | None:
     return int(firsts[0].min()) if firsts else None
 
 
+def announce(reading: Reading, batches: Mapping[str, Batch]) -> list[Any]:
+    """What `play` would first bring to its exchange."""
+    opening, settings = first_cutoff(batches), reading.layout.settings
+    return [
+        notices.announce(
+            notices.Run(b.kind, b.track, b.queue, b.order, b.clocks(opening, reading.now), settings)
+        )
+        for b in batches.values()
+        if b.bank.recipe.shared
+    ]
+
+
 def play(
     state: State,
     reading: Reading,
     batches: Mapping[str, Batch],
     opening: int | None,
+    exchange: Exchange,
     progress: Progress | None = None,
 ) -> tuple[State, Output]:
     """Use up `batches`. `opening` is the run's first cutoff, in any shard; None without one."""
@@ -134,9 +154,10 @@ def play(
     played = {} if len(reading.rows) else dict(unplayed(reading).played)
     tracks, summary = {}, Summary()
     for kind, batch in batches.items():
+        clocks = batch.clocks(opening, reading.now)
         answers = _room(batch.advice, len(batch.bank.recipe.levels))
         try:
-            tracks[kind], counts = _play(batch, answers, settings, opening, reading.now, advance)
+            tracks[kind], counts = _play(batch, answers, settings, clocks, exchange, advance)
         except RoundError as error:
             raise _refusal(error, layout, kind, batch) from None
         if len(batch.rows):
@@ -172,7 +193,7 @@ def _batch(track: Track, reading: Reading, kind: str) -> Batch:
     names, has_past = layout.experts.get(kind, ()), len(track.clock)
     rows = layout.rounds(kind, reading.rows) if names else reading.rows.take(np.arange(0))
     track, bank = learners.open_track(track, names, settings, kind)
-    track, rows, order = learners.place_rows(track, rows, settings, bank.uses_horizons)
+    track, rows, order = learners.place_rows(track, rows, settings, bank)
     if has_past:
         schedule.refuse_passed(rows, track.last_cutoff, track.clock)
     waiting, matched = len(track.pending), 0
@@ -198,26 +219,33 @@ def _batch(track: Track, reading: Reading, kind: str) -> Batch:
     awake = frozenset(name for name, given in zip(names, gives, strict=True) if given)
     if layout.has_sizes:
         track = watch.note_levels(track, rows, order, advice)
-    return Batch(track, bank, rows, order, queue, advice, awake, matched)
+    silenced = screened.across_levels(bank, rows, order, advice)
+    return Batch(kind, track, bank, rows, order, queue, advice, awake, matched, silenced)
 
 
 def _play(
     batch: Batch,
     answers: blocks.Answers,
     settings: Settings,
-    opening: int | None,
-    now: int | None,
+    clocks: schedule.Clocks,
+    exchange: Exchange,
     advance: Callable[[int], None],
 ) -> tuple[Track, Summary]:
     track, rows, order = batch.track, batch.rows, batch.order
-    clocks = schedule.advance_clocks(track.clock, rows, order, opening, now)
     queue = schedule.date_arrivals(batch.queue, batch.arrivals, clocks, bool(settings.known_col))
     due = schedule.is_due(queue, clocks)
     ties = ranks(track.series) if settings.pool and len(queue) else None
     events = schedule.build_schedule(queue, due, order, ties)
 
     bank, quantiles = learners.grown(batch.bank, track), learners.lane_quantiles(track)
-    carried, issued = blocks.play(bank, events, queue, track.pending, answers, quantiles, advance)
+    if bank.recipe.shared:
+        whole = notices.Run(batch.kind, track, queue, order, clocks, settings)
+        carried, issued, commons = passes.play(whole, bank, events, answers, exchange, advance)
+        track = replace(track, commons=commons)
+    else:
+        carried, issued = blocks.play(
+            bank, events, queue, track.pending, answers, quantiles, advance
+        )
     waiting, expired = pending.still_waiting(queue, carried, issued, due, clocks)
     if track.bank and isinstance(bank.recipe.loss, losses.Percentage):  # 0 is a placeholder here.
         waiting = replace(waiting, outcome=np.where(waiting.outcome, waiting.outcome, np.nan))
@@ -238,9 +266,18 @@ def _play(
         last_cutoff=last_cutoff,
         clock=clocks.after,
     )
+    wild, doubted = screened.since(batch.bank, bank)
     learned = np.count_nonzero(due) - np.count_nonzero(due[len(track.pending) :] & empty)
     return after, Summary(
-        len(rows), int(np.count_nonzero(empty)), int(learned), len(waiting), expired
+        len(rows),
+        int(np.count_nonzero(empty)),
+        int(learned),
+        len(waiting),
+        expired,
+        doubted=doubted,
+        left_out={
+            n: int(c) for n, c in zip(track.experts, wild + batch.silenced, strict=True) if c
+        },
     )
 
 

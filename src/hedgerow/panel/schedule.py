@@ -107,10 +107,10 @@ def is_due(queue: Rows, clocks: Clocks) -> np.ndarray:
     return is_usable(queue) & (queue.known <= clocks.after[queue.group])
 
 
-def is_usable(rows: Rows) -> np.ndarray:
+def is_usable(rows: Rows, some: np.ndarray | slice = slice(None)) -> np.ndarray:
     """Whether a forecast has an outcome that is known before it expires."""
-    usable = ~np.isnan(rows.outcome)
-    return usable if rows.deadline is None else usable & (rows.known <= rows.deadline)
+    usable = ~np.isnan(rows.outcome[some])
+    return usable if rows.deadline is None else usable & (rows.known[some] <= rows.deadline[some])
 
 
 def build_schedule(

@@ -26,6 +26,7 @@ class Track:
     seen: frozenset[str] = frozenset()  # the experts that were ever awake
     bank: Mapping[str, np.ndarray] = field(default_factory=dict)
     versions: Mapping[str, int] | None = None  # of the bank's parts; None if it is in format 1
+    commons: Mapping[str, Mapping[str, np.ndarray]] = field(default_factory=dict)  # by circle
     pending: Rows = NO_ROWS  # the forecasts that were issued, and not yet learned from
 
     # What each slot stands for: row `i` describes slot `i`.

@@ -1,6 +1,8 @@
 """What one run did."""
 
-from dataclasses import asdict, dataclass
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import polars as pl
@@ -50,6 +52,8 @@ class Summary:
         absent_series: Series seen before, and not in this run.
         ignored_columns: Columns that were taken neither for a key nor for a model.
         repeated: Forecasts that an earlier run issued, and that came back as they were stored.
+        left_out: For each model, how many of its forecasts `auto` left out for being wild.
+        doubted: Forecasts whose outcome `auto` did not learn, as no model came near it.
         alerts: What looks wrong in the input.
     """
 
@@ -68,6 +72,8 @@ class Summary:
     ignored_columns: tuple[str, ...] = ()
     repeated: int = 0
     alerts: tuple[Alert, ...] = ()
+    left_out: Mapping[str, int] = field(default_factory=dict)
+    doubted: int = 0
 
     def plus(self, *others: "Summary") -> "Summary":
         """The summary of several parts of one run, such as its shards."""
@@ -76,11 +82,26 @@ class Summary:
             each = [own, *(getattr(other, name) for other in others)]
             if isinstance(own, int) or name == "alerts":  # which are the same in every part
                 total[name] = sum(each) if isinstance(own, int) else own
+            elif name == "left_out":
+                total[name] = dict(sorted(sum(map(Counter, each), Counter()).items()))
             elif name == "absent_experts":
                 total[name] = tuple(sorted(set(own).intersection(*each)))
             else:
                 total[name] = tuple(sorted(set().union(*each))) if others else own
         return Summary(**total)
+
+    def with_screened(self) -> "Summary":
+        """With alerts for what was left out or doubted, which is known only once all has played."""
+        alerts, named = [], {alert.model for alert in self.alerts if alert.kind == "wild"}
+        wild = [each for each in Counter(self.left_out).most_common() if each[0] not in named]
+        if wild:
+            counts = few(tuple(f"{name!r} ({count:,})" for name, count in wild))
+            message = f"Forecasts far from all the others were left out: {counts}."
+            alerts.append(Alert("wild", message, model=wild[0][0]))
+        if self.doubted:
+            message = f"Outcomes far from every model were not learned ({self.doubted:,})."
+            alerts.append(Alert("odd", message))
+        return replace(self, alerts=(*self.alerts, *alerts))
 
     def to_dict(self) -> dict[str, Any]:
         return vars(self) | {"alerts": [asdict(alert) for alert in self.alerts]}

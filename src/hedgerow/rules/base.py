@@ -9,6 +9,7 @@ import numpy as np
 from hedgerow._engine.experts import Experts
 
 Range = tuple[float, float]
+CATEGORY = 1e70  # the least code of a category, beyond any number that is accepted
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,8 @@ class Setting:
     """The range to assume unless the rule is told one: [0, 1] for bare losses and labels."""
     seed: int = 0
     pooled: bool = False
+    features: int = 0
+    """How many numbers the per-row input `features` has. A code of a category is very large."""
 
     @property
     def experts(self) -> int:

@@ -44,7 +44,7 @@ class LazyResult:
     def summary(self) -> Summary:
         """Computes the run, for what was learned, is pending, and is new or absent."""
         job = self._job
-        return Summary.plus(*self._shards.each(lambda shard: job.play(shard)[1].summary))
+        return job.summary(self._shards.each(lambda shard: job.play(shard)[1].summary))
 
     def scores(self, by: Any = None, oracles: bool = False) -> Any:
         """Computes the run, for the scores of all rows: in pandas from Dask, Arrow from Spark."""

@@ -71,7 +71,7 @@ def refuse_split_series(job: Job, each: Each) -> None:
     def bits(shard: Shard) -> np.ndarray:
         return np.unique(np.concatenate([np.empty(0, np.uint64), *map(key_bits, series(shard))]))
 
-    everyone = np.sort(np.concatenate(each(bits)))
+    everyone = np.sort(np.concatenate(list(each(bits))))
     for twice in everyone[1:][everyone[1:] == everyone[:-1]]:
 
         def named(shard: Shard, bits: Any = twice) -> list[tuple[Any, ...]]:

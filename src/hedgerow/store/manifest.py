@@ -131,7 +131,9 @@ def _read(place: Place, names: set[str]) -> Manifest:
     blank = Manifest(max(numbers, default=0))
     for name in (SHARDED_MARKER, MARKER):
         if name in names and (content := disk.read_json(place, name)):
-            return Manifest(blank.number, content["settings"], migration.shards_of(content))
+            return Manifest(
+                blank.number, migration.settings_of(content), migration.shards_of(content)
+            )
     if MARKER not in names:
         if blank.number or (LOCK in names and not numbers and not _is_empty(names)):
             raise disk.damaged(place / MARKER, "is missing")

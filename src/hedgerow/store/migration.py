@@ -12,6 +12,11 @@ def looks_like_a_state(names: set[str]) -> bool:
     return is_sharded or {"hedgerow.json", "learned"} <= names
 
 
+def settings_of(old: dict[str, Any]) -> dict[str, Any]:
+    """There False was the default of `pool`, and so becomes today's."""
+    return old["settings"] | {"pool": old["settings"]["pool"] or None}
+
+
 def shards_of(old: dict[str, Any]) -> list[dict[str, Any]]:
     if "head" in old:
         snapshots = {

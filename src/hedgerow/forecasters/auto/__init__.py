@@ -1,34 +1,42 @@
-"""The default rule: a small family of forecasters under a rule that keeps the worst case safe."""
+"""The default rule: a small family of forecasters under a rule that keeps the worst case safe.
+
+`stack` is one series' learner. In a table, `panel.sharing` adds what the series learn together.
+"""
 
 from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
 
-from hedgerow._engine import PerSeries, scratch
+from hedgerow._engine import scratch
 from hedgerow._engine.experts import everyone
 from hedgerow.errors import InputError
-from hedgerow.forecasters.auto.consensus import AVERAGES, consensus, jury
+from hedgerow.forecasters.auto.averages import AVERAGES, averages
+from hedgerow.forecasters.auto.belief import belief
+from hedgerow.forecasters.auto.cells import FEATURES
+from hedgerow.forecasters.auto.clock import clock
+from hedgerow.forecasters.auto.contexts import contexts
 from hedgerow.forecasters.auto.corrections import CORRECTIONS, corrections
-from hedgerow.forecasters.auto.history import FEATURES, clock, history
+from hedgerow.forecasters.auto.guard import guard
+from hedgerow.forecasters.auto.history import history
+from hedgerow.forecasters.auto.jury import jury
 from hedgerow.forecasters.auto.screen import screen
 from hedgerow.forecasters.auto.stack import MEMBERS, Stack
-from hedgerow.forecasters.auto.weighers import Guard
-from hedgerow.forecasters.blend import Blend
 from hedgerow.losses import ClassLog
 from hedgerow.rules.base import Forecaster, Rule, Setting
-from hedgerow.rules.median import Median
 
 PARTS = (*AVERAGES, *CORRECTIONS, *FEATURES)
 """What `without` may name."""
 
+_GUARD_RATE = 2.5
+
 
 @dataclass(frozen=True)
 class Auto(Rule):
-    """Averages the experts in five ways, corrects the result by four regressions, and blends all.
+    """Averages the experts in four ways, corrects the result by four regressions, and blends all.
 
     Weights sum to 1 but may be negative, and there is an offset. There is nothing to tune:
-    `without` leaves out members or features, to measure what each is worth. See docs/auto.md.
+    `without` leaves out members or signals, to measure what each is worth. See docs/auto.md.
 
     >>> import hedgerow as hr
     >>> run = hr.combine([[11, 13]] * 200, [10] * 200, rule="auto")
@@ -38,11 +46,13 @@ class Auto(Rule):
 
     without: tuple[str, ...] = ()
 
+    state_version: ClassVar[int] = 2
     convex: ClassVar[bool] = False
-    pools_itself: ClassVar[bool] = True
+    shares: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
-        names = (self.without,) if isinstance(self.without, str) else tuple(self.without)
+        given = (self.without,) if isinstance(self.without, str) else self.without
+        names = tuple(name for name in given if name != "tracker")  # Stored states may name it.
         object.__setattr__(self, "without", names)
         if not set(names) <= set(PARTS) or set(names) >= set(AVERAGES):
             raise InputError(
@@ -54,21 +64,21 @@ class Auto(Rule):
         def prior(names: tuple[str, ...], others: float = 1.0, **favoured: float) -> np.ndarray:
             return np.array([favoured.get(n, others) * (n not in self.without) for n in names])
 
-        size = len(MEMBERS)
+        candidates = prior(("consensus", *CORRECTIONS), covariance=3.0)
         return Stack(
             convex=self.convex,
-            pooled=setting.pooled,
-            probabilities=hasattr(setting.loss, "accept_advice"),
             rent=float(isinstance(setting.loss, ClassLog)),
-            screen=screen(setting.experts),
-            median=Median().start(setting),
-            consensus=consensus(setting, prior(AVERAGES, tracker=2.0)),
-            corrections=corrections(setting, prior(FEATURES)),
-            jury=jury(prior(("consensus", *CORRECTIONS), consensus=2.0)),
-            guard=Blend(Guard(np.zeros(size), np.zeros(1)), True, scratch(size), scratch(size)),
-            members=everyone(prior(MEMBERS, 0.01, verdict=1.0)),
             clock=clock(),
-            history=PerSeries(history()),
+            belief=belief(is_on=not hasattr(setting.loss, "accept_advice")),
+            screen=screen(setting),
+            history=history(),
+            averages=averages(setting, prior(AVERAGES, median=2.0)),
+            corrections=corrections(setting, prior(FEATURES)),
+            jury=jury(len(candidates)),
+            candidates=everyone(candidates),
+            contexts=contexts(setting),
+            guard=guard(_GUARD_RATE, prior(MEMBERS, 0.01, mean=0.1, median=0.1, contexts=1.0)),
+            shares=scratch(len(candidates)),
         )
 
 

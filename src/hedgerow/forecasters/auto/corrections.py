@@ -1,11 +1,12 @@
-"""The second layer: four regressions, each of which corrects a convex forecast."""
+"""Four regressions, each of which corrects the mean or the consensus."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from hedgerow._engine import PerHorizon, PerSeries, inline, scratch
-from hedgerow.forecasters.auto.history import FEATURES, clip
+from hedgerow._engine import PerHorizon, inline, scratch
+from hedgerow.forecasters.auto.cells import FEATURES
+from hedgerow.forecasters.auto.history import clip
 from hedgerow.forecasters.auto.regression import Regression, regression
 from hedgerow.rules.base import Experts, Setting
 
@@ -13,42 +14,38 @@ CORRECTIONS = ("covariance", "drift", "horizon", "series")
 COVARIANCE, DRIFT, HORIZON, SERIES = range(4)
 
 SEATS = 12
-"""The most experts whose full covariance is kept. Beyond, only their variances are."""
+"""The most experts whose full covariance is kept."""
 
 _NARROW = len(FEATURES)
 _WIDE = _NARROW + SEATS
-_FEATURE_PRIOR = np.array([0.1, 0.03, 0.03, 0.1])
+_FEATURE_PRIOR = np.array([0.05, 0.1, 0.015, 0.2])
 
 
 class Lesson(NamedTuple):
-    """One outcome, as the regressions see it."""
+    """One outcome, as the regressions see it. Its loss has the slope 1 at a usual error."""
 
     loss: Any
     outcome: float
-    consensus: float
+    error: float  # the usual one
     floor: float
     ceiling: float
-    low: float  # where errors are clipped
-    high: float
     largest: float
-    noise: float
 
-    def residual(self, forecast: float, anchor: float) -> float:
-        """A Newton step on the loss: under square loss, just the outcome minus the forecast.
-
-        The outcome counts as no further from `anchor` than a clipped error.
-        """
+    def residual(self, forecast: float) -> float:
+        """A Newton step on the loss: under square loss, just the outcome minus the forecast."""
         allowed = clip(forecast, self.floor, self.ceiling)
-        miss = self.outcome - anchor
-        shift = miss - clip(miss, self.low, self.high)
-        is_exact = abs(allowed + shift - self.outcome) <= abs(self.outcome) * 2.0**-44
-        step = -self.loss.slope(allowed + shift, self.outcome)
+        is_exact = abs(allowed - self.outcome) <= abs(self.outcome) * 2.0**-44
+        step = -self.error * self.loss.slope(allowed, self.outcome)
         step = 0.0 if is_exact | (step != step) else clip(step, -self.largest, self.largest)
         return step + (allowed - forecast)
 
+    def noise(self) -> float:
+        """The variance of normal errors of the usual size."""
+        return np.pi / 2 * self.error * self.error
+
 
 @inline
-def _deviate(experts: Experts, advice: np.ndarray, base: float, out: np.ndarray) -> None:
+def deviate(experts: Experts, advice: np.ndarray, base: float, out: np.ndarray) -> None:
     for k in range(len(advice)):
         out[k] = experts.awake[k] * (advice[k] - base) if experts.awake[k] > 0 else 0.0
 
@@ -57,64 +54,66 @@ class Corrections(NamedTuple):
     covariance: Regression
     drift: Regression
     horizon: PerHorizon
-    series: PerSeries
+    series: Regression
     seats: np.ndarray  # each expert's place among the features of `covariance`; 0 for none
+    seated: np.ndarray  # how many experts had been seen when the last seat was given
     features: np.ndarray
-    from_mean: np.ndarray
-    from_consensus: np.ndarray
+    deviations: np.ndarray  # from the consensus
 
     def admit(self, experts: Experts) -> None:
         """Seats go by arrival, and are all given up at once, so column order never matters."""
-        seat = _NARROW + int(experts.count())
         for k in range(len(self.seats)):
             if experts.count() > SEATS:
                 self.seats[k] = 0
-            elif experts.joined[k]:
-                seat -= 1
-                self.seats[k] = seat
+            elif experts.seen[k] and not self.seats[k]:
+                self.seats[k] = _NARROW + self.seated[0]
+                self.seated[0] += 1
+        self.seated[0] = experts.count()
 
-    def gather(self, experts: Experts, advice: np.ndarray, mean: float, consensus: float) -> None:
-        """Complete `features`, of which the series' history has written the first."""
-        _deviate(experts, advice, mean, self.from_mean)
-        _deviate(experts, advice, consensus, self.from_consensus)
-        for i in range(_NARROW, _WIDE):
-            self.features[i] = 0.0
-        if experts.count() <= SEATS:
-            for k in range(len(advice)):
-                if self.seats[k]:
-                    self.features[int(self.seats[k])] = self.from_mean[k]
+    def predict(
+        self,
+        experts: Experts,
+        advice: np.ndarray,
+        described: np.ndarray,
+        mean: float,
+        consensus: float,
+        values: np.ndarray,
+    ) -> None:
+        """`described` are the series' `FEATURES`."""
+        features, deviations = self.features, self.deviations
+        for i in range(_WIDE):
+            features[i] = described[i] if i < _NARROW else 0.0
+        for k in range(len(advice) if experts.count() <= SEATS else 0):
+            if self.seats[k] and experts.awake[k] > 0:
+                features[int(self.seats[k])] = experts.awake[k] * (advice[k] - mean)
+        deviate(experts, advice, consensus, deviations)
+        values[COVARIANCE] = mean + self.covariance.correction(_WIDE, features, deviations)
+        values[DRIFT] = consensus + self.drift.correction(_NARROW, features, deviations)
+        values[HORIZON] = consensus + self.horizon.part.correction(_NARROW, features, deviations)
+        values[SERIES] = mean + self.series.correction(_NARROW, features, deviations)
 
-    def predict(self, mean: float, consensus: float, values: np.ndarray) -> None:
-        features, from_mean, from_consensus = self.features, self.from_mean, self.from_consensus
-        values[COVARIANCE] = mean + self.covariance.correction(_WIDE, features, from_mean)
-        values[DRIFT] = consensus + self.drift.correction(_NARROW, features, from_consensus)
-        values[HORIZON] = consensus + self.horizon.part.correction(_NARROW, features, from_mean)
-        values[SERIES] = mean + self.series.part.correction(_NARROW, features, from_mean)
-
-    def learn(self, lesson: Lesson, values: np.ndarray, batch: float, series_batch: float) -> None:
-        """`values` are what the regressions would say now, so no lesson is learned twice."""
+    def learn(self, lesson: Lesson, values: np.ndarray, batch: float, crowd: float) -> None:
+        """`values` are what `predict` has just said, so that no lesson is learned twice."""
         for m in range(len(CORRECTIONS)):
-            # `drift` has the loosest prior, so its target is kept near the consensus.
-            values[m] = lesson.residual(values[m], lesson.consensus if m == DRIFT else values[m])
-        features, from_mean, noise = self.features, self.from_mean, lesson.noise
-        self.covariance.observe(_WIDE, features, from_mean, values[COVARIANCE], noise, batch)
-        self.drift.observe(_NARROW, features, self.from_consensus, values[DRIFT], noise, batch)
-        together = max(batch / series_batch, 1.0)
-        self.horizon.part.observe(_NARROW, features, from_mean, values[HORIZON], noise, together)
-        self.series.part.observe(_NARROW, features, from_mean, values[SERIES], noise, series_batch)
+            values[m] = lesson.residual(values[m])
+        features, deviations, noise = self.features, self.deviations, lesson.noise() * crowd
+        self.covariance.observe(_WIDE, features, deviations, values[COVARIANCE], noise, batch)
+        self.drift.observe(_NARROW, features, deviations, values[DRIFT], noise, batch)
+        self.horizon.part.observe(
+            _NARROW, features, deviations, values[HORIZON], noise / batch, 1.0
+        )
+        self.series.observe(_NARROW, features, deviations, values[SERIES], noise, batch)
 
     def spell_out(
         self, experts: Experts, trust: np.ndarray, weights: np.ndarray
     ) -> tuple[float, float]:
-        """Write the experts' own terms, and return the trust left for mean and consensus."""
-        of_series = self.series.part.expert_coefficients
+        """Add the experts' own terms, and return the trust that passes to mean and consensus."""
         off_mean = off_consensus = 0.0
         for k in range(len(weights)):
             seated = self.covariance.coefficients[int(self.seats[k])] if self.seats[k] else 0.0
-            own = of_series[k] if len(of_series) else 0.0
-            from_mean = experts.awake[k] * (trust[COVARIANCE] * seated + trust[SERIES] * own)
+            from_mean = experts.awake[k] * trust[COVARIANCE] * seated
             from_consensus = experts.awake[k] * trust[DRIFT] * self.drift.expert_coefficients[k]
-            weights[k] = from_mean + from_consensus
+            weights[k] += from_mean + from_consensus
             off_mean += from_mean
             off_consensus += from_consensus
         return (
@@ -125,15 +124,13 @@ class Corrections(NamedTuple):
 
 def corrections(setting: Setting, used_features: np.ndarray) -> Corrections:
     size, prior = setting.experts, _FEATURE_PRIOR * used_features
-    # In a pool, one regression lets a series disagree with the others about the experts.
-    own_weights = size if setting.pooled else 0
     return Corrections(
-        regression(1000.0, np.concatenate([prior / 3, np.full(SEATS, 0.5)])),
-        regression(100.0, 3 * prior, size, 3.0),
-        PerHorizon(regression(100.0, prior)),
-        PerSeries(regression(1000.0, 3 * prior, own_weights, 0.03)),
+        regression(2500.0, np.concatenate([prior, np.full(SEATS, 2.5)])),
+        regression(50.0, 2.5 * prior, size, 0.4),
+        PerHorizon(regression(50.0, prior)),
+        regression(400.0, 7.5 * prior),
         np.zeros(size),
+        np.zeros(1),
         scratch(_WIDE),
-        scratch(size),
         scratch(size),
     )

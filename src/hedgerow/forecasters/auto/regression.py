@@ -40,8 +40,8 @@ class Regression(NamedTuple):
         noise: float,
         batch: float,
     ) -> None:
-        """Learn from one residual. The `batch` outcomes of a step count as one, being alike."""
-        doubt = noise * batch
+        """Learn from one residual whose variance is `noise`. A step has `batch` of them."""
+        doubt = noise
         for i in range(size):
             gain = 0.0
             for j in range(size):

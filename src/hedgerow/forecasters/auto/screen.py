@@ -1,67 +1,153 @@
-"""Sends an expert to sleep for a round in which its advice is wild."""
+"""Which advice `auto` trusts: none that is far from the others, unless it has been proved right."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from hedgerow._engine import FAR, fmax, fmin, scratch
-from hedgerow.rules.base import Experts
-from hedgerow.rules.median import select
+from hedgerow._engine import FAR, fmax, fmin, inline, scratch
+from hedgerow.forecasters.auto.belief import DWARFED, Belief
+from hedgerow.forecasters.auto.cells import HIGHEST, LOWEST, MEDIAN
+from hedgerow.rules.base import Experts, Setting
+from hedgerow.rules.median import Median, select
 
-_WILD = 10.0
-_ABSURD = 1000.0  # times the forecast itself, where nothing else gives a scale
+# Advice is wild beyond all of these: times the median distance, the record, and the usual error.
+_SCATTERS, _RECORDS, _ERRORS = 6.0, 2.0, 8.0
+_ALIKE = 3.0  # the factor by which a lead may change from one round to the next
+
+
+@inline
+def _count(experts: Experts) -> int:
+    count = 0
+    for k in range(len(experts.awake)):
+        count += experts.awake[k] > 0
+    return count
 
 
 class Screen(NamedTuple):
-    """Wild is ten times further from the centre than half the experts, and than any outcome was."""
+    """Experts who were left out and then proved right are `leaders`.
 
+    They are followed for as long as they stay far from the others, since even a small weight on
+    far-off advice is a large error. `wild` counts the rounds in which each expert was far off.
+    """
+
+    median: Any
+    lead: np.ndarray  # how far they were from the others, or 0
+    leaders: np.ndarray
+    wild: np.ndarray
     awake: np.ndarray
     extremes: np.ndarray
-    distances: np.ndarray
-    spare: np.ndarray
 
-    def trusted(self, experts: Experts) -> Experts:
-        """The experts, as the last call to `keep` left them."""
-        return experts.with_round(self.awake, self.extremes)
+    def trust(
+        self,
+        belief: Belief,
+        experts: Experts,
+        advice: np.ndarray,
+        error: float,
+        memo: np.ndarray,
+        weights: np.ndarray,
+    ) -> Experts:
+        """The experts without the wild ones. Notes their median, whose `weights` it fills."""
+        voters, is_screened = experts, False
+        while True:
+            memo[MEDIAN] = median = self.median.predict(0.0, voters, advice, weights, memo)
+            if is_screened:
+                self.tally(belief, experts, advice, median)
+                break
+            low, high = self.band(belief, experts, advice, median, error)
+            voters, is_screened = self.within(experts, advice, low, high), True
+            if _count(voters) == _count(experts):
+                break
+        memo[LOWEST], memo[HIGHEST] = voters.lowest(), voters.highest()
+        return voters
 
-    def beside(self, roster: Experts) -> Experts:
-        """A roster with the range of the trusted advice, by which rounding noise is judged."""
-        return roster.with_round(roster.awake, self.extremes)
+    def band(
+        self, belief: Belief, experts: Experts, advice: np.ndarray, median: float, error: float
+    ) -> tuple[float, float]:
+        """The range of advice that is trusted."""
+        lowest, highest = experts.lowest(), experts.highest()
+        dead = belief.dead(median, lowest, error)
+        limit = fmax(_RECORDS * belief.record(), _ERRORS * error) if belief.is_on else math.inf
+        if highest - lowest <= limit and lowest >= dead and not self.lead[0]:
+            return lowest, highest
+        has_majority = _count(experts) > 2
+        scatter = _SCATTERS * self.scatter(experts, advice, median) if has_majority else 0.0
+        if self.lead[0]:
+            centre = self.leading(experts, advice, median)
+            gap = abs(centre - median)
+            is_alike = 1 / _ALIKE < (centre - median) / self.lead[0] < _ALIKE
+            if is_alike and gap > _ERRORS * error and gap > scatter:
+                self.lead[0] = centre - median
+                return centre - gap / 2, centre + gap / 2
+            self.lead[0] = 0.0
+        if not has_majority:  # Of two, the one nearer the last outcome is trusted.
+            last = belief.last()
+            median = lowest if abs(lowest - last) < abs(highest - last) else highest
+            dead = belief.dead(median, lowest, error)
+            if belief.is_new():
+                scatter = DWARFED * abs(median) if median else math.inf
+        limit = fmax(limit, scatter) if limit > 0 or scatter > 0 else DWARFED * abs(median)
+        return fmax(median - limit, dead), median + limit
 
-    def limit(self, experts: Experts, advice: np.ndarray, centre: float, record: float) -> float:
-        """How far from `centre` advice may be without being wild."""
-        limit = _WILD * record
-        if fmax(experts.highest() - centre, centre - experts.lowest()) > limit:
-            limit = fmax(limit, _WILD * self.median_distance(experts, advice, centre))
-            if limit == 0:
-                limit = _ABSURD * abs(centre)
-        return limit
+    def scatter(self, experts: Experts, advice: np.ndarray, median: float) -> float:
+        distances, size = self.median.values, 0
+        for k in range(len(advice)):
+            distances[size] = abs(advice[k] - median)
+            size += experts.awake[k] > 0
+        return select(distances, self.median.spare, size, size >> 1)
 
-    def keep(self, experts: Experts, advice: np.ndarray, centre: float, limit: float) -> bool:
-        """Say whether anyone was left out: for advice beyond `limit`, or for a prior of 0."""
+    def leading(self, experts: Experts, advice: np.ndarray, median: float) -> float:
+        """The advice of the leader that is nearest the `median`, so that one wild one is none."""
+        nearest = FAR
+        for k in range(len(advice)):
+            is_heard = (self.leaders[k] > 0) & (experts.awake[k] > 0) & (experts.prior[k] > 0)
+            if is_heard and abs(advice[k] - median) < abs(nearest - median):
+                nearest = advice[k]
+        return nearest if nearest < FAR else median
+
+    def within(self, experts: Experts, advice: np.ndarray, low: float, high: float) -> Experts:
+        """Those with advice in this range and a prior. Failing that, any with such advice."""
         lowest, highest = math.inf, -math.inf
         for least_prior in (0.0, -1.0):
-            dropped = 0.0
             for k in range(len(advice)):
                 x, awake = advice[k], experts.awake[k]
-                stays = (awake > 0) & (abs(x - centre) <= limit) & (experts.prior[k] > least_prior)
+                stays = (awake > 0) & (low <= x) & (x <= high) & (experts.prior[k] > least_prior)
                 self.awake[k] = awake if stays else 0.0
-                dropped += 0.0 if stays else awake
                 lowest = fmin(lowest, x if stays else FAR)
                 highest = fmax(highest, x if stays else -FAR)
             if lowest <= highest:
                 break
         self.extremes[0], self.extremes[1] = lowest, highest
-        return dropped > 0
+        return experts.with_round(self.awake, self.extremes)
 
-    def median_distance(self, experts: Experts, advice: np.ndarray, centre: float) -> float:
-        size = 0
+    def tally(self, belief: Belief, experts: Experts, advice: np.ndarray, median: float) -> None:
+        for k in range(0 if belief.is_new() else len(advice)):
+            is_out = (experts.awake[k] > 0) & (self.awake[k] == 0) & (experts.prior[k] > 0)
+            self.wild[k] += is_out & (abs(advice[k] - median) > abs(median) / 2)
+
+    def promote(
+        self, experts: Experts, advice: np.ndarray, memo: np.ndarray, outcome: float, error: float
+    ) -> bool:
+        """Whether the outcome is a surprise that only experts who were left out foresaw."""
+        miss, found = fmax(memo[LOWEST] - outcome, outcome - memo[HIGHEST]), False
+        if not miss > _ERRORS * error > 0:
+            return False
         for k in range(len(advice)):
-            self.distances[size] = abs(advice[k] - centre)
-            size += experts.awake[k] > 0
-        return select(self.distances, self.spare, size, (size - 1) >> 1)
+            found |= (experts.awake[k] > 0) & (abs(advice[k] - outcome) < miss / 4)
+        for k in range(len(advice) if found else 0):
+            self.leaders[k] = (experts.awake[k] > 0) & (abs(advice[k] - outcome) < miss / 4)
+            self.lead[0] = self.lead[0] or outcome - memo[MEDIAN]
+        return found
+
+    def retrust(
+        self, experts: Experts, advice: np.ndarray, memo: np.ndarray, outcome: float
+    ) -> Experts:
+        """Those that were trusted, and any that came near the outcome."""
+        miss = abs(outcome - memo[MEDIAN]) / 2
+        low, high = fmin(memo[LOWEST], outcome - miss), fmax(memo[HIGHEST], outcome + miss)
+        return self.within(experts, advice, low, high)
 
 
-def screen(experts: int) -> Screen:
-    return Screen(scratch(experts), scratch(3), scratch(experts), scratch(experts))
+def screen(setting: Setting) -> Screen:
+    size, median = setting.experts, Median().start(setting)
+    return Screen(median, np.zeros(1), np.zeros(size), np.zeros(size), scratch(size), scratch(3))

@@ -16,21 +16,27 @@ __all__ = ["Sample", "refuse_non_forecasts", "take_sample"]
 
 
 def refuse_non_forecasts(
-    samples: Sequence[Sample], suspects: Collection[str], labels: bool
+    samples: Sequence[Sample], suspects: Collection[str], labels: bool, has_features: bool = False
 ) -> None:
-    """Judge `suspects`, and trust the other columns. With `labels`, values are only codes."""
+    """Judge `suspects`, and trust the other columns. With `labels`, values are only codes.
+
+    `has_features` if the rule could use a column as a feature.
+    """
     sample, left = joined(samples), set(suspects)
     reasons: dict[str, str] = {}
+    may_be_features = False
     with np.errstate(all="ignore"):
         for find in (find_copies, find_formulas, find_covariates):
             if left.intersection(sample.names):
-                reasons |= find(sample, left, labels)
+                reasons |= (found := find(sample, left, labels))
+                may_be_features = has_features and find is find_covariates and bool(found)
                 sample = sample.without(reasons)
     if names := sorted(reasons):
         raise InputError(
             "Not every column is a forecast of the outcome: {reasons}.",
             "drop {them}",
             "carry {them} along with {ignore}",
+            *["let the weights depend on what is known in time with {features}"] * may_be_features,
             "name the models with {experts}",
             column=names[0],
             columns=names,

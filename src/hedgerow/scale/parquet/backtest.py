@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -58,18 +59,16 @@ def backtest_files(
     with tempfile.TemporaryDirectory(prefix=".hedgerow-", dir=next(iter(folders), None)) as name:
         scratch, size = Path(name), rows_at_a_time(budget)
         shards = _Shards(settings, table, outcomes, budget, scratch, progress)
-        job = Job([Ledger.blank(settings)] * shards.count, table.header, **run)
+        # Never one shard, as that may yet be cut into several.
+        job = Job([Ledger.blank(settings)] * max(shards.count, 2), table.header, **run)
         refuse_split_series(job := job.with_columns(shards.each), shards.each)
+        job = job.planned(partial(shards.each, job=job))[0]
+        job = replace(job, plan=job.plan._replace(is_change=False))  # type: ignore[union-attr]  # No log is kept.
         piles = {kind: Piles(scratch / kind) for kind in outputs}
-        surveys, summaries, series, sums = [], [], _Names(), []
+        summaries, series, sums = [], _Names(), []
 
-        def play(shard: Shard) -> None:
-            # No state is kept, so a shard needs no plan but its own, and the checks can wait.
-            day = job.day(shard)[0]
-            surveys.append(job.survey(day))
-            result = Result(
-                shard.forecasts, day.play(surveys[-1].plan._replace(is_change=False))[1]
-            )
+        def play(shard: Shard) -> int:
+            result = Result(shard.forecasts, job.play(shard)[1])
             for kind, pile in piles.items():
                 frame, rows = getattr(result, kind), shard.numbers[0]
                 rows = rows.repeat(len(frame) // len(rows))  # Bounds alone have weights by level.
@@ -77,19 +76,17 @@ def backtest_files(
             series.add(result.summary.new_series)
             summaries.append(replace(result.summary, new_series=()))
             sums.append(score_sums(result.view))
+            return len(shard.forecasts)
 
         done = table.rows
-        for shard in shards.used_up(job):
-            placed(play, shard)
-            progress(done := done + len(shard.forecasts), 2 * table.rows)
-            del shard  # before the next is read
-        alerts = job.agreed(surveys).alerts
+        for rows in shards.each(play, job, is_last=True):
+            progress(done := done + rows, 2 * table.rows)
+        summary = job.summary(summaries)
         with ExitStack() as pending:
             for kind, file in outputs.items():
                 path = None if file == "-" else pending.enter_context(staged(file))
                 write_frames(piles[kind].in_order(math.ceil(table.rows / size)), path, scratch)
-    summary = replace(Summary.plus(*summaries), new_series=series, alerts=alerts)  # type: ignore[arg-type]
-    return summary, total_scores(sums)
+    return replace(summary, new_series=series), total_scores(sums)  # type: ignore[arg-type]
 
 
 class _Shards:
@@ -119,16 +116,19 @@ class _Shards:
                     progress(done, 2 * table.rows)
             self._piles.append((piles, source.header.hstack([pl.Series(ROW, [], pl.Int64)])))
 
-    def each(self, task: Callable[[Shard], Any]) -> list[Any]:
-        return [placed(task, _numbered(n, self._read(n))) for n in range(self.count)]
+    def each(
+        self, task: Callable[[Shard], Any], job: Job | None = None, is_last: bool = False
+    ) -> Iterator[Any]:
+        # Unlike a loop, `map` lets go of a shard before it reads the next.
+        return map(partial(placed, task), self._shards(job, is_last))
 
-    def used_up(self, job: Job) -> Iterator[Shard]:
-        """The shards that have forecasts, cut further if need be. They leave the disk."""
+    def _shards(self, job: Job | None, is_last: bool) -> Iterator[Shard]:
+        """Those with forecasts, cut further if the `job`'s state needs it."""
         for number in range(self.count):
             tables = self._read(number)
-            for piles, _ in self._piles:
+            for piles, _ in self._piles if is_last else ():
                 piles.drop(number)
-            runs = self._budget.runs_for_state(job, tables[0]) if len(tables[0]) else 0
+            runs = len(tables[0]) and (self._budget.runs_for_state(job, tables[0]) if job else 1)
             if runs == 1:
                 yield _numbered(number, tables)
             elif runs:
