@@ -41,6 +41,7 @@ nav:
       - Tables: tables.md
       - Which columns are models: columns.md
       - The default rule: auto.md
+      - Its accuracy: accuracy.md
       - The daily job: daily.md
       - Alerts and errors: alerts.md
       - Intervals: intervals.md
