@@ -1,0 +1,183 @@
+"""One series' learner against its plain twin: each part run as Python, and the whole compiled."""
+
+import numpy as np
+import polars as pl
+import pytest
+
+import hedgerow as hr
+from hedgerow._engine.experts import nobody_yet
+from hedgerow.forecasters.auto import cells
+from hedgerow.forecasters.auto.corrections import Lesson
+from hedgerow.forecasters.auto.guard import guard
+from hedgerow.forecasters.auto.jury import jury
+from hedgerow.forecasters.auto.regression import regression
+from hedgerow.forecasters.recipe import Recipe
+from hedgerow.forecasters.tempered import Tempered
+from hedgerow.losses import Pinball, Square
+from hedgerow.panel.features import read_features
+from tests.reference import auto as twin
+from tests.reference import auto_parts as parts
+from tests.reference.demand import (
+    MODELS,
+    demand,
+    spoiled,
+    with_features,
+    with_gaps,
+    with_levels,
+)
+
+
+def woken(advice):
+    experts = nobody_yet(np.ones(len(advice)))
+    experts.wake(np.zeros(len(advice)), np.zeros(0))
+    experts.enrol()
+    experts.wake(advice, np.zeros(0))
+    return experts
+
+
+def stack(features=0):
+    return Recipe("auto", "square", features=features).start(np.ones(len(MODELS))).forecaster
+
+
+def with_accidents(table):
+    for names, first, last, value in [
+        ("y", 0, 1, 9999.0),
+        ("a", 12, 12, 1e12),
+        ("y", 20, 23, -999.0),
+        ("b", 30, 33, 0.0),
+        ("y", 40, 44, 0.0),
+        (MODELS, 50, 52, lambda x: x * 1000),
+        (MODELS, 58, 60, lambda x: x / 1000),
+        ("y", 66, 69, 170.0),
+        ("y", 75, 75, lambda y: y * 10),
+        ([*MODELS, "y"], 80, 83, 0.0),
+        ("yc", 95, 999, lambda x: x + 3000),
+        ("abd", 110, 999, lambda x: x + 3000),
+    ]:
+        table = spoiled(table, names, first, last, value)
+    return table
+
+
+@pytest.mark.parametrize("loss", [Square(), Pinball(0.8)])
+@pytest.mark.usefixtures("as_python")
+def test_jury(loss):
+    rng = np.random.default_rng(0)
+    ours, plain, weights = jury(4), parts.Jury(4), np.empty(4)
+    for _ in range(100):
+        advice, outcome, batch = rng.normal(size=4) * [1, 2, 3, 1], rng.normal(), rng.integers(1, 4)
+        advice[1:][rng.random(3) < 0.3] = np.nan
+        verdict = ours.verdict(woken(advice), advice, weights)
+        assert verdict == pytest.approx(parts.average(advice, plain.weights(1)), rel=1e-9)
+        ours.learn(loss, woken(advice), advice, verdict, outcome, batch)
+        plain.learn(loss.value(advice, outcome), loss.value(verdict, outcome), batch)
+
+
+@pytest.mark.parametrize("loss", [Square(), Pinball(0.8)])
+@pytest.mark.usefixtures("as_python")
+def test_guard(loss):
+    rng, prior = np.random.default_rng(0), np.array([0.1, 0.01, 1.0])
+    ours, plain = guard(2.5, prior), parts.Guard(2.5, prior)
+    for _ in range(100):
+        values, outcome, crowd = rng.normal(size=3) * [2, 1, 3], rng.normal(), rng.integers(1, 9)
+        forecast = ours.mix(values)
+        np.testing.assert_allclose(ours.shares, plain.weights(), rtol=1e-9)
+        assert forecast == pytest.approx(plain.weights() @ values)
+        ours.learn(loss, values, forecast, outcome, crowd)
+        plain.learn(loss, values, forecast, outcome, crowd)
+
+
+@pytest.mark.parametrize("experts", [0, 3])
+def test_regression(experts):
+    rng, prior = np.random.default_rng(0), np.array([0.1, 2.0])
+    ours = regression(20.0, prior, experts, 0.4)
+    plain = parts.Regression(20.0, np.append(prior, [0.4] * experts), experts)
+    for _ in range(100):
+        x, noise, batch = rng.normal(size=2 + experts), rng.uniform(0.5, 2), rng.integers(1, 4)
+        assert ours.correction(2, x[:2], x[2:]) == pytest.approx(plain.mean @ x, rel=1e-9)
+        residual = x.sum() + rng.normal() - plain.mean @ x
+        ours.observe(2, x[:2], x[2:], residual, noise, batch)
+        plain.learn(x, residual, noise, batch)
+
+
+@pytest.mark.usefixtures("as_python")
+def test_contexts():
+    table, names = with_features(with_gaps(demand(cutoffs=200))).drop_nulls("y"), ["heat", "store"]
+    ours, plain, memo = stack(2).contexts, parts.Contexts(2, 4), np.zeros(4)
+    for row, numbers in zip(
+        twin.read(table, MODELS, names), read_features(table, names), strict=True
+    ):
+        ours.features.part[:], base, experts = numbers, np.nanmean(row.advice), woken(row.advice)
+        places = plain.place(row.features)
+        shifts = plain.corrections(places, row.advice, base, 5.0)
+        forecast = ours.predict(experts, row.advice, base, 5.0, memo)
+        assert forecast == pytest.approx(base + plain.gates() @ shifts, rel=1e-9)
+        lesson = Lesson(Tempered(Square(), 0.1, 0.0), row.y, 5.0, -np.inf, np.inf, np.inf)
+        ours.learn(lesson, experts, row.advice, base, memo, 2.0)
+        plain.learn(places, shifts, row.advice, base, 5.0, lambda x, y=row.y: y - x, 2.0)
+    assert plain.gates().any()
+
+
+@pytest.mark.parametrize("batch", [1.0, 3.0])
+@pytest.mark.usefixtures("as_python")
+def test_screen_and_belief(batch):
+    table = with_gaps(with_accidents(demand(cutoffs=200)), 0.1, 1).drop_nulls("y")
+    ours, believed, screen = stack(), parts.Belief(), parts.Screen(4)
+    memo, error, jumps = np.zeros(cells.SIZE), 4.0, 0
+    for row in twin.read(table.filter(pl.any_horizontal(pl.col(MODELS).is_not_null())), MODELS):
+        advice, experts, y = row.advice, woken(row.advice), row.y
+        voters = ours.screen.trust(ours.belief, experts, advice, error, memo, np.empty(4))
+        trusted = screen.trust(believed, advice, error)
+        np.testing.assert_array_equal(voters.awake, ~np.isnan(trusted))
+        memo[cells.SPREAD] = spread = np.nanstd(trusted)
+        ours.belief.expect(memo, error, True)
+        expected = believed.expected(trusted, spread, error, True)
+        np.testing.assert_allclose(memo[[cells.LEAST, cells.MOST]], expected)
+        is_believed = believed.judge(advice, trusted, expected, y, error, batch)
+        assert ours.belief.judge(experts, advice, memo, y, error, batch) == is_believed
+        if is_believed:
+            ours.belief.add(experts.lowest(), memo[cells.MEDIAN], y, batch)
+            jumps += (is_jump := screen.promote(advice, trusted, y, error))
+            assert ours.screen.promote(experts, advice, memo, y, error) == is_jump
+    np.testing.assert_array_equal(ours.screen.wild, screen.wild)
+    assert jumps and screen.wild.any() and ours.belief.doubted[0] > 10
+
+
+def as_counts(table):
+    sales = np.random.default_rng(0).poisson(0.5, 999)[table["ds"]]
+    return table.with_columns((pl.col(MODELS) - 60) / 60, y=sales.astype(float))
+
+
+CLEAN, SEVERAL = demand(noise=(2, 4, 6, 9), bias=3), demand(1, 70, (1, 2, 4), (2, 4, 6, 9), 3)
+MANY = demand(cutoffs=60, noise=np.linspace(2, 9, 14))
+TABLES = {
+    "plain": CLEAN,
+    "horizons": with_gaps(SEVERAL),
+    "accidents": with_accidents(CLEAN),
+    "accidents at several horizons": with_gaps(with_accidents(demand(1, 120, (1, 2)))),
+    "two models": with_accidents(CLEAN).drop("b", "d"),
+    "one model": with_gaps(CLEAN.drop("b", "c", "d")),
+    "more models than seats": spoiled(MANY, "klmn", 0, 30, None),
+    "both signs": SEVERAL.with_columns(pl.col(*MODELS, "y") - 100),
+    "fractions": SEVERAL.with_columns((pl.col(*MODELS, "y") / 30 - 3).clip(0, 1)),
+    "counts": as_counts(CLEAN),
+    "features": with_features(with_gaps(demand(1, 150, (1, 2)))),
+    "a quantile": with_levels(with_gaps(SEVERAL), [0.9]),
+}
+
+
+@pytest.mark.parametrize(
+    ("name", "rule"),
+    [*((name, "auto") for name in TABLES), ("horizons", "convex"), ("accidents", "convex")],
+)
+def test_the_whole_learner(name, rule):
+    table = TABLES[name]
+    experts = [column for column in table.columns if len(column) == 1 and column != "y"]
+    features, known = {"heat", "store"} & {*table.columns}, "known" if "known" in table else None
+    options = {"experts": experts, "features": features, "known_col": known}
+    result = hr.backtest(table, rule=rule, pool=False, **options)
+    rows = twin.read(table, experts, features, known or "ds")
+    (learner,) = twin.play_alone(rows, rule == "convex").values()
+    expected = [row.forecast for row in rows]
+    np.testing.assert_allclose(result.forecasts["Combined"], expected, rtol=1e-7, atol=1e-9)
+    assert result.summary.doubted == len(learner.belief.doubted) - 1
+    assert [result.summary.left_out.get(name, 0) for name in experts] == list(learner.screen.wild)

@@ -1,0 +1,65 @@
+"""The shared layer against its plain twin, which does not round the sums."""
+
+import numpy as np
+import polars as pl
+import pytest
+
+from hedgerow.forecasters.sharing import commons
+from tests.reference import auto, sharing
+from tests.reference.demand import (
+    MODELS,
+    combined,
+    demand,
+    spoiled,
+    with_features,
+    with_gaps,
+    with_levels,
+)
+
+NUMBER = pl.col("unique_id").str.slice(1).cast(int)
+PANEL = demand(4, 24, (1, 2), noise=(2, 4, 6, 9), bias=3)
+SIZES = PANEL.with_columns(pl.col(*MODELS, "y") * 10.0**NUMBER)
+STAGGERED = PANEL.filter(pl.col("cutoff") >= 4 * NUMBER, (pl.col("cutoff") + NUMBER) % 3 > 0)
+TABLES = {
+    "gaps and sizes": with_gaps(SIZES),
+    "staggered": with_gaps(spoiled(STAGGERED, "d", 0, 14, None)),
+    "accidents": with_gaps(spoiled(spoiled(PANEL, "y", 8, 9, -999.0), "a", 14, 15, 1e9, ["s1"])),
+    "a shock": with_gaps(spoiled(PANEL, "y", 12, 12, lambda y: y + 30)),
+    "features": with_features(with_gaps(demand(6, 30))),
+    "levels": with_levels(with_gaps(demand(2, 20, (1, 2), bias=3)), width=40.0),
+}
+
+
+@pytest.mark.parametrize(
+    ("name", "rule", "every"),
+    [
+        *((name, "auto", 128) for name in TABLES),
+        ("gaps and sizes", "convex", 128),
+        ("staggered", "auto", 3),
+    ],
+)
+def test_forecasts(name, rule, every, monkeypatch):
+    monkeypatch.setattr(commons, "_EVERY_CUTOFF", every)
+    table = TABLES[name]
+    features = {"heat", "store"} & {*table.columns}
+    rows = auto.read(table, MODELS, features, "known")
+    sharing.play_together(rows, rule == "convex")
+    found = combined(table, rule=rule, features=features, known_col="known")
+    expected = np.array([row.forecast for row in rows])
+    if "quantile" in table:
+        expected = np.sort(expected.reshape(-1, 3)).ravel()
+    np.testing.assert_allclose(found, expected, rtol=2e-5)
+    assert max(abs(row.forecast / row.own - 1) for row in rows if row.forecast > 0) > 1e-2
+
+
+@pytest.mark.parametrize("every", [1, 3, 128])
+def test_periods_do_not_depend_on_how_the_cutoffs_come(every, monkeypatch):
+    monkeypatch.setattr(commons, "_EVERY_CUTOFF", every)
+    rng = np.random.default_rng(0)
+    cutoffs, dial, starts, lengths = rng.integers(1, 4, 700).cumsum(), commons.Dial(), [], []
+    for part in np.split(cutoffs, np.sort(rng.integers(0, 700, 200))):
+        dial, refits, ended = dial.turned(part, part.max(initial=dial.reached))
+        starts, lengths = [*starts, *refits], [*lengths, *ended]
+    places = sharing.period_starts(cutoffs)
+    assert starts == list(cutoffs[places])
+    assert lengths == list(np.diff(places, prepend=-1))
