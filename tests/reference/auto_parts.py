@@ -130,6 +130,9 @@ class Contexts:
     def _cell(self, seen, value):
         if value is None:
             return None
+        if not isinstance(value, str) and len(seen) >= contexts.BINS and np.ptp(seen):
+            reach = contexts._FURTHEST * np.std(seen)
+            value = np.clip(value, np.mean(seen) - reach, np.mean(seen) + reach)
         seen.append(value)
         if isinstance(value, str):
             return value if value in list(dict.fromkeys(seen))[: contexts.CELLS] else None
@@ -163,7 +166,7 @@ class Belief:
 
     def __init__(self):
         self.log, self.window, self.age = [], 0, 0.0  # (window, miss, size, is a foreseen fall)
-        self.seen = self.last = self.size = self.wary = 0
+        self.seen = self.last = self.size = self.wary = self.repeats = 0
         self.reported, self.doubted = 0.0, [0.0]
 
     def of_late(self):
@@ -198,7 +201,11 @@ class Belief:
         if size > belief._LEAP * max(peak, record) > 0:
             return median - self.SAME_UNIT * size, median + self.SAME_UNIT * size
         if median > 0 and self.size > clear:
-            least = max(least, min(belief._DEAD * median, lowest, median - record))
+            far = belief._FEWEST_RECORDS * record
+            floor = max(belief._DEAD * median, min(median / belief._FOLD, median - far))
+            least = max(least, min(floor, lowest, median - record))
+            if highest < self.size / belief._FOLD:
+                most = min(most, max(belief._FOLD * highest, highest + belief._STUCK * error))
         elif is_never_negative:
             least = max(least, min(-clear, lowest, median - record))
         if np.nanmax(np.abs(trusted)) < belief._DEAD * self.size / 2 and not is_sparse:
@@ -210,16 +217,18 @@ class Belief:
         median, (record, peak, _) = np.nanmedian(trusted), self.of_late()
         size, miss = abs(median), abs(outcome - median)
         has_leapt, is_settled = size > belief._LEAP * peak, not self.is_new()
+        self.repeats = self.repeats + 1 if outcome == self.reported else 0
         doubts = [
             not expected[0] <= outcome <= expected[1],
             has_leapt and 0 < abs(outcome) < size / belief.DWARFED,
             not has_leapt
             and is_settled
-            and outcome == self.reported
+            and self.repeats >= batch
             and miss > belief._STUCK * error > 0,
             self.wary and is_settled and miss > max(record, size / 2),
         ]
         is_foreseen = (np.abs(advice - outcome)[np.isnan(trusted)] < miss / self.NEARER).any()
+        is_foreseen &= not (self.wary and outcome == self.doubted[-1])
         self.reported = outcome
         if any(doubts) and not is_foreseen:
             if not self.wary and outcome != self.doubted[-1]:
@@ -257,15 +266,18 @@ class Screen:
         is_alive = believed.dead(centre, awake[0], error) == -np.inf
         if np.ptp(awake) <= limit and is_alive and not self.lead:
             return -np.inf, np.inf
-        scatter = np.quantile(np.abs(awake - centre), 0.5, method="higher") * (len(awake) > 2)
+        is_split = np.abs(awake - centre).min() > limit and not believed.is_new()
+        has_camps = len(awake) <= 2 or is_split
+        scatter = np.quantile(np.abs(awake - centre), 0.5, method="higher") * (not has_camps)
         scatter *= screen._SCATTERS
         leads = (advice - centre)[self.leaders & ~np.isnan(advice)]
         lead = min(leads, key=abs, default=0.0)
         is_alike = self.lead and 1 / screen._ALIKE < lead / self.lead < screen._ALIKE
-        self.lead = lead if is_alike and abs(lead) > max(screen._ERRORS * error, scatter) else 0.0
+        is_far = abs(lead) > max(screen._ERRORS * error, scatter / screen._ALIKE)
+        self.lead = lead if is_alike and is_far else 0.0
         if self.lead:
             return centre + lead - abs(lead) / 2, centre + lead + abs(lead) / 2
-        if len(awake) <= 2:
+        if has_camps:
             centre = min(awake[::-1], key=lambda x: abs(x - believed.last))
             if believed.is_new():
                 scatter = belief.DWARFED * abs(centre) or np.inf

@@ -31,6 +31,8 @@ def middle(advice, voices, width):
 
 
 def context(value, cell):
+    if value in range(lessons.CONTEXTS // 2):
+        return lessons.CONTEXTS // 2 + value
     return (1 + zlib.crc32(value.encode())) % lessons.CONTEXTS if isinstance(value, str) else cell
 
 

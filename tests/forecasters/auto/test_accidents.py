@@ -20,7 +20,6 @@ SHAPES = {
 shapes = pytest.mark.parametrize("shape", SHAPES)
 rules = pytest.mark.parametrize("rule", ["auto", "convex"])
 FIRST, LAST = 150, 156
-STUCK = "One outcome, met again at its next horizon, is taken for a stuck meter."
 
 
 def models(shape):
@@ -184,14 +183,8 @@ def test_a_poor_model_that_joins_earns_its_weight(shape, rule, factor):
 
 
 @rules
-@pytest.mark.parametrize(
-    ("shape", "factor"),
-    [
-        *((shape, 10.0) for shape in SHAPES),
-        *((shape, 0.1) for shape in SHAPES if shape != "three models"),
-        fault("The leader is dropped once the other two differ by chance.", "three models", 0.1),
-    ],
-)
+@shapes
+@pytest.mark.parametrize("factor", [10.0, 0.1])
 def test_follows_the_one_model_that_saw_a_jump(shape, rule, factor):
     table = spoiled(SHAPES[shape], "ya", FIRST, 999, lambda x: x * factor, ["s0"])
     forecasts = run(table, rule=rule).forecasts["Combined"]
@@ -203,8 +196,8 @@ def test_follows_the_one_model_that_saw_a_jump(shape, rule, factor):
     ("shape", "factor"),
     [
         *((shape, factor) for shape in SHAPES if "horizons" not in shape for factor in (10, 1000)),
-        fault(STUCK, "horizons", 1000),
-        fault(STUCK, "panel with horizons", 10),
+        ("horizons", 1000),
+        ("panel with horizons", 10),
         *(fault("The offset stays in the old unit.", s, 0.001) for s in ("one series", "panel")),
     ],
 )
@@ -216,7 +209,7 @@ def test_learns_on_when_outcomes_and_models_change_their_unit_for_good(shape, fa
     assert result.summary.doubted <= table["ds"].is_between(100, 103).sum()
 
 
-@pytest.mark.parametrize("shape", ["one series", "panel", fault(STUCK, "horizons")])
+@pytest.mark.parametrize("shape", ["one series", "panel", "horizons"])
 def test_one_large_miss_is_believed(shape):
     table = spoiled(SHAPES[shape], "y", FIRST, FIRST, lambda y: y + 45)
     assert run(table).summary.doubted == 0
@@ -227,19 +220,16 @@ def copied(code, shape="one series"):
     return spoiled(spoiled(SHAPES[shape], "y", 100, 113, code), "a", 101, 114, code)
 
 
-@pytest.mark.xfail(strict=True, reason="Repeating a doubted outcome counts as foreseeing it.")
 def test_a_naive_model_does_not_vouch_for_a_code():
     assert run(copied(-999.0)).forecasts["Combined"].min() > 0
 
 
-@pytest.mark.xfail(strict=True, reason="The jump becomes the record, which opens the screen.")
 @pytest.mark.parametrize(("code", "factor"), [(-999.0, 10.0), (0.0, 0.0)])
 def test_an_accident_that_a_naive_model_repeated_leaves_the_screen_on(code, factor):
     table = spoiled(copied(code, "horizons"), "b", 140, 146, lambda x: x * factor)
     assert not run(table).weights.filter(col("ds").is_between(140, 146))["b"].to_numpy().any()
 
 
-@pytest.mark.xfail(strict=True, reason="Any fall that leaves more than a fiftieth is believed.")
 @pytest.mark.parametrize("names", ["y", "abcd"])
 def test_a_week_in_a_unit_that_is_ten_times_as_large(names):
     result = run(spoiled(SHAPES["one series"], names, 100, 106, lambda x: x / 10))
@@ -253,7 +243,6 @@ def test_a_series_that_starts_with_a_stock_out(shape):
     assert harm(result, shape, "auto", col("cutoff").is_between(10, 60)) < 1.25
 
 
-@pytest.mark.xfail(strict=True, reason="The median lies between the camps, and all are trusted.")
 def test_half_of_the_models_in_another_unit():
     result = run(spoiled(SHAPES["one series"], "ab", FIRST, LAST, lambda x: x * 1000))
     assert result.forecasts["Combined"].max() < 150

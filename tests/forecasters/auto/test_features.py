@@ -55,7 +55,6 @@ def test_any_spelling_of_the_feature_serves(spelling):
     assert gain(decided(1, 1000).with_columns(x=SPELLINGS[spelling])) < 0.5
 
 
-@pytest.mark.xfail(strict=True, reason="The bins follow a mean and a variance that never forget.")
 def test_one_code_does_not_spoil_a_feature():
     table = decided(1, 1000).with_columns(x=pl.when(col("ds") == 20).then(-99999).otherwise("x"))
     assert gain(table) < 0.5
@@ -69,7 +68,7 @@ OWN_BINS = pytest.mark.xfail(strict=True, reason="Each series bins a number by i
     [
         ("boolean", 5),
         ("text", 20),
-        pytest.param("0 or 1", 5, marks=OWN_BINS),
+        ("0 or 1", 5),
         pytest.param("huge", 20, marks=OWN_BINS),
     ],
 )

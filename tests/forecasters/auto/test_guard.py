@@ -66,7 +66,6 @@ def test_each_step_of_the_proof(loss, name, rate, crowd):
     np.testing.assert_allclose([*state.regrets, *state.squares], [*regrets, squares], atol=1e-9)
 
 
-@pytest.mark.xfail(strict=True, reason="Its regret of 0 is taken as the top, and all underflow.")
 @pytest.mark.usefixtures("as_python")
 def test_a_member_without_a_prior_changes_nothing():
     """Here the mix beats both members in every round, so their regrets fall far below 0."""

@@ -14,10 +14,11 @@ DWARFED = 100.0  # the factor that shows another unit, where nothing else gives 
 _RECORDS, _FEWEST_RECORDS, _ERRORS = 12.0, 3.0, 200.0  # how far an outcome may be from the advice
 _CLEAR, _STUCK = 3.0, 6.0  # in usual errors: a level that is clear of 0, and a stuck meter's miss
 _DEAD = 0.02  # of the usual value: what a meter or a model sends when it has stopped
+_FOLD = 4.0  # the factor by which a series that is clear of 0 may surprise
 _LEAP = 20.0  # times the largest advice of late
 _WINDOW = 50.0  # in steps; a record is that of this window and the one before
 
-_SEEN, _AGE, _LAST, _SIZE, _REPORTED, _DOUBTED, _WARY, _CELLS = range(8)
+_SEEN, _AGE, _LAST, _SIZE, _REPORTED, _DOUBTED, _WARY, _REPEATS, _CELLS = range(9)
 _MISS, _PEAK, _FALL = range(3)  # the records
 
 
@@ -73,7 +74,11 @@ class Belief(NamedTuple):
         least, most = lowest - reach, highest + reach * (10.0 if is_sparse else 1.0)
         if not self.is_new():
             floor = -_CLEAR * error if is_never_negative else least
-            floor = _DEAD * median if median > 0 and self.is_clear(error) else floor
+            if median > 0 and self.is_clear(error):
+                unheard_of = _FEWEST_RECORDS * self.record()
+                floor = fmax(_DEAD * median, fmin(median / _FOLD, median - unheard_of))
+                if _FOLD * highest < self.cells[_SIZE]:  # The advice has fallen that far.
+                    most = fmin(most, fmax(_FOLD * highest, highest + _STUCK * error))
             least = fmax(least, fmin(floor, fmin(lowest, median - self.record())))
             # Advice that has changed its unit is borne out only by an outcome in that unit.
             if size > _LEAP * fmax(self.of_late(_PEAK), self.record()) > 0:
@@ -93,14 +98,16 @@ class Belief(NamedTuple):
     ) -> bool:
         """Whether the outcome is believed: it was expected, or an expert left out foresaw it."""
         cells, size, miss = self.cells, abs(memo[MEDIAN]), abs(outcome - memo[MEDIAN])
+        cells[_REPEATS] = cells[_REPEATS] + 1 if outcome == cells[_REPORTED] else 0.0
         is_believed = memo[LEAST] <= outcome <= memo[MOST]
         if self.is_on and size > _LEAP * self.of_late(_PEAK):  # It must not set the scale.
             is_believed &= not 0 < DWARFED * abs(outcome) < size
-        elif self.is_on and not self.is_new() and outcome == cells[_REPORTED]:
+        elif self.is_on and not self.is_new() and cells[_REPEATS] >= batch:
             is_believed &= not miss > _STUCK * error > 0
         if cells[_WARY] > 0:  # The small values of another unit must not open the way.
             is_believed &= self.is_new() or miss <= fmax(self.record(), size / 2)
-        for k in range(0 if is_believed else len(advice)):
+        is_code = cells[_WARY] > 0 and outcome == cells[_DOUBTED]  # A naive model repeats it.
+        for k in range(0 if is_believed or is_code else len(advice)):
             is_out = (experts.awake[k] > 0) & (
                 (advice[k] < memo[LOWEST]) | (advice[k] > memo[HIGHEST])
             )

@@ -15,6 +15,7 @@ from hedgerow.rules.base import CATEGORY, Experts, Setting
 BINS, CELLS = 8, 24  # of a number, and the most categories that are told apart
 _MEMORY = 1000.0  # in a cell's own steps
 _EXPERT_PRIOR, _BIAS_PRIOR, _GATE_PRIOR = 0.5, 0.3, 0.3
+_FURTHEST = 10.0  # in standard deviations
 _COUNT, _MEAN, _VARIANCE = range(3)
 _SLOPE, _CURVE = range(2)
 
@@ -51,7 +52,11 @@ class Contexts(NamedTuple):
                     return c
         if not value < CATEGORY:
             return -1
-        gap, count = value - moments[_MEAN], moments[_COUNT] + 1
+        count = moments[_COUNT] + 1
+        if count > BINS and moments[_VARIANCE] > 0:  # A code for "unknown" must not move the bins.
+            reach = _FURTHEST * math.sqrt(moments[_VARIANCE])
+            value = clip(value, moments[_MEAN] - reach, moments[_MEAN] + reach)
+        gap = value - moments[_MEAN]
         moments[_COUNT], moments[_MEAN] = count, moments[_MEAN] + gap / count
         square = gap * (value - moments[_MEAN])
         moments[_VARIANCE] = towards(moments[_VARIANCE], square, count, math.inf)

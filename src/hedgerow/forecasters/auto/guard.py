@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hedgerow._engine import exp, fmax, scratch, shared
+from hedgerow._engine import FAR, exp, fmax, fmin, scratch, shared
 
 _ROUNDING = 2.0**-47  # forecasts that differ by no more, relative to their size, are one
 
@@ -32,10 +32,10 @@ class Guard(NamedTuple):
         """The mean of the members' `values` under `shares`, and exact if they agree."""
         rate, top = self.rate / math.sqrt(fmax(self.squares[0], 1e-300)), -math.inf
         for m in range(len(self.shares)):
-            top = fmax(top, self.regrets[m])
+            top = fmax(top, self.regrets[m] if self.prior[m] > 0 else -FAR)
         total = lean = 0.0
         for m in range(len(self.shares)):
-            self.shares[m] = share = self.prior[m] * exp(rate * (self.regrets[m] - top))
+            self.shares[m] = share = self.prior[m] * exp(rate * fmin(self.regrets[m] - top, 0.0))
             total += share
             lean += share * (values[m] - values[0])
         for m in range(len(self.shares)):

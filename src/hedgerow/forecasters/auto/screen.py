@@ -24,6 +24,18 @@ def _count(experts: Experts) -> int:
     return count
 
 
+@inline
+def _nearest(experts: Experts, among: np.ndarray, advice: np.ndarray, target: float) -> float:
+    """The advice of theirs that is nearest the `target`; the higher of two; or the target."""
+    below, above = -FAR, FAR
+    for k in range(len(advice)):
+        x, is_heard = advice[k], (among[k] > 0) & (experts.awake[k] > 0) & (experts.prior[k] > 0)
+        below = fmax(below, x if is_heard & (x <= target) else -FAR)
+        above = fmin(above, x if is_heard & (x > target) else FAR)
+    nearest = below if target - below < above - target else above
+    return nearest if abs(nearest) < FAR else target
+
+
 class Screen(NamedTuple):
     """Experts who were left out and then proved right are `leaders`.
 
@@ -70,19 +82,19 @@ class Screen(NamedTuple):
         limit = fmax(_RECORDS * belief.record(), _ERRORS * error) if belief.is_on else math.inf
         if highest - lowest <= limit and lowest >= dead and not self.lead[0]:
             return lowest, highest
-        has_majority = _count(experts) > 2
+        is_split = abs(_nearest(experts, experts.awake, advice, median) - median) > limit
+        has_majority = _count(experts) > 2 and (belief.is_new() or not is_split)
         scatter = _SCATTERS * self.scatter(experts, advice, median) if has_majority else 0.0
         if self.lead[0]:
-            centre = self.leading(experts, advice, median)
+            centre = _nearest(experts, self.leaders, advice, median)  # One wild leader is none.
             gap = abs(centre - median)
             is_alike = 1 / _ALIKE < (centre - median) / self.lead[0] < _ALIKE
-            if is_alike and gap > _ERRORS * error and gap > scatter:
+            if is_alike and gap > _ERRORS * error and gap > scatter / _ALIKE:
                 self.lead[0] = centre - median
                 return centre - gap / 2, centre + gap / 2
             self.lead[0] = 0.0
-        if not has_majority:  # Of two, the one nearer the last outcome is trusted.
-            last = belief.last()
-            median = lowest if abs(lowest - last) < abs(highest - last) else highest
+        if not has_majority:  # Of two camps, the one nearer the last outcome is trusted.
+            median = _nearest(experts, experts.awake, advice, belief.last())
             dead = belief.dead(median, lowest, error)
             if belief.is_new():
                 scatter = DWARFED * abs(median) if median else math.inf
@@ -95,15 +107,6 @@ class Screen(NamedTuple):
             distances[size] = abs(advice[k] - median)
             size += experts.awake[k] > 0
         return select(distances, self.median.spare, size, size >> 1)
-
-    def leading(self, experts: Experts, advice: np.ndarray, median: float) -> float:
-        """The advice of the leader that is nearest the `median`, so that one wild one is none."""
-        nearest = FAR
-        for k in range(len(advice)):
-            is_heard = (self.leaders[k] > 0) & (experts.awake[k] > 0) & (experts.prior[k] > 0)
-            if is_heard and abs(advice[k] - median) < abs(nearest - median):
-                nearest = advice[k]
-        return nearest if nearest < FAR else median
 
     def within(self, experts: Experts, advice: np.ndarray, low: float, high: float) -> Experts:
         """Those with advice in this range and a prior. Failing that, any with such advice."""

@@ -11,7 +11,7 @@ from hedgerow.forecasters.sharing.lessons import FEATURES, Sums, no_sums
 
 Arrays = Mapping[str, np.ndarray]
 
-_EVERY_CUTOFF = 128  # So many get a period each. Later periods grow with the count.
+_EVERY_CUTOFF = 128  # A period is as long as this goes into the cutoffs so far, or 1.
 _RECENT, _LASTING, _PRIOR_FADES = 3.0, 500.0, 100.0  # in periods
 _PRIOR_LOSS, _SHOCK = 1.0, 1.5  # in usual losses
 _PRIOR_ROWS = 10.0  # that say that a context is like the others

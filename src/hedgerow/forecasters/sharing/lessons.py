@@ -15,6 +15,7 @@ from hedgerow.forecasters.auto import cells
 from hedgerow.forecasters.auto.history import clip
 from hedgerow.forecasters.auto.jury import regrettable
 from hedgerow.forecasters.tempered import Tempered, slopes_around
+from hedgerow.rules.base import CATEGORY
 
 MEMBERS = (cells.MEDIAN, cells.FORECAST, cells.WEIGHTED, cells.BLEND)
 FEATURES = cells.SPREAD + 1 - cells.BIAS
@@ -23,7 +24,7 @@ FEATURES = cells.SPREAD + 1 - cells.BIAS
 # expected error is a mere guess.
 _HEAVY, _HEAVY_AT_FIRST = 4.0, 3.0
 _WORST = 128.0  # the most usual losses that one row adds
-CONTEXTS = 64  # Categories share them by a hash, since each series numbers its own.
+CONTEXTS = 64
 _GRAIN = 2.0**15
 
 
@@ -44,6 +45,14 @@ def no_sums(periods: int, experts: int | None, features: int = 0) -> Sums:
     columns, size = (experts, 1 + FEATURES + experts) if experts else (len(MEMBERS), 0)
     shapes = (), (1 + columns,), (size, size), (features, CONTEXTS, 3 + columns)
     return Sums(*(np.zeros((periods, *shape)) for shape in shapes))
+
+
+def share_contexts(features: np.ndarray, contexts: np.ndarray) -> None:
+    """Each series numbers its own contexts. Make them alike for categories, flags and codes."""
+    is_category = features >= CATEGORY
+    is_code = (features >= 0) & (features < CONTEXTS // 2) & (features == np.rint(features))
+    contexts[is_category] = np.rint(features[is_category] / CATEGORY) % CONTEXTS
+    contexts[is_code] = CONTEXTS // 2 + features[is_code]
 
 
 class Lessons(NamedTuple):

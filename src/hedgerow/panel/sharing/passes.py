@@ -10,7 +10,7 @@ from hedgerow._engine.driver import Schedule
 from hedgerow.forecasters.auto import cells
 from hedgerow.forecasters.bank import Bank
 from hedgerow.forecasters.sharing.guarded import TRUST
-from hedgerow.forecasters.sharing.lessons import CONTEXTS
+from hedgerow.forecasters.sharing.lessons import share_contexts
 from hedgerow.forecasters.sharing.members import Spelling
 from hedgerow.io.times import NEVER
 from hedgerow.panel import blocks
@@ -19,7 +19,6 @@ from hedgerow.panel.learners import lane_quantiles
 from hedgerow.panel.sharing.circle import Circle
 from hedgerow.panel.sharing.exchange import CUTOFFS, EXPERTS, MEMBERS, ByName, Exchange
 from hedgerow.panel.sharing.notices import Run, announce, circles
-from hedgerow.rules.base import CATEGORY
 
 
 def play(
@@ -48,8 +47,7 @@ def play(
     first, stage = answers._replace(bounds=answers.bounds[:0]), Stage(size, advice, notes[waiting:])
     carried, kept = blocks.play(own, events, queue, of_own, first, quantiles, advance, stage)
     if queue.features is not None:
-        is_category, contexts = queue.features >= CATEGORY, notes[:, cells.SIZE :: 2]
-        contexts[is_category] = np.rint(queue.features[is_category] / CATEGORY) % CONTEXTS
+        share_contexts(queue.features, notes[:, cells.SIZE :: 2])
 
     rows, loss = circles(run), bank.loss_by_lane(quantiles)
     found = {
