@@ -5,11 +5,12 @@ for some outcomes refuses them in `accept`, and advice in `accept_advice`.
 """
 
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from hedgerow._engine import fmax, kernel
+from hedgerow._engine import fmax, inline, kernel
 from hedgerow.errors import InputError, RoundError
 
 
@@ -167,6 +168,71 @@ class ClassBrier(NamedTuple):
         Log().accept_advice(lowest, highest)
 
 
+_SQUARE, _PINBALL, _ABSOLUTE, _PERCENTAGE, _LOG, _CLASS_LOG = range(6)
+_FORMULAS: dict[type, int] = dict.fromkeys((Square, Brier, ClassBrier), _SQUARE)
+_FORMULAS |= {Log: _LOG, ClassLog: _CLASS_LOG}
+_FORMULAS |= {Pinball: _PINBALL, Absolute: _ABSOLUTE, Percentage: _PERCENTAGE}
+
+
+@inline
+def _value(loss: Any, forecast: float, outcome: float) -> float:
+    return loss.value(forecast, outcome)
+
+
+@inline
+def _slope(loss: Any, forecast: float, outcome: float) -> float:
+    return loss.slope(forecast, outcome)
+
+
+class _Any(NamedTuple):
+    """Any of the `_FORMULAS`, chosen at run time, so that one piece of machine code serves all."""
+
+    formula: int
+    level: Any
+    takes_chances: bool
+    is_binary: bool
+
+    def apply(self, function: Any, arguments: Any) -> Any:
+        if self.formula == _SQUARE:
+            return function(Square(), *arguments)
+        if self.formula == _PINBALL:
+            return function(Pinball(self.level), *arguments)
+        if self.formula == _ABSOLUTE:
+            return function(Absolute(), *arguments)
+        if self.formula == _PERCENTAGE:
+            return function(Percentage(), *arguments)
+        if self.formula == _LOG:
+            return function(Log(), *arguments)
+        return function(ClassLog(), *arguments)
+
+    def value(self, forecast: float, outcome: float) -> float:
+        return self.apply(_value, (forecast, outcome))
+
+    def slope(self, forecast: float, outcome: float) -> float:
+        return self.apply(_slope, (forecast, outcome))
+
+    def accept(self, outcome: float) -> None:
+        if self.formula == _PERCENTAGE:
+            Percentage().accept(outcome)
+        if self.is_binary:
+            Log().accept(outcome)
+
+    def is_of_chances(self) -> bool:
+        return self.takes_chances
+
+    def accept_advice(self, lowest: float, highest: float) -> None:
+        if self.takes_chances:
+            Log().accept_advice(lowest, highest)
+
+
+def for_kernels(loss: Any, stack: Callable[[float], Any] = float) -> Any:
+    """The form in which compiled code takes `loss`. `stack` gives a pinball level its shape."""
+    if type(loss) not in _FORMULAS:
+        return loss
+    flags = hasattr(loss, "accept_advice"), isinstance(loss, Log | Brier)
+    return _Any(_FORMULAS[type(loss)], stack(float(getattr(loss, "level", 0.5))), *flags)
+
+
 NAMED: dict[str, Any] = {
     "square": Square,
     "absolute": Absolute,
@@ -201,7 +267,7 @@ def evaluate(loss: str | Loss, forecasts: Any, outcomes: Any) -> np.ndarray:
         raise InputError("Forecasts and outcomes must be one-dimensional and equally long.")
     loss, values, cursor = resolve(loss), np.empty(len(outcomes)), np.zeros(1, np.int64)
     try:
-        _evaluate(loss, forecasts, outcomes, values, cursor)
+        _evaluate(for_kernels(loss), forecasts, outcomes, values, cursor)
     except InputError as error:
         raise RoundError(str(error), int(cursor[0])) from None
     return values

@@ -1,14 +1,15 @@
 import math
 import os
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 from typing import NamedTuple
 
-import numba
 import numpy as np
 import pytest
 
-from hedgerow._engine import exp, fingerprint, kernel
+from hedgerow._engine import codegen, exp, fingerprint, kernel, library
 from hedgerow._engine.threads import in_threads
 from hedgerow.errors import InputError
 
@@ -84,9 +85,100 @@ def test_any_edit_changes_the_digest(old, new):
     assert digest(source) != digest(source.replace(old, new))
 
 
-def test_works_where_no_cache_can_be_written(monkeypatch):
-    monkeypatch.setattr(numba.core.caching.CacheImpl, "_locator_classes", [])
-    assert kernel(lambda x: x + 1)(1) == 2
+def double(x):
+    return 2 * x
+
+
+def test_works_where_no_cache_can_be_written(monkeypatch, tmp_path):
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "file"))
+    assert kernel(double)(1) == 2
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [lambda old: b"", lambda old: old[:-9], lambda old: old[:99] + bytes(20) + old[119:]],
+    ids=["empty", "cut", "changed"],
+)
+def test_a_damaged_file_is_made_again(monkeypatch, tmp_path, damage):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
+    assert kernel(double)(1.5) == 3
+    (path,) = tmp_path.rglob("double-*")
+    path.write_bytes(damaged := damage(path.read_bytes()))
+    assert kernel(double)(1.5) == 3
+    assert path.read_bytes() != damaged
+
+
+SHIP = """
+import numpy as np
+from hedgerow import losses
+from hedgerow._engine import codegen, library
+from hedgerow._engine.translation import translate
+
+def find(function, layout):
+    target = codegen.common_targets()[-1]
+    code = codegen.generate(translate(function, layout), target)
+    name = library.shipped_name(function, layout)
+    library.write(library.SHIPPED / library.shipped_folder(target) / name, code)
+    return code
+
+library.find = find
+losses.evaluate("square", [1], [1])
+"""
+USE = """
+import sys
+from hedgerow import losses
+from hedgerow._engine import codegen
+if sys.argv[1:]:
+    codegen.Target.suits_host = lambda target: False
+print(losses.evaluate("absolute", [1], [4])[0], "numba" in sys.modules)
+"""
+
+
+@pytest.mark.skipif(not codegen.common_targets()[-1].suits_host(), reason="an old processor")
+def test_shipped_code_serves_only_its_own_source_and_processor(tmp_path):
+    source = Path(library.__file__).parents[1]
+    package = shutil.copytree(source, tmp_path / "hedgerow", ignore=lambda *_: ["shipped"])
+
+    def run(script, *arguments):
+        shutil.rmtree(tmp_path / "cache", ignore_errors=True)
+        variables = {"PYTHONPATH": str(tmp_path), "NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+        command = [sys.executable, "-c", script, *arguments]
+        return subprocess.check_output(command, env=os.environ | variables, text=True).split()
+
+    run(SHIP)
+    assert run(USE) == ["3.0", "False"]
+    assert run(USE, "on another processor") == ["3.0", "True"]
+    text = (package / "losses.py").read_text()
+    (package / "losses.py").write_text(text.replace("abs(forecast - outcome)\n", "7.0\n"))
+    assert run(USE) == ["7.0", "True"]
+
+
+def test_a_users_code_may_call_numbas_runtime():
+    import numba
+
+    @numba.njit("f8(i8)")
+    def total(count):
+        return np.ones(count).sum() + math.gamma(count)
+
+    assert kernel(lambda count: total(count))(4) == 10
+
+
+def test_printing_is_refused():
+    with pytest.raises(InputError, match="cannot print"):
+        kernel(lambda x: print(x))(1.5)
+
+
+def test_errors_keep_their_class_and_message():
+    @kernel
+    def check(x):
+        if x < 0:
+            raise InputError("too low")
+        return x > 1
+
+    assert (check(2), check(1)) == (True, False)
+    with pytest.raises(InputError, match="too low"):
+        check(-1)
 
 
 def test_exp_is_within_two_ulp():

@@ -1,8 +1,8 @@
-"""Numba glue, vector maths and the driver loop: the only code that imports Numba."""
+"""The driver loop, vector maths, and all that turns Python loops into machine code."""
 
-from hedgerow._engine.calls import inline
 from hedgerow._engine.compiler import kernel
-from hedgerow._engine.maths import FAR, exp, fma, fmax, fmin
+from hedgerow._engine.inlining import inline
+from hedgerow._engine.maths import FAR, choose, exp, fma, fmax, fmin
 from hedgerow._engine.methods import forwards
 from hedgerow._engine.state import PerHorizon, PerRow, PerSeries, per_row, scratch, shared
 
@@ -11,6 +11,7 @@ __all__ = [
     "PerHorizon",
     "PerRow",
     "PerSeries",
+    "choose",
     "exp",
     "fma",
     "fmax",

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hedgerow._engine.calls import inline
 from hedgerow._engine.compiler import kernel
 from hedgerow._engine.experts import LARGEST, Experts
+from hedgerow._engine.inlining import inline
 from hedgerow._engine.maths import fmax
 from hedgerow._engine.state import aligned, at
 from hedgerow.errors import InputError
@@ -113,12 +113,14 @@ def _issue(model: Model, advice: np.ndarray, anyone: bool, outputs: Outputs, row
 
 
 @inline
-def _tally(model: Model, advice: np.ndarray, outcome: float, own: float, audit: Audit) -> float:
+def _tally(
+    loss: Any, experts: Experts, advice: np.ndarray, outcome: float, own: float, audit: Audit
+) -> float:
     """Add this round to the regret against each awake expert, and return the largest."""
-    largest, everyone = -math.inf, model.experts.all_awake()
+    largest, everyone = -math.inf, experts.all_awake()
     for k in range(len(advice)):
-        awake = 1.0 if everyone else model.experts.awake[k]
-        gain = awake * (own - model.loss.value(advice[k], outcome))
+        awake = 1.0 if everyone else experts.awake[k]
+        gain = awake * (own - loss.value(advice[k], outcome))
         regret = audit.regrets[k] + (gain if awake > 0 else 0.0)
         audit.regrets[k] = regret
         largest = fmax(largest, regret)
@@ -195,7 +197,7 @@ def drive(
                 forecaster.learn(loss, experts, advice, forecast, memo, outcome)
                 if len(audit.regrets):
                     own = forecaster.charge(loss, forecast, memo, outcome)
-                    regret = _tally(model, advice, outcome, own, audit)
+                    regret = loss.apply(_tally, (experts, advice, outcome, own, audit))
             if len(audit.regret):
                 audit.regret[row] = regret
             if len(audit.charge):

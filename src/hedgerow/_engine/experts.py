@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hedgerow._engine.maths import FAR, fmax, fmin
+from hedgerow._engine.maths import FAR, choose, fmax, fmin
 from hedgerow._engine.state import scratch, shared
 from hedgerow.errors import InputError
 
@@ -63,10 +63,6 @@ class Experts(NamedTuple):
         _, prior, seen, joined, given_prior, totals, _ = self
         return Experts(awake, prior, seen, joined, given_prior, totals, extremes)
 
-    def with_prior(self, prior: np.ndarray) -> "Experts":
-        awake, _, seen, joined, given_prior, totals, extremes = self
-        return Experts(awake, prior, seen, joined, given_prior, totals, extremes)
-
     def wake(self, advice: np.ndarray, confidence: np.ndarray) -> bool:
         """Start a round, and say whether anyone is awake. An empty `confidence` means all 1."""
         if self.all_awake() and not len(confidence):  # then they usually are again
@@ -82,10 +78,10 @@ class Experts(NamedTuple):
             x = advice[k]
             given = confidence[k] if len(confidence) else 1.0
             is_awake = (x == x) & (given > 0)
-            self.awake[k] = given if is_awake else 0.0
-            total += given if is_awake else 0.0
-            lowest = fmin(lowest, x if is_awake else FAR)
-            highest = fmax(highest, x if is_awake else -FAR)
+            self.awake[k] = awake = choose(is_awake, given, 0.0)
+            total += awake
+            lowest = fmin(lowest, choose(is_awake, x, FAR))
+            highest = fmax(highest, choose(is_awake, x, -FAR))
         if lowest < -LARGEST or highest > LARGEST:
             self.extremes[_ALL_AWAKE] = False
             raise InputError("an expert's value is infinite or beyond 1e60; make it empty (NaN)")

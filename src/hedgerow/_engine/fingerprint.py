@@ -1,6 +1,6 @@
 """A digest of everything that compiled code depends on.
 
-Numba's cache watches one file, so an edited rule would silently run its old code. The digest
+An edited rule must never run its old code, in whichever file the edit is. The digest
 follows the loaded bytecode rather than the files, which can change after they are imported.
 """
 
@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-# Numba's cache key or our version of these covers them.
+# Their code means the same in every version.
 _LIBRARIES = {"llvmlite", "numba", "numpy", "scipy"}
 _PYTHON_HOME = (sysconfig.get_path("stdlib"), sys.base_prefix)
 
@@ -35,7 +35,7 @@ def reachable(*roots: Any) -> list[Any]:
 
 def digest(values: list[Any]) -> str:
     """A short name that differs if any of `values` does."""
-    description = repr([np.__version__, *map(_describe, values)])
+    description = repr([*map(_describe, values)])
     return hashlib.sha256(description.encode()).hexdigest()[:20]
 
 

@@ -1,46 +1,33 @@
 """Scalar primitives that LLVM can vectorise, where `math.exp` and `max` stop it."""
 
 import math
-from collections.abc import Callable
-from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba import float64
-from numba.extending import intrinsic
 
-from hedgerow._engine.calls import inline
+from hedgerow._engine.inlining import inline
 
 FAR = 1e300
 """Stands in for infinity in `fmin(least, x if counts else FAR)`, which then still vectorises."""
 
 
-def _llvm_function(name: str, *flags: str) -> Callable[..., Any]:
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        double = ir.DoubleType()
-        kind = ir.FunctionType(double, [double] * len(args))
-        function = builder.module.declare_intrinsic(name, [double], kind)
-        return builder.call(function, args, fastmath=flags)
-
-    return emit
+def fma(a: float, b: float, c: float) -> float:
+    """a * b + c. In compiled code it is rounded once, and never rearranged."""
+    return a * b + c
 
 
-@intrinsic
-def fma(typing_context: Any, a: Any, b: Any, c: Any) -> Any:
-    """a * b + c, rounded once and never rearranged."""
-    return float64(float64, float64, float64), _llvm_function("llvm.fma")
-
-
-@intrinsic
-def fmax(typing_context: Any, a: Any, b: Any) -> Any:
+def fmax(a: float, b: float) -> float:
     """The larger of two numbers, neither of which may be NaN."""
-    return float64(float64, float64), _llvm_function("llvm.maximum", "nnan", "nsz")
+    return max(a, b)
 
 
-@intrinsic
-def fmin(typing_context: Any, a: Any, b: Any) -> Any:
+def fmin(a: float, b: float) -> float:
     """The smaller of two numbers, neither of which may be NaN."""
-    return float64(float64, float64), _llvm_function("llvm.minimum", "nnan", "nsz")
+    return min(a, b)
+
+
+def choose(condition: bool, yes: float, no: float) -> float:
+    """Without a branch. Several `if`s on one condition would keep a loop from vectorising."""
+    return yes if condition else no
 
 
 _LOG2_E = 1 / math.log(2)

@@ -31,6 +31,10 @@ class _Defaults:
         """Whether a loss takes probabilities, and outcomes of 0 or 1."""
         return False
 
+    def apply(self, function: Any, arguments: Any) -> Any:
+        """`function(loss, *arguments)`. A loop in it vectorises, whichever loss this stands for."""
+        return function(self, *arguments)
+
     def charge(self, loss: Any, forecast: float, memo: Any, outcome: float) -> float:
         """The loss that counts towards regret, after `learn`. A randomised rule gives its mean."""
         return loss.value(forecast, outcome)

@@ -8,19 +8,11 @@ pickled into the cache. A *layout* is the hashable description of those words.
 import struct
 from typing import Any
 
-import numba
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
-from numba.np.arrayobj import populate_array
 
 from hedgerow._engine.state import Broadcast, address
 
 Layout = tuple[Any, ...]
-
-_WORD = ir.IntType(64)
-_SCALARS = {"bool": types.boolean, "int": types.int64, "float": types.float64}
 
 
 def pack(value: Any, words: list[int]) -> Layout:
@@ -41,40 +33,3 @@ def pack(value: Any, words: list[int]) -> Layout:
         words.append(int(value))
         return ("bool" if isinstance(value, (bool, np.bool_)) else "int",)
     raise TypeError(f"compiled code takes arrays, numbers and NamedTuples of them, not {value!r}")
-
-
-def _numba_type(layout: Layout) -> Any:
-    kind, *rest = layout
-    if kind == "array":
-        return types.Array(numba.from_dtype(rest[0]), rest[1], "C")
-    if kind in _SCALARS:
-        return _SCALARS[kind]
-    fields = [_numba_type(field) for field in rest]
-    return types.BaseTuple.from_types(fields, None if kind is tuple else kind)
-
-
-def unpacker(layout: Layout) -> Any:
-    """A compiled function from an address to the value that `pack` wrote there."""
-    packed_type = _numba_type(layout)
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        start = builder.inttoptr(args[0], _WORD.as_pointer())
-        words = (builder.load(builder.gep(start, [_WORD(i)])) for i in range(1 << 20))
-
-        def read(kind: Any) -> Any:
-            if isinstance(kind, types.BaseTuple):
-                return context.make_tuple(builder, kind, [read(field) for field in kind])
-            if isinstance(kind, types.Array):
-                array = context.make_array(kind)(context, builder)
-                data = builder.inttoptr(next(words), array.data.type)
-                shape = [next(words) for _ in range(kind.ndim)]
-                strides = [next(words) for _ in range(kind.ndim)]
-                size = context.get_abi_sizeof(context.get_data_type(kind.dtype))
-                return populate_array(array, data, shape, strides, size, None)._getvalue()
-            if kind == types.float64:
-                return builder.bitcast(next(words), ir.DoubleType())
-            return context.cast(builder, next(words), types.int64, kind)
-
-        return read(packed_type)
-
-    return intrinsic(lambda typing_context, start: (packed_type(types.int64), emit))

@@ -6,9 +6,6 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import types
-from numba.extending import intrinsic
-from numba.np.arrayobj import populate_array
 
 LANE, SERIES, HORIZON, ROW = range(4)
 
@@ -31,7 +28,7 @@ class PerRow(NamedTuple):
     part: Any
 
 
-_SCOPES: dict[Any, int] = {PerSeries: SERIES, PerHorizon: HORIZON, PerRow: ROW}
+SCOPES: dict[Any, int] = {PerSeries: SERIES, PerHorizon: HORIZON, PerRow: ROW}
 
 
 class Shared(np.ndarray):
@@ -78,7 +75,7 @@ def map_arrays(
     function: Callable[[np.ndarray, str, int], Any], state: Any, path: str = "", scope: int = LANE
 ) -> Any:
     """Rebuild `state` with `function(array, its dotted name, its scope)` for each array."""
-    scope = _SCOPES.get(type(state), scope)
+    scope = SCOPES.get(type(state), scope)
     names = getattr(state, "_fields", None) or range(len(state))
     fields = list(state)
     for place, field in enumerate(fields):
@@ -114,40 +111,6 @@ def stacked(template: Any, stacks: dict[str, np.ndarray]) -> Any:
     return map_arrays(replace, template)
 
 
-def _unstacked(kind: Any) -> Any:
-    if isinstance(kind, types.BaseTuple):
-        fields = [_unstacked(field) for field in kind]
-        return types.BaseTuple.from_types(fields, getattr(kind, "instance_class", None))
-    if isinstance(kind, types.Array):
-        return kind.copy(ndim=kind.ndim - 1) if kind.ndim > 1 else kind.dtype
-    return kind
-
-
-@intrinsic
-def at(typing_context: Any, state: Any, lane: Any, series: Any, horizon: Any, row: Any) -> Any:
+def at(state: Any, lane: int, series: int, horizon: int, row: int) -> Any:
     """One learner's view of a stacked state: index each array by the slot of its scope."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        def index(kind: Any, value: Any, scope: int) -> Any:
-            if isinstance(kind, types.BaseTuple):
-                scope = _SCOPES.get(getattr(kind, "instance_class", None), scope)
-                parts = [
-                    index(f, builder.extract_value(value, n), scope) for n, f in enumerate(kind)
-                ]
-                return context.make_tuple(builder, _unstacked(kind), parts)
-            if not isinstance(kind, types.Array):
-                return value
-            stack = context.make_array(kind)(context, builder, value)
-            shape = [builder.extract_value(stack.shape, n) for n in range(kind.ndim)]
-            strides = [builder.extract_value(stack.strides, n) for n in range(kind.ndim)]
-            size = context.get_abi_sizeof(context.get_data_type(kind.dtype))
-            stride = builder.udiv(strides[0], strides[0].type(size))
-            data = builder.gep(stack.data, [builder.mul(args[1 + scope], stride)])
-            if kind.ndim == 1:
-                return context.unpack_value(builder, kind.dtype, data)
-            array = context.make_array(_unstacked(kind))(context, builder)
-            return populate_array(array, data, shape[1:], strides[1:], size, None)._getvalue()
-
-        return index(state, args[0], LANE)
-
-    return _unstacked(state)(state, *[types.int64] * 4), emit
+    return map_arrays(lambda array, _, scope: array[(lane, series, horizon, row)[scope]], state)

@@ -5,17 +5,19 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
-import numba
-
 from hedgerow.errors import InputError
 
 Job = TypeVar("Job")
 Done = TypeVar("Done")
 
 
+def _processors() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def thread_count() -> int:
     """HEDGEROW_THREADS, or else the number of processors that this process may use."""
-    text = os.environ.get("HEDGEROW_THREADS") or str(numba.config.NUMBA_DEFAULT_NUM_THREADS)
+    text = os.environ.get("HEDGEROW_THREADS") or str(_processors())
     if not text.isdecimal() or int(text) < 1:
         raise InputError(f"HEDGEROW_THREADS is {text!r}; set it to a whole number, 1 or more.")
     return int(text)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from hedgerow._engine import kernel
-from hedgerow.losses import Pinball
+from hedgerow.losses import Pinball, for_kernels
 
 
 def losses_of(
@@ -16,7 +16,8 @@ def losses_of(
     `levels` gives each row a pinball level of its own, in place of `loss`.
     """
     losses = np.empty(forecasts.shape)
-    _fill_losses(loss, np.empty(0) if levels is None else levels, forecasts, outcomes, losses)
+    levels = np.empty(0) if levels is None else levels
+    _fill_losses(for_kernels(loss), levels, forecasts, outcomes, losses)
     return losses
 
 

@@ -24,7 +24,7 @@ from hedgerow.errors import InputError, RoundError
 from hedgerow.forecasters.parts import format_1_paths, is_current, parts_of, stored_name
 from hedgerow.forecasters.recipe import Recipe
 from hedgerow.forecasters.sharing.guarded import Issued
-from hedgerow.losses import Pinball
+from hedgerow.losses import Pinball, for_kernels
 
 __all__ = ["Bank", "Recipe"]
 
@@ -191,7 +191,7 @@ class Bank:
         """The loss, stacked as a state is. `quantiles` has a level for each lane, or is None."""
         if quantiles is None:
             return self._model({}).loss
-        return Pinball(np.ascontiguousarray(quantiles, np.float64))  # type: ignore[arg-type]
+        return for_kernels(Pinball(), lambda _: np.ascontiguousarray(quantiles, np.float64))
 
     def bind(
         self,

@@ -4,9 +4,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hedgerow._engine import fmax, forwards, scratch
+from hedgerow._engine import fmax, forwards, inline, scratch
 from hedgerow.rules.base import Experts, Feedback, Setting
 from hedgerow.rules.helpers.averaging import weighted_mean
+
+
+@inline
+def _charge(
+    loss: Any, experts: Experts, advice: np.ndarray, own: float, outcome: float, out: np.ndarray
+) -> None:
+    for k in range(len(advice)):
+        awake, value = experts.awake[k], loss.value(advice[k], outcome)
+        partial = own + awake * (value - own) if awake > 0 else own
+        out[k] = value if awake == 1 else partial
 
 
 @forwards("admit", "bound", "rate")
@@ -44,10 +54,7 @@ class Blend(NamedTuple):
                 self.losses[k] = slope * (awake * (advice[k] - forecast)) if awake > 0 else 0.0
         else:
             own = loss.value(forecast, outcome)
-            for k in range(len(advice)):
-                awake, value = experts.awake[k], loss.value(advice[k], outcome)
-                partial = own + awake * (value - own) if awake > 0 else own
-                self.losses[k] = value if awake == 1 else partial
+            loss.apply(_charge, (experts, advice, own, outcome, self.losses))
         size = fmax(-experts.lowest(), experts.highest())
         return Feedback(self.losses, own, (abs(slope) * size + abs(own)) * 2.0**-49)
 

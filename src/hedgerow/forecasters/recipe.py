@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from hedgerow import losses, rules
+from hedgerow._engine import shared
 from hedgerow._engine.driver import Model
 from hedgerow._engine.experts import nobody_yet
 from hedgerow.errors import InputError
@@ -99,7 +100,7 @@ class Recipe:
             forecaster = guarded(forecaster)
         if self.levels:
             forecaster = with_intervals(forecaster, self.levels)
-        return Model(forecaster, self.loss, nobody_yet(prior))
+        return Model(forecaster, losses.for_kernels(self.loss, shared), nobody_yet(prior))
 
     def _for_labels(self, setting: Setting) -> Any:
         """Labels are voted on or drawn. They are never averaged, nor scaled for pooling."""

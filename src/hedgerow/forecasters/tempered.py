@@ -54,6 +54,14 @@ class Tempered(NamedTuple):
     def slope(self, forecast: float, outcome: float) -> float:
         return self.weight * (self.loss.slope(forecast, outcome) + self.rent)
 
+    def apply(self, function: Any, arguments: Any) -> Any:
+        return self.loss.apply(_apply, (self.weight, self.rent, function, arguments))
+
+
+@inline
+def _apply(loss: Any, weight: float, rent: float, function: Any, arguments: Any) -> Any:
+    return function(Tempered(loss, weight, rent), *arguments)
+
 
 @inline
 def relative(plain: Tempered, usual: float, forecast: float, outcome: float) -> Tempered:

@@ -15,7 +15,7 @@ def across_levels(bank: Bank, rows: Rows, order: Order, advice: np.ndarray) -> n
     counts = np.zeros(len(advice))
     if _WILD in bank.arrays() and rows.quantile is not None and len(rows):
         edges = np.append(np.flatnonzero(~order.repeats(rows.cutoff, rows.time)), len(rows))
-        work = np.empty((4, max(len(advice), np.diff(edges).max())))
+        work = np.empty((3, max(len(advice), np.diff(edges).max())))
         silence_wild(advice, order.rows, edges, counts, work)
     return counts
 

@@ -6,8 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hedgerow._engine import FAR, fmin, inline, scratch
+from hedgerow._engine import FAR, choose, fmax, fmin, inline, scratch
 from hedgerow.rules.base import Experts, Forecaster, Rule, Setting
+
+_CROWDING = 0.4  # Values lie closer in the middle than on the way from there to an end.
 
 
 @dataclass(frozen=True)
@@ -20,50 +22,68 @@ class Median(Rule):
     """
 
     def start(self, setting: Setting) -> Forecaster:
-        return State(scratch(setting.experts), scratch(setting.experts))
+        return State(scratch(setting.experts))
 
 
 @inline
-def select(values: np.ndarray, spare: np.ndarray, size: int, rank: int) -> float:
-    """The value of this rank, from 0, in `values[:size]`. Overwrites both arrays."""
-    while True:
-        pivot, below, above = values[size >> 1], 0, 0
-        for k in range(size):  # no branch, as its direction could not be predicted
-            value = values[k]
-            values[below], spare[above] = value, value
-            below += value < pivot
-            above += value > pivot
-        if rank < below:
-            size = below
-        elif rank < size - above:
-            return pivot
-        else:
-            rank, size, values, spare = rank - (size - above), above, spare, values
+def middle(values: np.ndarray, lean: float) -> tuple[float, float]:
+    """The two middle values of those that are not NaN: the same twice, of an odd number.
+
+    It guesses and counts until half lie below the guess. Unlike partitioning, that vectorises.
+    The first guess is `lean` times their mean.
+    """
+    low, high, total, count = FAR, -FAR, 0.0, 0
+    for k in range(len(values)):
+        x = values[k]
+        low, high = fmin(low, choose(x == x, x, FAR)), fmax(high, choose(x == x, x, -FAR))
+        total, count = total + choose(x == x, x, 0.0), count + (x == x)
+    guess, tries = lean * total / max(count, 1), 0
+    before, through = 0, count  # how many are below `low`, and not above `high`
+    while low < high:
+        guess, below, above, reached = guess if low <= guess < high else low, -FAR, FAR, 0
+        for k in range(len(values)):
+            x = values[k]
+            below = fmax(below, x if x <= guess else -FAR)
+            above = fmin(above, x if x > guess else FAR)
+            reached += x <= guess
+        excess, tries = 2 * reached - count, tries + 1
+        if abs(excess) <= 1:
+            return above if excess < 0 else below, below if excess > 0 else above
+        low, before = (above, reached) if excess < 0 else (low, before)
+        high, through = (below, reached) if excess > 0 else (high, through)
+        share = (abs(excess) - 1) / (2 * max(through - before - 1, 1))
+        share *= _CROWDING if before == 0 or through == count else 1.0
+        share = (
+            0.5 if tries > 6 and tries & 1 else share
+        )  # Uneven values are not followed for long.
+        guess = low + (high - low) * (share if excess < 0 else 1 - share)
+    return (low, high) if count else (math.nan, math.nan)
 
 
 class State(NamedTuple):
     values: np.ndarray
-    spare: np.ndarray
 
     def predict(
         self, loss: Any, experts: Experts, advice: np.ndarray, weights: np.ndarray, memo: np.ndarray
     ) -> float:
-        size = 0
-        for k in range(len(advice)):
-            self.values[size] = advice[k]
-            size += experts.awake[k] > 0
-        low = select(self.values, self.spare, size, (size - 1) >> 1)
-        high, up_to_low = math.inf, 0
-        for k in range(len(advice)):
-            is_awake = experts.awake[k] > 0
-            up_to_low += is_awake & (advice[k] <= low)
-            high = fmin(high, advice[k] if is_awake & (advice[k] > low) else FAR)
-        high = low if up_to_low > size >> 1 else high
-        for k in range(len(weights)):
-            weights[k] = 0.0
-        _share_half(experts, advice, low, weights)
-        _share_half(experts, advice, high, weights)
+        low, high = self.middle(experts, advice)
+        self.spell_out(low, high, weights)
         return (low + high) / 2
+
+    def middle(self, experts: Experts, advice: np.ndarray) -> tuple[float, float]:
+        for k in range(len(advice)):
+            self.values[k] = advice[k] if experts.awake[k] > 0 else math.nan
+        return middle(self.values, 1.0)
+
+    def spell_out(self, low: float, high: float, weights: np.ndarray) -> None:
+        """Experts who tie share the weight, so that the order of columns does not matter."""
+        values, lows, highs = self.values, 0, 0
+        for k in range(len(weights)):
+            lows, highs = lows + (values[k] == low), highs + (values[k] == high)
+        each_low, each_high = 0.5 / lows, 0.5 / highs
+        for k in range(len(weights)):
+            of_low = choose(values[k] == low, each_low, 0.0)
+            weights[k] = of_low + choose(values[k] == high, each_high, 0.0)
 
     def learn(
         self,
@@ -75,13 +95,3 @@ class State(NamedTuple):
         outcome: float,
     ) -> None:
         pass
-
-
-@inline
-def _share_half(experts: Experts, advice: np.ndarray, value: float, weights: np.ndarray) -> None:
-    """Experts who tie share the weight, so that the order of columns does not matter."""
-    tied = 0
-    for k in range(len(weights)):
-        tied += (experts.awake[k] > 0) & (advice[k] == value)
-    for k in range(len(weights)):
-        weights[k] += 0.5 / tied if (experts.awake[k] > 0) & (advice[k] == value) else 0.0

@@ -39,10 +39,13 @@ class State(NamedTuple):
     largest: np.ndarray
 
     def weigh(self, experts: Experts, out: np.ndarray) -> None:
-        floor = fmax(self.largest[0], 1e-300)
+        largest = self.largest[0]
         for k in range(len(out)):
-            ahead = experts.prior[k] * fmax(self.regrets.total[k], 0.0)
-            out[k] = ahead / (self.regrets.squares[k] + floor)
+            out[k] = self.weight(k, experts.prior[k], largest)
+
+    def weight(self, k: int, prior: float, largest: float) -> float:
+        ahead = prior * fmax(self.regrets.total[k], 0.0)
+        return ahead / (self.regrets.squares[k] + fmax(largest, 1e-300))
 
     def update(self, experts: Experts, feedback: Feedback) -> None:
         largest = self.regrets.add(feedback)

@@ -39,7 +39,6 @@ VALUES = {
 @pytest.mark.parametrize("loss", [Square(), Absolute(), Pinball(0.9), Log()], ids=repr)
 @pytest.mark.parametrize("name", VALUES)
 @pytest.mark.parametrize(("rate", "crowd"), [(2.5, 1.0), (1.0, 1.0), (2.5, 7.0)])
-@pytest.mark.usefixtures("as_python")
 def test_each_step_of_the_proof(loss, name, rate, crowd):
     rng, state = np.random.default_rng(0), guard(rate, PRIOR)
     prior, regrets, gaps, squares = PRIOR / PRIOR.sum(), np.zeros(3), 0.0, 0.0
@@ -66,7 +65,6 @@ def test_each_step_of_the_proof(loss, name, rate, crowd):
     np.testing.assert_allclose([*state.regrets, *state.squares], [*regrets, squares], atol=1e-9)
 
 
-@pytest.mark.usefixtures("as_python")
 def test_a_member_without_a_prior_changes_nothing():
     """Here the mix beats both members in every round, so their regrets fall far below 0."""
     forecasts = []

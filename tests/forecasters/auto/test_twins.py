@@ -13,7 +13,7 @@ from hedgerow.forecasters.auto.jury import jury
 from hedgerow.forecasters.auto.regression import regression
 from hedgerow.forecasters.recipe import Recipe
 from hedgerow.forecasters.tempered import Tempered
-from hedgerow.losses import Pinball, Square
+from hedgerow.losses import Pinball, Square, for_kernels
 from hedgerow.panel.features import read_features
 from tests.reference import auto as twin
 from tests.reference import auto_parts as parts
@@ -59,7 +59,6 @@ def with_accidents(table):
 
 
 @pytest.mark.parametrize("loss", [Square(), Pinball(0.8)])
-@pytest.mark.usefixtures("as_python")
 def test_jury(loss):
     rng = np.random.default_rng(0)
     ours, plain, weights = jury(4), parts.Jury(4), np.empty(4)
@@ -68,12 +67,11 @@ def test_jury(loss):
         advice[1:][rng.random(3) < 0.3] = np.nan
         verdict = ours.verdict(woken(advice), advice, weights)
         assert verdict == pytest.approx(parts.average(advice, plain.weights(1)), rel=1e-9)
-        ours.learn(loss, woken(advice), advice, verdict, outcome, batch)
+        ours.learn(for_kernels(loss), woken(advice), advice, verdict, outcome, batch)
         plain.learn(loss.value(advice, outcome), loss.value(verdict, outcome), batch)
 
 
 @pytest.mark.parametrize("loss", [Square(), Pinball(0.8)])
-@pytest.mark.usefixtures("as_python")
 def test_guard(loss):
     rng, prior = np.random.default_rng(0), np.array([0.1, 0.01, 1.0])
     ours, plain = guard(2.5, prior), parts.Guard(2.5, prior)
@@ -99,7 +97,6 @@ def test_regression(experts):
         plain.learn(x, residual, noise, batch)
 
 
-@pytest.mark.usefixtures("as_python")
 def test_contexts():
     table, names = with_features(with_gaps(demand(cutoffs=200))).drop_nulls("y"), ["heat", "store"]
     ours, plain, memo = stack(2).contexts, parts.Contexts(2, 4), np.zeros(4)
@@ -118,7 +115,6 @@ def test_contexts():
 
 
 @pytest.mark.parametrize("batch", [1.0, 3.0])
-@pytest.mark.usefixtures("as_python")
 def test_screen_and_belief(batch):
     table = with_gaps(with_accidents(demand(cutoffs=200)), 0.1, 1).drop_nulls("y")
     ours, believed, screen = stack(), parts.Belief(), parts.Screen(4)

@@ -109,12 +109,15 @@ class Corrections(NamedTuple):
     ) -> tuple[float, float]:
         """Add the experts' own terms, and return the trust that passes to mean and consensus."""
         off_mean = off_consensus = 0.0
-        for k in range(len(weights)):
+        of_covariance, of_drift = trust[COVARIANCE], trust[DRIFT]
+        for k in range(len(weights) if experts.count() <= SEATS else 0):
             seated = self.covariance.coefficients[int(self.seats[k])] if self.seats[k] else 0.0
-            from_mean = experts.awake[k] * trust[COVARIANCE] * seated
-            from_consensus = experts.awake[k] * trust[DRIFT] * self.drift.expert_coefficients[k]
-            weights[k] += from_mean + from_consensus
+            from_mean = experts.awake[k] * of_covariance * seated
+            weights[k] += from_mean
             off_mean += from_mean
+        for k in range(len(weights)):
+            from_consensus = experts.awake[k] * of_drift * self.drift.expert_coefficients[k]
+            weights[k] += from_consensus
             off_consensus += from_consensus
         return (
             trust[COVARIANCE] + trust[SERIES] - off_mean,

@@ -39,10 +39,13 @@ class Jury(NamedTuple):
     base: np.ndarray
 
     def weigh(self, experts: Experts, out: np.ndarray) -> None:
-        own = self.own[0] + PRIOR_LOSS
+        own = self.own[0]
         for k in range(len(out)):
-            ratio = own / fmax(own + self.excess[k], PRIOR_LOSS)
-            out[k] = experts.prior[k] * (ratio * ratio) * (ratio * ratio)
+            out[k] = self.weight(k, experts.prior[k], own)
+
+    def weight(self, k: int, prior: float, own: float) -> float:
+        ratio = (own + PRIOR_LOSS) / fmax(own + PRIOR_LOSS + self.excess[k], PRIOR_LOSS)
+        return prior * (ratio * ratio) * (ratio * ratio)
 
     def verdict(self, experts: Experts, advice: np.ndarray, weights: np.ndarray) -> float:
         return weighted_mean(self, experts, advice, self.base, weights)
@@ -56,11 +59,24 @@ class Jury(NamedTuple):
         outcome: float,
         batch: float,
     ) -> None:
-        own, keep = regrettable(loss, verdict, outcome), 1 - 1 / (MEMORY * batch)
-        self.own[0] = _faded(self.own[0], keep) + own
-        for k in range(len(self.excess)):
-            excess = experts.awake[k] * (regrettable(loss, advice[k], outcome) - own)
-            self.excess[k] = _faded(self.excess[k], keep) + (excess if experts.awake[k] else 0.0)
+        loss.apply(_learn, (self, experts, advice, verdict, outcome, 1 - 1 / (MEMORY * batch)))
+
+
+@inline
+def _learn(
+    loss: Any,
+    jury: Jury,
+    experts: Experts,
+    advice: np.ndarray,
+    verdict: float,
+    outcome: float,
+    keep: float,
+) -> None:
+    own = regrettable(loss, verdict, outcome)
+    jury.own[0] = _faded(jury.own[0], keep) + own
+    for k in range(len(jury.excess)):
+        excess = experts.awake[k] * (regrettable(loss, advice[k], outcome) - own)
+        jury.excess[k] = _faded(jury.excess[k], keep) + (excess if experts.awake[k] else 0.0)
 
 
 def jury(size: int) -> Jury:

@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hedgerow._engine import FAR, fmax, fmin, inline, scratch
+from hedgerow._engine import FAR, choose, fmax, fmin, inline, scratch
 from hedgerow.forecasters.auto.belief import DWARFED, Belief
 from hedgerow.forecasters.auto.cells import HIGHEST, LOWEST, MEDIAN
 from hedgerow.rules.base import Experts, Setting
-from hedgerow.rules.median import Median, select
+from hedgerow.rules.median import Median, middle
 
 # Advice is wild beyond all of these: times the median distance, the record, and the usual error.
 _SCATTERS, _RECORDS, _ERRORS = 6.0, 2.0, 8.0
@@ -36,6 +36,12 @@ def _nearest(experts: Experts, among: np.ndarray, advice: np.ndarray, target: fl
     return nearest if abs(nearest) < FAR else target
 
 
+@inline
+def _are_all_within(experts: Experts, low: float, high: float) -> bool:
+    """And have a prior."""
+    return (low <= experts.lowest()) & (experts.highest() <= high) & (experts.surprise() < math.inf)
+
+
 class Screen(NamedTuple):
     """Experts who were left out and then proved right are `leaders`.
 
@@ -49,6 +55,7 @@ class Screen(NamedTuple):
     wild: np.ndarray
     awake: np.ndarray
     extremes: np.ndarray
+    distances: np.ndarray
 
     def trust(
         self,
@@ -62,14 +69,16 @@ class Screen(NamedTuple):
         """The experts without the wild ones. Notes their median, whose `weights` it fills."""
         voters, is_screened = experts, False
         while True:
-            memo[MEDIAN] = median = self.median.predict(0.0, voters, advice, weights, memo)
+            lower, upper = self.median.middle(voters, advice)
+            memo[MEDIAN] = median = (lower + upper) / 2
             if is_screened:
                 self.tally(belief, experts, advice, median)
                 break
             low, high = self.band(belief, experts, advice, median, error)
-            voters, is_screened = self.within(experts, advice, low, high), True
-            if _count(voters) == _count(experts):
+            if _are_all_within(experts, low, high):
                 break
+            voters, is_screened = self.within(experts, advice, low, high), True
+        self.median.spell_out(lower, upper, weights)
         memo[LOWEST], memo[HIGHEST] = voters.lowest(), voters.highest()
         return voters
 
@@ -80,9 +89,12 @@ class Screen(NamedTuple):
         lowest, highest = experts.lowest(), experts.highest()
         dead = belief.dead(median, lowest, error)
         limit = fmax(_RECORDS * belief.record(), _ERRORS * error) if belief.is_on else math.inf
-        if highest - lowest <= limit and lowest >= dead and not self.lead[0]:
+        span = fmax(highest - median, median - lowest) * (1 + (_count(experts) <= 2))
+        if span <= limit and lowest >= dead and not self.lead[0]:
             return lowest, highest
-        is_split = abs(_nearest(experts, experts.awake, advice, median) - median) > limit
+        is_split = highest - lowest > 2 * limit and (
+            abs(_nearest(experts, experts.awake, advice, median) - median) > limit
+        )
         has_majority = _count(experts) > 2 and (belief.is_new() or not is_split)
         scatter = _SCATTERS * self.scatter(experts, advice, median) if has_majority else 0.0
         if self.lead[0]:
@@ -102,11 +114,10 @@ class Screen(NamedTuple):
         return fmax(median - limit, dead), median + limit
 
     def scatter(self, experts: Experts, advice: np.ndarray, median: float) -> float:
-        distances, size = self.median.values, 0
+        distances = self.distances
         for k in range(len(advice)):
-            distances[size] = abs(advice[k] - median)
-            size += experts.awake[k] > 0
-        return select(distances, self.median.spare, size, size >> 1)
+            distances[k] = abs(advice[k] - median) if experts.awake[k] > 0 else math.nan
+        return middle(distances, 0.75)[1]  # Distances are skewed.
 
     def within(self, experts: Experts, advice: np.ndarray, low: float, high: float) -> Experts:
         """Those with advice in this range and a prior. Failing that, any with such advice."""
@@ -115,9 +126,9 @@ class Screen(NamedTuple):
             for k in range(len(advice)):
                 x, awake = advice[k], experts.awake[k]
                 stays = (awake > 0) & (low <= x) & (x <= high) & (experts.prior[k] > least_prior)
-                self.awake[k] = awake if stays else 0.0
-                lowest = fmin(lowest, x if stays else FAR)
-                highest = fmax(highest, x if stays else -FAR)
+                self.awake[k] = choose(stays, awake, 0.0)
+                lowest = fmin(lowest, choose(stays, x, FAR))
+                highest = fmax(highest, choose(stays, x, -FAR))
             if lowest <= highest:
                 break
         self.extremes[0], self.extremes[1] = lowest, highest
@@ -148,9 +159,12 @@ class Screen(NamedTuple):
         """Those that were trusted, and any that came near the outcome."""
         miss = abs(outcome - memo[MEDIAN]) / 2
         low, high = fmin(memo[LOWEST], outcome - miss), fmax(memo[HIGHEST], outcome + miss)
+        if _are_all_within(experts, low, high):
+            return experts
         return self.within(experts, advice, low, high)
 
 
 def screen(setting: Setting) -> Screen:
     size, median = setting.experts, Median().start(setting)
-    return Screen(median, np.zeros(1), np.zeros(size), np.zeros(size), scratch(size), scratch(3))
+    work = scratch(size), scratch(3), scratch(size)
+    return Screen(median, np.zeros(1), np.zeros(size), np.zeros(size), *work)

@@ -65,7 +65,7 @@ class Stack(NamedTuple):
         of_median = self.averages.weights[MEDIAN][: len(weights)]
         trusted = self.screen.trust(self.belief, experts, advice, error, memo, of_median)
         values[MEDIAN] = memo[cells.MEDIAN]
-        self.averages.predict(loss, trusted, advice, len(weights), values)
+        self.averages.predict(trusted, advice, values)
         spread = spread_around(trusted, advice, values[MEAN])
         self.history.describe(values[CONSENSUS], spread, memo)
         memo[cells.SCALE] = self.history.expected_error(spread)

@@ -1,0 +1,81 @@
+"""From LLVM's language to machine code for one kind of processor."""
+
+import functools
+import platform
+from typing import Any, NamedTuple
+
+from llvmlite import binding as llvm
+
+ENTRY = "entry"
+
+
+class Source(NamedTuple):
+    text: str
+    entry: str
+    returned: str  # as `struct` spells its type
+
+
+class Code(NamedTuple):
+    """An object file with one function, `ENTRY`."""
+
+    returned: str
+    needs: list[str]  # the functions that it calls in this process, such as `log`
+    binary: bytes
+
+
+class Target(NamedTuple):
+    name: str
+    features: tuple[str, ...] = ()
+
+    def suits_host(self) -> bool:
+        return set(self.features) <= set(host().features)
+
+
+_V3 = (
+    *("+avx", "+avx2", "+bmi", "+bmi2", "+cx16", "+f16c", "+fma", "+lzcnt", "+movbe"),
+    *("+popcnt", "+sahf", "+sse4.2", "+xsave"),
+)
+_V4 = (*_V3, "+avx512f", "+avx512bw", "+avx512cd", "+avx512dq", "+avx512vl")
+
+
+def common_targets() -> list[Target]:
+    """What a package is built for, the fastest first."""
+    if platform.machine().lower() in ("x86_64", "amd64"):
+        return [Target("x86-64-v4", _V4), Target("x86-64-v3", _V3)]
+    return [Target("generic")]
+
+
+@functools.cache
+def host() -> Target:
+    try:
+        features = llvm.get_host_cpu_features().flatten().split(",")
+    except RuntimeError:  # LLVM cannot tell on every system.
+        features = []
+    return Target(llvm.get_host_cpu_name(), tuple(features))
+
+
+def machine(target: Target) -> Any:
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    kind = llvm.Target.from_triple(llvm.get_process_triple())
+    features = ",".join([*target.features, *["-prefer-256-bit"] * ("+avx512f" in target.features)])
+    reloc = "static" if kind.name.startswith("x86") else "pic"
+    return kind.create_target_machine(target.name, features, 3, reloc, "jitdefault", jit=True)
+
+
+def generate(source: Source, target: Target) -> Code:
+    module, processor = llvm.parse_assembly(source.text), machine(target)
+    for value in (*module.functions, *module.global_variables):
+        if value.name == source.entry:
+            value.name = ENTRY
+        elif not value.is_declaration:
+            value.linkage = "internal"
+    options = llvm.create_pipeline_tuning_options(speed_level=3)
+    options.loop_vectorization, options.slp_vectorization = True, False
+    # LLVM's default of four vectors per pass leaves a loop over ten experts to scalar code.
+    options.loop_interleaving = options.loop_unrolling = False
+    builder = llvm.create_pass_builder(processor, options)
+    builder.getModulePassManager().run(module, builder)
+    values = (*module.functions, *module.global_variables)
+    needs = [v.name for v in values if v.is_declaration and not v.name.startswith("llvm.")]
+    return Code(source.returned, needs, processor.emit_object(module))

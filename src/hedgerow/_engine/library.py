@@ -1,0 +1,99 @@
+"""Where machine code comes from: the package itself, the user's cache, or the compiler."""
+
+import contextlib
+import functools
+import json
+import logging
+import os
+import types
+import zlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from llvmlite import binding as llvm
+
+from hedgerow._engine import codegen, fingerprint
+from hedgerow._engine.codegen import Code, Target
+from hedgerow._engine.methods import DEFAULT_METHODS
+from hedgerow._engine.packing import Layout
+
+_PACKAGE = Path(__file__).parents[1]
+SHIPPED = _PACKAGE / "_engine" / "shipped"
+
+
+def find(function: Callable[..., Any], layout: Layout) -> Code:
+    """A file that is missing, damaged or cannot be written only costs the time to compile."""
+    name = shipped_name(function, layout)
+    for folder in _shipped_folders():
+        if code := _read(folder / name):
+            return code
+    path = _cached_path(function, layout)
+    if code := _read(path):
+        return code
+    logging.getLogger("hedgerow").info("Compiling for this machine; later runs start at once.")
+    from hedgerow._engine.translation import translate
+
+    source = translate(function, layout)
+    code = codegen.generate(source, codegen.host())
+    if "numba.dynamic.globals" not in source.text:  # addresses in this process
+        with contextlib.suppress(OSError):
+            write(path, code)
+    return code
+
+
+def shipped_name(function: Callable[..., Any], layout: Layout) -> str:
+    """The same under any version of Python. `shipped_folder` vouches for the source."""
+    described = repr((function.__module__, function.__qualname__, layout))
+    return f"{function.__name__}-{fingerprint.digest([described])}"
+
+
+def shipped_folder(target: Target) -> str:
+    """Its name holds a digest of the package's source, so that an edited copy ships nothing."""
+    return f"{target.name}-{_package_digest()}"
+
+
+def write(path: Path, code: Code) -> None:
+    header = json.dumps([code.returned, code.needs]).encode()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(zlib.compress(header + b"\n" + code.binary))
+
+
+def _read(path: Path) -> Code | None:
+    try:  # zlib's checksum also shows a file that another process is still writing.
+        header, _, binary = zlib.decompress(path.read_bytes()).partition(b"\n")
+    except (OSError, zlib.error):
+        return None
+    returned, needs = json.loads(header)
+    return Code(returned, needs, binary)
+
+
+@functools.cache
+def _shipped_folders() -> list[Path]:
+    targets = codegen.common_targets() if SHIPPED.is_dir() else []
+    return [SHIPPED / shipped_folder(target) for target in targets if target.suits_host()]
+
+
+@functools.cache
+def _package_digest() -> str:
+    return fingerprint.digest([llvm.get_process_triple(), *_sources(_PACKAGE)])
+
+
+def _sources(folder: Path) -> list[bytes]:
+    return [path.read_bytes() for path in sorted(folder.rglob("*.py"), key=str)]
+
+
+@functools.cache
+def _engine_digest() -> str:
+    return fingerprint.digest([llvm.llvm_version_info, *_sources(Path(__file__).parent)])
+
+
+def _cached_path(function: Callable[..., Any], layout: Layout) -> Path:
+    import platformdirs
+
+    parts = fingerprint.reachable(function, layout)
+    names = {name for part in parts if isinstance(part, types.CodeType) for name in part.co_names}
+    defaults = [method for name, method in DEFAULT_METHODS.items() if name in names]
+    parts += [*fingerprint.reachable(*defaults), _engine_digest(), repr(codegen.host())]
+    folder = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir()
+    return Path(folder, "hedgerow", "code", f"{function.__name__}-{fingerprint.digest(parts)}")

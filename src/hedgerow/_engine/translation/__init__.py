@@ -1,0 +1,37 @@
+"""From a kernel's Python source to LLVM's language. Nothing outside this package imports Numba."""
+
+import types
+from collections.abc import Callable
+from typing import Any
+
+import numba
+
+from hedgerow._engine.codegen import Source
+from hedgerow._engine.inlining import MARKED, inline
+from hedgerow._engine.packing import Layout
+from hedgerow._engine.translation.calls import teach
+from hedgerow._engine.translation.intrinsics import unpacker
+from hedgerow._engine.translation.pipeline import OPTIONS
+
+_FORMATS = {numba.none: "x", numba.boolean: "?", numba.int64: "q", numba.float64: "d"}
+
+
+def _entry(start: int) -> Any:
+    return _function(*_unpack(start))  # type: ignore[name-defined]  # noqa: F821
+
+
+def translate(function: Callable[..., Any], layout: Layout) -> Source:
+    """`function` and all that it calls, for arguments of this layout. It is not yet optimised."""
+    scope = {"__name__": __name__, "_function": inline(function), "_unpack": unpacker(layout)}
+    for marked in list(MARKED):
+        teach(marked)
+    dispatcher = numba.njit(**OPTIONS)(types.FunctionType(_entry.__code__, scope))
+    dispatcher.compile((numba.int64,))
+    (found,) = dispatcher.overloads.values()
+    returned = _FORMATS[numba.types.unliteral(found.signature.return_type)]
+    return Source(found.library.get_llvm_str(), found.fndesc.mangled_name, returned)
+
+
+def load_runtime() -> None:
+    """Make Numba's C functions known to the loader, for a user's code that calls them."""
+    numba.njit(lambda: None)()
