@@ -14,11 +14,13 @@ from hedgerow.combiner import backtest as backtest
 from hedgerow.errors import AlertError as AlertError
 from hedgerow.errors import InputError as InputError
 from hedgerow.evaluation import oracles as oracles
+from hedgerow.hubs.ensemble import HubResult as HubResult
+from hedgerow.hubs.ensemble import hub as hub
+from hedgerow.hubs.tables import read_hubverse as read_hubverse
+from hedgerow.hubs.tables import write_hubverse as write_hubverse
 from hedgerow.io.demo import demo_table as demo_table
 from hedgerow.io.files import read_table as read_table
 from hedgerow.io.files import write_table as write_table
-from hedgerow.io.hubverse import read_hubverse as read_hubverse
-from hedgerow.io.hubverse import write_hubverse as write_hubverse
 from hedgerow.io.long import from_long as from_long
 from hedgerow.io.long import to_long as to_long
 from hedgerow.problems import bandits as bandits

@@ -25,6 +25,7 @@ COMMANDS: list[str] = [
     "report",
     "status",
     "rebuild",
+    "hub",
     "lab",
     "compress",
     "decompress",

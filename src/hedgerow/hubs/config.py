@@ -1,0 +1,272 @@
+"""What a hub's `hub-config` folder says about one target, in any version of the schema."""
+
+import json
+import math
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from datetime import date, timedelta
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from hedgerow.errors import InputError
+from hedgerow.hubs.spelling import NA, plain, vocabulary
+
+MODEL, TYPE, ID, VALUE, HORIZON = "model_id", "output_type", "output_type_id", "value", "horizon"
+OUTPUT_TYPES = ("quantile", "pmf", "mean", "median")
+ORIGINS = ("reference_date", "origin_date", "forecast_date", "nowcast_date")
+DATES = ("target_end_date", "target_date", "date")
+# Hubs that take old rounds late move the deadline by months. Nobody forecast with those data.
+_LONGEST_WAIT = timedelta(days=6)
+
+Values = Mapping[str, list[str]]
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """A model task for one output type. `values` and `required` have the ids under `ID` too."""
+
+    values: Values
+    required: Values
+    low: float = -math.inf
+    high: float = math.inf
+    is_whole: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Rules:
+    """One entry of `rounds` in tasks.json, which may stand for many rounds.
+
+    Attributes:
+        columns: The task columns that each file has, whatever its targets.
+        tasks: Those of the target.
+        demanded: The output types that are marked as required for the target.
+    """
+
+    columns: tuple[str, ...]
+    round_col: str | None
+    derived: tuple[str, ...]
+    formats: tuple[str, ...]
+    tasks: tuple[Task, ...]
+    demanded: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Round:
+    id: str
+    rules: Rules
+    deadline: date
+    cutoff: date  # the last day whose data count as known
+
+
+@dataclass(frozen=True, eq=False)
+class Question:
+    """What is forecast. For a hub without a configuration, only the first three fields are known.
+
+    Attributes:
+        keys: The values of task columns that make a row the target's.
+        targets: All the targets that the hub has.
+        rounds: Those that ask the question, earliest first.
+        all_rounds: The names of the hub's rounds, for any target.
+        unit: What a horizon counts: "day", "week" or "month".
+        parts: For a compositional target, the column over which the values sum to 1.
+        date_col: The column of dates that target-data.json names.
+        kinds: The Python type of each column in a submission.
+    """
+
+    output_type: str
+    target: str | None = None
+    keys: Mapping[str, str] = field(default_factory=dict)
+    targets: tuple[str, ...] = ()
+    rounds: Mapping[str, Round] = field(default_factory=dict)
+    all_rounds: frozenset[str] = frozenset()
+    unit: str | None = None
+    parts: str | None = None
+    date_col: str | None = None
+    kinds: Mapping[str, type] = field(default_factory=dict)
+
+    @cached_property
+    def rules(self) -> list[Rules]:
+        return list(dict.fromkeys(each.rules for each in self.rounds.values()))
+
+    def spellings(self, column: str) -> list[str]:
+        tasks = (task for rules in reversed(self.rules) for task in rules.tasks)
+        return vocabulary(task.values.get(column, ()) for task in tasks)
+
+
+def settings_of(folder: Path, name: str) -> dict[str, Any]:
+    """A file of `hub-config`, or nothing if there is none."""
+    path = folder / "hub-config" / name
+    if not path.is_file():
+        return {}
+    try:
+        return dict(json.loads(path.read_bytes()))
+    except (ValueError, TypeError) as error:
+        raise InputError(f"{path} is not valid JSON: {error}. Correct it.") from error
+
+
+def output_folder(folder: Path) -> Path:
+    return folder / str(settings_of(folder, "admin.json").get("model_output_dir", "model-output"))
+
+
+def read_question(folder: Path, target: str | None, output_type: str | None) -> Question:
+    if not (config := settings_of(folder, "tasks.json")):
+        raise InputError(f"{folder} has no hub-config/tasks.json. Name the top folder of a hub.")
+    try:
+        return _question(folder, config, target, output_type)
+    except InputError:
+        raise
+    except (LookupError, TypeError, ValueError, AttributeError) as error:
+        raise InputError(
+            f"The files in {folder / 'hub-config'} do not follow the hubverse schema "
+            f"({type(error).__name__}: {error}). Correct them."
+        ) from error
+
+
+def listed(names: Any) -> str:
+    return ", ".join(map(repr, names))
+
+
+def _question(folder: Path, config: Any, target: str | None, output_type: str | None) -> Question:
+    every = [task for entry in config["rounds"] for task in entry["model_tasks"]]
+    targets = tuple(dict.fromkeys(m["target_id"] for t in every for m in t["target_metadata"]))
+    if target is None and len(targets) == 1:
+        target = targets[0]
+    if target not in targets:
+        cause = "The hub has no target {name!r}, only" if target else "The hub's targets are"
+        remedy = "name one with {target}"
+        raise InputError(cause + " {known}.", remedy, name=target, known=listed(targets))
+    own = [(t, m) for t in every for m in t["target_metadata"] if m["target_id"] == target]
+    output_type = _output_type([task for task, _ in own], target, output_type)
+    own = [(task, about) for task, about in own if output_type in task[TYPE]]
+    task, about = own[-1]
+    keys = about.get("target_keys") or ({"target": target} if "target" in task["task_ids"] else {})
+    formats = settings_of(folder, "admin.json").get("file_format", ["csv"])
+    rounds = [
+        each
+        for entry in config["rounds"]
+        for each in _rounds({"file_format": formats, **config, **entry}, own, output_type)
+    ]
+    return Question(
+        output_type,
+        target,
+        keys={name: _texts(value)[0] for name, value in keys.items()},
+        targets=targets,
+        rounds={each.id: each for each in sorted(rounds, key=lambda each: each.cutoff)},
+        all_rounds=frozenset(n for e in config["rounds"] for n in _names(e, e["model_tasks"])),
+        unit=about.get("time_unit"),
+        parts=_parts(task, keys) if about.get("target_type") == "compositional" else None,
+        date_col=settings_of(folder, "target-data.json").get("date_col"),
+        kinds=_kinds(every, config.get("output_type_id_datatype")),
+    )
+
+
+def _output_type(tasks: list[Any], target: str | None, wanted: str | None) -> str:
+    offered = list(dict.fromkeys(name for task in tasks for name in task[TYPE]))
+    usable = [name for name in OUTPUT_TYPES if name in offered]
+    if usable and wanted in (None, *usable):
+        return wanted or usable[0]
+    raise InputError(
+        "The target {name!r} takes {offered} output, and only {known} can be combined"
+        + (", so {wanted!r} will not do." if wanted else "."),
+        'pass {output_type:"' + usable[0] + '"}' if usable else "choose another with {target}",
+        name=target,
+        offered=", ".join(offered),
+        known=", ".join(OUTPUT_TYPES),
+        wanted=wanted,
+    )
+
+
+def _rounds(entry: Any, own: list[tuple[Any, Any]], output_type: str) -> Iterator[Round]:
+    mine = [task for task in entry["model_tasks"] if any(task is each for each, _ in own)]
+    rules = Rules(
+        columns=tuple(dict.fromkeys(n for task in entry["model_tasks"] for n in task["task_ids"])),
+        round_col=entry["round_id"] if entry["round_id_from_variable"] else None,
+        derived=tuple(entry.get("derived_task_ids") or ()),
+        formats=tuple(_texts(entry["file_format"])),
+        tasks=tuple(_task(task, output_type) for task in mine),
+        demanded=tuple(n for task in mine for n, kind in task[TYPE].items() if _is_demanded(kind)),
+    )
+    due = entry["submissions_due"]
+    column = due.get("relative_to")
+    origins = vocabulary(task.values.get(column, ()) for task in rules.tasks)
+    for name in _names(entry, mine):
+        start = origins[0] if column and len(origins) == 1 else name
+        if column:
+            deadline = date.fromisoformat(start) + timedelta(due["end"])
+        else:
+            deadline = date.fromisoformat(due["end"])
+        day = date.fromisoformat(start) if _is_date(start) else deadline
+        yield Round(name, rules, deadline, day if deadline - day > _LONGEST_WAIT else deadline)
+
+
+def _names(entry: Any, tasks: list[Any]) -> list[str]:
+    """The rounds in which `tasks` are asked."""
+    if not entry["round_id_from_variable"]:
+        return [entry["round_id"]] * bool(tasks)
+    lists = (task["task_ids"][entry["round_id"]] for task in tasks)
+    return vocabulary(_texts(each.get(kind)) for each in lists for kind in ("required", "optional"))
+
+
+def _task(task: Any, output_type: str) -> Task:
+    kind = task[TYPE][output_type]
+    lists = {**task["task_ids"], ID: kind.get(ID) or {}}
+    required = {name: _texts(each.get("required")) for name, each in lists.items()}
+    return Task(
+        values={
+            name: required[name] + _texts(each.get("optional")) or [NA]
+            for name, each in lists.items()
+        },
+        required={name: values for name, values in required.items() if values},
+        low=kind[VALUE].get("minimum", -math.inf),
+        high=kind[VALUE].get("maximum", math.inf),
+        is_whole=kind[VALUE].get("type") == "integer",
+    )
+
+
+def _is_demanded(kind: Any) -> bool:
+    """Before version 4 of the schema, an output type was required if one of its ids was."""
+    older = kind.get("output_type_id_params", {}).get("is_required")
+    return bool(kind.get("is_required", older or kind.get(ID, {}).get("required")))
+
+
+def _parts(task: Any, keys: Any) -> str | None:
+    """The schema does not name the column, but a whole needs every one of its parts."""
+    names = [
+        name
+        for name, each in task["task_ids"].items()
+        if len(each.get("required") or ()) > 1 and name not in (*keys, *ORIGINS, *DATES, HORIZON)
+    ]
+    return min(names, key=lambda name: name == "location", default=None)
+
+
+def _kinds(tasks: list[Any], id_kind: str | None) -> dict[str, type]:
+    """As the hubverse does it: the simplest type that holds a column's values in all rounds."""
+    found: dict[str, set[type]] = {ID: set(), VALUE: set()}
+    named = {"character": str, "double": float, "integer": int, "logical": bool, "Date": date}
+    for task in tasks:
+        lists = list(task["task_ids"].items())
+        for kind in task[TYPE].values():
+            lists.append((ID, kind.get(ID) or {}))
+            found[VALUE].add(named[kind[VALUE].get("type", "double")])
+            if samples := kind.get("output_type_id_params"):
+                found[ID].add(named[samples["type"]])
+        for name, each in lists:
+            values = {*(each.get("required") or ()), *(each.get("optional") or ())} - {NA, None}
+            found.setdefault(name, set()).update(date if _is_date(v) else type(v) for v in values)
+    if id_kind in named:
+        found[ID] = {named[str(id_kind)]}
+    return {
+        name: kinds.pop() if len(kinds) == 1 else float if kinds == {int, float} else str
+        for name, kinds in found.items()
+    }
+
+
+def _texts(values: Any) -> list[str]:
+    values = [] if values is None else values if isinstance(values, list) else [values]
+    return [value if isinstance(value, str) else plain(json.dumps(value)) for value in values]
+
+
+def _is_date(value: Any) -> bool:
+    return isinstance(value, str) and bool(re.fullmatch(r"\d{4}-\d\d-\d\d", value))

@@ -1,0 +1,215 @@
+"""`hub`: replay a hub's rounds up to one of them, and make that round's submission."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from hedgerow.combiner import Combiner
+from hedgerow.errors import AlertError, InputError
+from hedgerow.evaluation.baselines import baseline_forecasts
+from hedgerow.hubs import submission
+from hedgerow.hubs.config import Question, output_folder, read_question
+from hedgerow.hubs.faults import DAY
+from hedgerow.hubs.files import ROUND, Fault, Progress
+from hedgerow.hubs.forecasts import Forecasts
+from hedgerow.hubs.observations import depends_on_round, observe, sources_in
+from hedgerow.hubs.reading import read_hub
+from hedgerow.hubs.scores import MEDIAN, score
+from hedgerow.hubs.timing import as_known_then, cutoffs_of, latest
+from hedgerow.options import COMBINED, DEFAULT_RULE, as_names
+from hedgerow.panel.layouts.points import column
+from hedgerow.panel.summary import few
+from hedgerow.panel.view import View
+from hedgerow.result import Result
+from hedgerow.staging import Destination, local_path
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class HubResult:
+    """One round's submission, and how its method has done in the rounds up to it.
+
+    Attributes:
+        cutoff: The last day whose data were used.
+        models: The models that were combined in this round.
+        submission: The rows to submit, in the hub's columns and types.
+        scores: A row for the combination, the models' median and each excluded model.
+        asleep: The `model`, `round` and `reason` of each fault that put a model to sleep.
+        notes: What else a person should know, in sentences.
+        backtest: The run over all rounds, with its weights; None for a target without dates.
+    """
+
+    model: str
+    round: str
+    cutoff: date
+    models: tuple[str, ...]
+    submission: pl.DataFrame
+    scores: pl.DataFrame
+    asleep: pl.DataFrame
+    notes: tuple[str, ...]
+    backtest: Result | None
+    _question: Question
+    _folder: Path
+    _final: dict[str, pl.Series]
+
+    def write(self, folder: Destination | None = None) -> Path:
+        """Write `folder/MODEL/ROUND-MODEL.csv`, by default in the hub, and return that path.
+
+        The file keeps its rows of other targets and output types.
+        """
+        question, home = self._question, self._folder if folder is None else local_path(folder)
+        formats = question.rounds[self.round].rules.formats
+        path = submission.file_of(home, self.model, self.round, formats)
+        submission.write({path: self.submission}, list(question.keys), question.kinds)
+        return path
+
+    def report(self, path: Destination) -> Path:
+        """Write the page on whether combining helped, judged on the final data."""
+        from hedgerow.report.page import write_report
+
+        if self.backtest is None:
+            raise InputError("Nothing was learned for this target, so there is no report to make.")
+        final: Any = self._final
+        view: View = replace(self.backtest.view, **final)
+        return write_report(view, path)
+
+    def __repr__(self) -> str:
+        return (
+            f"{self._question.target} ({self._question.output_type}), round {self.round}, "
+            f"with the data known by {self.cutoff}\n"
+            f"Combined {len(self.models)} models: {few(self.models)}"
+        )
+
+
+def hub(
+    folder: Destination,
+    *,
+    model: str,
+    target: str | None = None,
+    round: str | date | None = None,
+    exclude: str | Sequence[str] = (),
+    output_type: str | None = None,
+    observations: Any = None,
+    delay: Any = None,
+    rule: Any = DEFAULT_RULE,
+    progress: Progress | None = None,
+) -> HubResult:
+    """Combine a hubverse hub's models for one round. Nothing is written until `.write()`.
+
+    Args:
+        folder: The hub's top folder, which holds `hub-config`.
+        model: The name to submit under, as `team-model`. Its own files are not read.
+        target: One of the hub's targets. Needed if it has several.
+        round: The round to submit for. By default, the latest that has a forecast.
+        exclude: Models to score beside the combination, but not to combine.
+        output_type: By default the first of quantile, pmf, mean and median that the target takes.
+        observations: A file, folder, pattern or table to take in place of `target-data`.
+        delay: How long after its date an outcome is published, if the data do not say.
+        rule: How weights are learned.
+        progress: Called as `progress(done, total)` while the files are read.
+    """
+    submission.check_model(model)
+    root, excluded = local_path(folder), set(as_names(exclude)) - {model}
+    question = read_question(root, target, output_type)
+    Combiner(rule, delay=delay)  # A wrong rule or delay is refused before any reading.
+    everyone, name, notes = read_hub(root, question, model, excluded, round, progress)
+    due, members = question.rounds[name], everyone.of(set(everyone.models) - excluded)
+    advice = np.ascontiguousarray(members.values.reshape(len(members.models), -1).T)
+    median = baseline_forecasts(None, advice)[:, 1].reshape(members.values.shape[1:])
+
+    combined, final = median.copy(), np.full(len(median), np.nan)
+    cells, backtest = np.zeros(median.shape, bool), None
+    if members.tasks[DAY].count():
+        sources = sources_in(root / "target-data" if observations is None else observations)
+        members, versions = observe(members, sources, is_vouched=observations is not None)
+        keys = _keys(members, as_known_then(members, versions, delay))
+        # Teams had seen these outcomes, so their rows test nobody, and must not use them either.
+        is_open = keys["ds"].is_not_null() & (keys["known"] > keys["cutoff"]).fill_null(True)
+        final = latest(versions, len(median))["y"].set(~is_open, None).to_numpy()
+        cells = _learnable(members, is_open.to_numpy())
+        if cells.any():
+            backtest = _backtest(members, keys, cells, rule)
+            combined[cells] = backtest.forecasts[COMBINED].to_numpy()
+            _widen_ends(members, combined)
+        if not versions["as_of"].count():
+            notes.append("The observations have no vintages, so learning saw later revisions.")
+    if backtest is None or not backtest.summary.learned:
+        notes.append("No outcome was known by the cutoff, so nothing has been learned.")
+    notes += [f"Over all rounds: {each}" for each in (backtest.summary.alerts if backtest else ())]
+
+    present = members.take((members.tasks[ROUND] == name).to_numpy()).of(members.models)
+    combined = submission.conform(members, combined)
+    rows, gaps = submission.build(members, combined, due)
+    rivals = {model: combined, MEDIAN: submission.conform(members, median)}
+    rivals |= {n: v for n, v in zip(everyone.models, everyone.values, strict=True) if n in excluded}
+    return HubResult(
+        model=model,
+        round=name,
+        cutoff=due.cutoff,
+        models=tuple(present.models),
+        submission=rows,
+        scores=score(members, rivals, final),
+        asleep=pl.DataFrame(everyone.faults, dict.fromkeys(Fault._fields, pl.String), orient="row"),
+        notes=(*notes, *gaps),
+        backtest=backtest,
+        _question=question,
+        _folder=output_folder(root),
+        _final=_as_scored(members, combined, final, cells),
+    )
+
+
+def _keys(members: Forecasts, then: pl.DataFrame) -> pl.DataFrame:
+    """What `backtest` needs to know of each task."""
+    names, y = members.names(depends_on_round(members.question)), then["y"]
+    if members.question.output_type == "pmf":
+        y = pl.Series("y", members.ids).gather(y.cast(pl.UInt32))
+    days = members.tasks[DAY].alias("ds")
+    return pl.DataFrame([names, days, cutoffs_of(members), then["known"], y])
+
+
+def _learnable(members: Forecasts, tasks: np.ndarray) -> np.ndarray:
+    """(tasks, ids). At levels 0 and 1 the pinball loss has no best forecast to learn."""
+    cells = members.is_given() & tasks[:, None]
+    if members.question.output_type == "quantile":
+        cells &= (members.levels > 0) & (members.levels < 1)
+    return cells
+
+
+def _widen_ends(members: Forecasts, values: np.ndarray) -> None:
+    if members.question.output_type == "quantile":
+        for level, extreme in (0, np.fmin), (1, np.fmax):
+            ends = members.levels == level
+            values[:, ends] = extreme.reduce(values, axis=1)[:, None] + 0 * values[:, ends]
+
+
+def _backtest(members: Forecasts, keys: pl.DataFrame, cells: np.ndarray, rule: Any) -> Result:
+    table = members.table(keys, cells)
+    if "class" in table:  # No model gave the true class a row, so there is nothing to weigh.
+        table = table.with_columns(y=pl.when(pl.col("y").is_in(table["class"].implode())).then("y"))
+    loss = "absolute" if members.question.output_type == "median" else "square"
+    # Naming the models keeps one that looks like a copy of the outcome from stopping the week.
+    experts = table.columns[-len(members.models) :]
+    try:
+        return Combiner(rule, loss, known_col="known", experts=experts).run(table, fail_on="jump")
+    except AlertError as error:
+        raise InputError(
+            "The observations cannot be those of {name!r}. {reasons}",
+            "name the right ones with {observations}",
+            name=members.question.target,
+            reasons=error.facts["reasons"],
+        ) from None
+
+
+def _as_scored(
+    members: Forecasts, combined: np.ndarray, final: np.ndarray, cells: np.ndarray
+) -> dict[str, pl.Series]:
+    """The backtest's rows as they are submitted and finally judged, as fields of its view."""
+    tasks, ids = np.nonzero(cells)
+    y = final[tasks]
+    if members.question.output_type == "pmf":
+        y = np.where(np.isnan(y), np.nan, y == ids)
+    return {"outcome": column("y", y), "combined": column(COMBINED, combined[cells])}

@@ -1,0 +1,105 @@
+"""A configured hub's forecasts, for the rounds up to the one that is due."""
+
+from collections.abc import Collection
+from pathlib import Path
+
+import numpy as np
+
+from hedgerow.errors import InputError
+from hedgerow.hubs.config import TYPE, Question, listed, output_folder
+from hedgerow.hubs.files import ROUND, Fault, File, Progress, model_files, read_rows
+from hedgerow.hubs.forecasts import Forecasts, arrange
+from hedgerow.panel.summary import few
+
+
+def read_hub(
+    root: Path,
+    question: Question,
+    model: str,
+    excluded: Collection[str] = (),
+    wanted: object = None,
+    progress: Progress | None = None,
+) -> tuple[Forecasts, str, list[str]]:
+    """The forecasts of all but `model`, the round that is due, and notes.
+
+    Only tasks that some model other than the `excluded` has forecast are kept.
+    """
+    files, rounds = model_files(output_folder(root)), list(question.rounds)
+    _check_excluded(root, excluded, files)
+    if wanted is not None:
+        if str(wanted) not in rounds:
+            raise InputError(
+                "The hub has no round {name!r} for this target. They run from {first} to {last}.",
+                "name one with {round}",
+                name=str(wanted),
+                first=rounds[0],
+                last=rounds[-1],
+            )
+        rounds = rounds[: rounds.index(str(wanted)) + 1]
+    files = [file for file in files if file.model != model]
+    listed_files = [
+        file._replace(columns=question.rounds[file.round].rules.columns)
+        for file in files
+        if file.round in rounds
+    ]
+    strays = [
+        Fault(file.model, file.round, "its file is named for no round of the hub")
+        for file in files
+        if file.round not in question.all_rounds
+    ]
+    chosen = {
+        name: [value] for name, value in {**question.keys, TYPE: question.output_type}.items()
+    }
+    rows, faults = read_rows(listed_files, chosen, progress)
+    if rows is None:
+        raise _nothing(question, wanted, faults + strays)
+    everyone = arrange(rows, question, faults + strays, excluded)
+    is_member = np.array([name not in excluded for name in everyone.models], bool)
+    is_awake = ~np.isnan(everyone.values).all(axis=2) & is_member[:, None]
+    present = set(everyone.tasks[ROUND].filter(is_awake.any(axis=0)))
+    held = [name for name in rounds if name in present]
+    if not held or (wanted is not None and held[-1] != rounds[-1]):
+        raise _nothing(
+            question, wanted, [f for f in everyone.faults if not held or f.round == rounds[-1]]
+        )
+
+    def models_in(name: str) -> set[str]:
+        there = is_awake[:, (everyone.tasks[ROUND] == name).to_numpy()].any(axis=1)
+        return set(np.array(everyone.models)[there].tolist())
+
+    due, notes = question.rounds[held[-1]], []
+    if absent := sorted(models_in(held[-2:][0]) - models_in(due.id)):
+        notes.append(f"In the round before, but not in this one: {few(tuple(absent))}.")
+    if late := [
+        name for name in held if question.rounds[name].cutoff < question.rounds[name].deadline
+    ]:
+        notes.append(
+            f"{len(late)} rounds stay open for a week or more, so their own date is the cutoff."
+        )
+    return everyone.take(is_awake.any(axis=0)), due.id, notes
+
+
+def _check_excluded(root: Path, excluded: Collection[str], files: list[File]) -> None:
+    """A misspelt name would let the model in."""
+    folders = [path.name for path in output_folder(root).glob("*/")]
+    described = [path.stem for path in root.glob("model-metadata/*")]
+    for name in sorted(set(excluded) - {*folders, *described}):
+        raise InputError(
+            "The hub has no model {name!r}. It has {known}.",
+            "correct {exclude}",
+            name=name,
+            known=listed(sorted({file.model for file in files})),
+        )
+
+
+def _nothing(question: Question, wanted: object, faults: Collection[Fault]) -> InputError:
+    reasons = "".join(f" {f.model} sleeps in {f.round}: {f.reason}." for f in list(faults)[-3:])
+    return InputError(
+        "No model has a {kind} forecast of {name!r} to combine{when}.{reasons}",
+        *["choose another {round}"] * (wanted is not None),
+        "choose another {target} or {output_type}",
+        kind=question.output_type,
+        name=question.target,
+        when="" if wanted is None else f" in round {wanted}",
+        reasons=reasons,
+    )
