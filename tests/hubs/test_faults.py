@@ -45,6 +45,7 @@ def there(name, value, level=None):
         (there("location", pl.lit("Alaska")), "location is not"),
         (there("reference_date", LAST - WEEK), "reference_date is not that of its file"),
         (there("target_end_date", pl.col("target_end_date") + WEEK), "does not fit its horizon"),
+        (there("reference_date", None), "reference_date is no date"),
         (there("target_end_date", pl.col("target_end_date") + DAY), "target_end_date is not"),
         (lambda t: t.filter(~THERE | (pl.col("output_type_id") < 0.9)), "lacks a required level"),
         (lambda t: pl.concat([t, t.filter(THERE).with_columns(VALUE + 1)]), "repeated"),

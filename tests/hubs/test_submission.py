@@ -53,6 +53,7 @@ def test_values_stay_within_the_hubs_range(hub):
 
 def test_required_values_are_checked_before_writing(hub):
     hub.task["task_ids"]["horizon"] = {"required": HORIZONS, "optional": None}
+    hub.task["task_ids"]["reference_date"] = {"required": list(map(str, ROUNDS))}
     gap = (pl.col("location") == "02") & (pl.col("horizon") == 1)
     hub.change(lambda table: table.filter(~gap), day=LAST)
     result = hub.save().run()

@@ -34,7 +34,8 @@ def judge_tasks(
     written = written.with_columns(pl.lit(None, pl.String).alias(REASON), pl.lit(0).alias(TASK))
     if origin_col != ROUND:
         named = pl.lit(as_dates(written[ROUND]))
-        is_other = pl.col(ORIGIN).is_null() | (pl.col(ORIGIN) != named)
+        is_other, is_undated = pl.col(ORIGIN) != named, pl.col(ORIGIN).is_null()
+        written = _blamed(written, is_undated, f"its {origin_col} is no date like 2024-01-31")
         is_round = [rules.round_col == origin_col for rules in question.rules]
         if all(is_round):
             written = _blamed(written, is_other, f"its {origin_col} is not that of its file's name")

@@ -128,8 +128,10 @@ def arrange(
     )
     task = matched["(number)"].cast(pl.Int64).fill_null(-1).to_numpy()[which]
     ids, codes = _ids(rows.ids, question)
-    places = np.repeat(np.where(task < 0, -1, who * len(tasks) + task), rows.lengths)
-    values, flaws = _filled((len(models), len(tasks), len(ids)), places, codes, rows.values)
+    shape = len(models), len(tasks), len(ids)
+    places = np.where(task < 0, -1, who * len(tasks) + task)
+    places = places.astype(np.int32 if math.prod(shape) < 2**31 else np.int64)
+    values, flaws = _filled(shape, places.repeat(rows.lengths), codes, rows.values)
     derived = {name for rules in question.rules for name in rules.derived}
     series = sorted(set(columns) - {*timing, *ORIGINS, *derived, HORIZON})
     forecasts = Forecasts(question, tasks.drop(REASON), columns, series, ids, models, values, ())
@@ -190,7 +192,8 @@ def _filled(
 ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     """The array of values, and for each flaw in the rows the (models, tasks) that have it."""
     is_used, is_number = (places >= 0) & (ids >= 0), np.isfinite(given)
-    cells = places * shape[2] + ids
+    cells = places * shape[2]
+    cells += ids
     cells[~is_used] = -1
     values = np.full(math.prod(shape) + 1, np.nan)  # The last cell takes the rows of no use.
     values[cells] = given

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from hedgerow.errors import InputError
-from hedgerow.hubs.config import DATES, TYPE, VALUE, Round, Task, listed
+from hedgerow.hubs.config import DATES, HORIZON, ID, TYPE, VALUE, Round, Task, listed
 from hedgerow.hubs.faults import TASK, all_tasks
 from hedgerow.hubs.files import ROUND, model_files, read_file
 from hedgerow.hubs.forecasts import Forecasts
@@ -58,12 +58,13 @@ def build(forecasts: Forecasts, values: np.ndarray, due: Round) -> tuple[pl.Data
         output_type_id=pl.Series(forecasts.ids).gather(ids),
         value=values[tasks, ids],
     )
-    parts = []
+    # The columns that can vary within one round and target, whatever the others hold.
+    when = [HORIZON] if HORIZON in rules.columns else DATES
+    parts, free = [], {*forecasts.series, *when, ID} - set(question.keys)
     for (number,), part in rows.partition_by(TASK, as_dict=True, include_key=False).items():
         task = all_tasks(question)[number]
         part = part.with_columns(respell(part[name], known) for name, known in task.values.items())
-        derived = {*rules.derived, *(DATES if "horizon" in part else ()), *question.keys}
-        complete, lacking = _complete(part, task, [n for n in task.values if n not in derived])
+        complete, lacking = _complete(part, task, [name for name in task.values if name in free])
         if lacking and complete.is_empty():
             raise InputError(f"No valid submission can be made for {due.id}: {lacking}.")
         if lacking:
