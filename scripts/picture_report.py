@@ -11,10 +11,8 @@ import hedgerow as hr
 PICTURE = Path(__file__).parents[1] / "docs" / "images" / "report.png"
 # The verdict, and two of the charts.
 EXCERPT = """
-const titles = ["Forecast and outcome: the last 200 times", "Weights over time"];
-const figures = [...document.querySelectorAll("figure")];
-const kept = figures.filter((each) => titles.includes(each.querySelector("h3").textContent));
-document.querySelector("main").replaceChildren(document.querySelector("header"), ...kept);
+const kept = ["header", "#forecast", "#weights"].map((each) => document.querySelector(each));
+document.querySelector("main").replaceChildren(...kept);
 document.querySelector("main").style.paddingBottom = "1px";
 """
 
@@ -25,6 +23,6 @@ with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
     browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
     page = browser.new_page(viewport={"width": 1000, "height": 800}, offline=True)
     page.goto(report.as_uri())
-    page.wait_for_selector("body[aria-busy=false]")
+    page.wait_for_selector("body[data-drawn]")
     page.evaluate(EXCERPT)
     page.locator("main").screenshot(path=PICTURE)

@@ -65,17 +65,36 @@ class Result:
             view = self.view
         return like(self._table, view.scores(by, oracles))
 
-    def report(self, path: Destination, baseline: str | None = None, series: Any = None) -> Path:
+    def report(
+        self,
+        path: Destination,
+        baseline: str | None = None,
+        series: Any = None,
+        *,
+        reference: str | None = None,
+        actuals: Any = None,
+        title: str | None = None,
+    ) -> Path:
         """Write one HTML page, which works offline, on whether combining helped. Returns its path.
 
         Args:
             path: The file to write.
-            baseline: The model to beat, such as the one in use today.
+            baseline: A further model to beat, such as the one in use today.
             series: Series to include, where a panel has more than the page can hold.
+            reference: What the verdict and the ratios refer to: "mean", "median" or a model. By
+                default, the better of the first two.
+            actuals: A table of final outcomes, by series and time, to score against.
+            title: The page's name.
         """
+        from hedgerow.report.final import with_actuals
         from hedgerow.report.page import write_report
 
-        return write_report(self, path, baseline, series)
+        view, outcomes = self.view, ""
+        if actuals is not None:
+            rows = self._output.played[self._main].rows
+            view, outcomes = with_actuals(view, rows, self._output.layout, actuals)
+        options = {"reference": reference, "title": title, "outcomes": outcomes}
+        return write_report(view, path, baseline, series, **options)
 
     def __repr__(self) -> str:
         return repr(self.summary)

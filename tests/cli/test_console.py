@@ -37,7 +37,7 @@ def test_the_demo_and_a_clean_file_import_no_more_than_they_need(hedgerow):
     modules = imported_by([["demo"], ["backtest", "demo.csv", "-o", "out.csv"]])
     assert "polars" in modules
     assert not modules & {"chardet", "clevercsv", "fastexcel", "xlsxwriter", "xopen", "pandas"}
-    assert not modules & {"pyarrow", "altair", "scipy.optimize", "pmdarima"}
+    assert not modules & {"pyarrow", "altair", "vl_convert", "scipy.optimize", "pmdarima"}
 
 
 def test_the_demo_beats_the_mean(hedgerow):

@@ -26,12 +26,25 @@ def test_a_state_gives_the_report_of_its_backtest_and_is_untouched(hedgerow, bac
     assert files == {path: path.read_bytes() for path in Path("state").rglob("*") if path.is_file()}
 
 
+def test_the_reference_the_title_and_final_data_are_options(hedgerow, backtest):
+    options = ["--reference", "c", "--title", "Shop sales"]
+    assert backtest("--report", "a.html", *options, "--save", "state").status == 0
+    assert "than that of c." in verdict("a.html") and "Shop sales" in verdict("a.html")
+    assert hedgerow("report", "state", "-o", "b.html", *options).status == 0
+    assert verdict("a.html") == verdict("b.html")
+    panel().select("unique_id", "ds", y="c").write_csv("final.csv")
+    assert hedgerow("report", "state", *options, "--actuals", "final.csv").status == 0
+    assert "The rival made no error" in verdict("report.html")
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
         (["--report", "in.csv"], "ends in .html"),
         (["--report", "nowhere/page.html"], "no folder"),
         (["--baseline", "a"], "Add --report"),
+        (["--title", "Sales"], "Add --report"),
+        (["--report", "page.html", "--reference", "typo"], "no model 'typo'"),
         (["--report", "page.html", "--baseline", "typo"], "no model 'typo'"),
     ],
 )

@@ -40,3 +40,28 @@ def classes():
     low = high.with_columns(-pl.col("a", "b", "c") + 1)
     parts = {"high": high, "low": low}
     return pl.concat(part.with_columns(pl.lit(name).alias("class")) for name, part in parts.items())
+
+
+def chances(steps=600):
+    """Events that happen as often as "a" says. "b" is a little off."""
+    rng = np.random.default_rng(0)
+    chance, step = rng.uniform(0.1, 0.9, steps), np.arange(steps)
+    advice = {"a": chance, "b": chance + rng.uniform(-0.05, 0.05, steps)}
+    return pl.DataFrame({"ds": step, "cutoff": step - 1, "y": rng.binomial(1, chance)} | advice)
+
+
+def hourly(steps, names=("a", "b", "c")):
+    """One series from Monday 4 January 2016, with a spike that no model saw on 8 May at 14:00."""
+    table = panel(1, steps, np.linspace(1, 4, len(names)), names).drop("unique_id")
+    hours = np.datetime64("2016-01-04", "ms") + np.arange(steps) * np.timedelta64(1, "h")
+    table = table.with_columns(ds=hours, cutoff=hours - np.timedelta64(1, "h"))
+    table[125 * 24 + 14, "y"] = -130.09
+    return table
+
+
+def sleepers(models=30):
+    """Models with one long prefix. Each joins later than the last, and the latest is lucky."""
+    names = [f"forecasts/production/retail/daily/gradient_boosting_{k:02}" for k in range(models)]
+    table = panel(1, 3 * models, [*np.linspace(1, 3, models - 1), 0.01], names)
+    row = pl.int_range(pl.len())
+    return table.with_columns(pl.when(row >= 3 * k).then(name) for k, name in enumerate(names))

@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 
 import hedgerow as hr
-from tests.reference.pictures import classes, labels, panel, quantiles
+from tests.reference.pictures import chances, classes, labels, panel, quantiles
 
 
 def data(chart):
@@ -67,7 +67,7 @@ def test_regret_ends_at_the_difference_in_total_loss(result):
 def test_a_large_series_does_not_drown_the_others(result):
     grown = pl.col("y", "a", "b", "c") * pl.when(unique_id="s0").then(1e6).otherwise(1)
     other = hr.backtest(panel().with_columns(grown), rule="mlpoly")
-    ends = [data(hr.charts.regret(each))["plain"][-1] for each in (result, other)]
+    ends = [data(hr.charts.regret(each))["reference"][-1] for each in (result, other)]
     assert ends[0] == pytest.approx(ends[1])
 
 
@@ -88,7 +88,7 @@ def test_coverage_counts_the_outcomes_inside(result):
 def test_minor_experts_are_grouped_and_colours_agree():
     names = [f"m{k:02}" for k in range(30)]
     run = hr.backtest(panel(names=names, noise=np.linspace(1, 5, 30)), rule="mlpoly")
-    weights = data(hr.charts.weights(run)).drop("start", "end")
+    weights = data(hr.charts.weights(run)).drop("x", "end", "last")
     assert weights.columns[-1] == "others" and weights.width == 9
     np.testing.assert_allclose(weights.sum_horizontal(), 1, rtol=1e-5)
 
@@ -109,20 +109,34 @@ def test_absent_differs_from_weight_zero():
     )
     run = hr.backtest(table, rule="mlpoly", experts=[*"abc"])
     cells = data(hr.charts.contributions(run))
-    last = cells.filter(pl.col("start") == pl.col("start").max())
+    last = cells.filter(pl.col("x") == pl.col("x").max())
     assert sorted(last["value"]) == [0, 1]
     assert sorted(cells.group_by("row").len()["len"]) == [30, 80, 80]
 
 
 @pytest.mark.parametrize(("table", "loss"), [(labels, "zero_one"), (classes, "log")])
-def test_events_show_the_chance_given_to_what_happened(table, loss):
+def test_events_show_the_loss_in_use(table, loss):
     run = hr.backtest(table(), rule="mlpoly", loss=loss)
-    rows = run.forecasts
-    if loss == "log":
-        expected = rows.filter(pl.col("class") == pl.col("y"))["Combined"].mean()
-    else:
-        expected = (rows["Combined"] == rows["y"]).mean()
-    assert data(hr.charts.forecast(run))["combined"].mean() == pytest.approx(expected, abs=0.005)
+    own, plain = run.scores(oracles=False)["loss"][:2]
+    shown = data(hr.charts.forecast(run)).cast(pl.Float64)
+    assert shown["ahead"].sum() + shown["behind"].sum() == pytest.approx(80 * (own - plain))
+
+
+def test_calibration_tells_bold_forecasts_from_honest_ones():
+    honest = chances(20_000)
+    bold = honest.with_columns((pl.col("a", "b") * 2 - 0.5).clip(0, 1))
+    winners = honest.with_columns((pl.col("a", "b") + pl.col("y") - 1).abs(), y=1)
+    gaps = []
+    for table in (honest, bold, winners):
+        shown = data(hr.charts.calibration(hr.backtest(table, rule="mean", loss="brier")))
+        gaps.append((shown["combined"] - shown["x"]).abs().max())
+    assert gaps[0] < 0.05 and gaps[1] > 0.15 and gaps[2] < 0.05
+
+
+def test_a_group_of_minor_models_shows_its_whole_weight():
+    names = [f"m{k:02}" for k in range(60)]
+    run = hr.backtest(panel(1, names=names, noise=[1] * 60), rule="mean")
+    assert data(hr.charts.contributions(run)).filter(row=23)["value"][0] == pytest.approx(37 / 60)
 
 
 def test_an_array_run_is_drawn_with_its_arrays(arrays):
@@ -156,6 +170,16 @@ def test_charts_are_saved(result, tmp_path, kind, start):
     assert (tmp_path / f"weights.{kind}").read_bytes().startswith(start)
 
 
+@pytest.mark.parametrize(
+    "name",
+    ["forecast", "contributions", "regret", "losses", "horizons", "coverage", "gain_by_series"],
+)
+def test_each_chart_is_drawn_with_its_title(result, tmp_path, name):
+    chart = getattr(hr.charts, name)(result)
+    chart.save(tmp_path / "chart.svg")
+    assert chart.to_dict()["title"]["text"] in (tmp_path / "chart.svg").read_text("utf-8")
+
+
 def test_mistakes_are_explained(result, arrays):
     run = hr.combine(**arrays)
     mistakes = {
@@ -167,6 +191,7 @@ def test_mistakes_are_explained(result, arrays):
         "keep_weights": lambda: hr.charts.weights(
             hr.combine(**arrays, keep_weights=False), **arrays
         ),
+        "is for probabilities": lambda: hr.charts.calibration(result),
         "no single learning rate": lambda: hr.charts.played_rate(run),
         "DataFrame cannot be drawn": lambda: hr.charts.weights(result.forecasts),
     }

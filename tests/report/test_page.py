@@ -1,50 +1,136 @@
+import json
 import re
+from html import unescape
 
 import numpy as np
 import polars as pl
 import pytest
 
 import hedgerow as hr
+from hedgerow.evaluation.significance import Comparison
 from hedgerow.report import page, wording
-from tests.reference.pictures import panel, quantiles
+from hedgerow.report.page.verdict import evidence
+from hedgerow.report.plots import LONGEST_LABEL, short_names
+from tests.reference.pictures import chances, classes, labels, panel, quantiles
 
 
-def text_of(table, baseline=None, series=None, **options):
-    html = page.render(hr.backtest(table, **{"rule": "mlpoly"} | options), baseline, series)
-    main = re.search("<main>(.*)</main>", html.decode(), re.DOTALL)[1]
-    return re.sub('data-figure=".*?"', "", main)
+def backtest(table, **options):
+    return hr.backtest(table, **{"rule": "mlpoly"} | options)
+
+
+def prose(html):
+    main = re.search("<main>(.*)</main>", html, re.DOTALL)[1]
+    return unescape(re.sub("<script.*?</script>", "", main))
+
+
+def text_of(table, baseline=None, reference=None, **options):
+    return prose(page.render(backtest(table, **options), baseline, reference=reference).decode())
 
 
 def headline(*arguments, **options):
     return re.search("<h1.*?>(.*?)</h1>", text_of(*arguments, **options))[1]
 
 
+def mean_square(rows, forecast):
+    return rows.select(((forecast - pl.col("y")) ** 2).mean()).item()
+
+
 def test_the_verdict_claims_no_more_than_the_data_show():
-    uneven = panel(steps=300, noise=(1, 2, 10))
-    assert headline(uneven) == "Combining helped"
-    assert headline(panel(noise=(1, 1, 1))) == "Combining did not help"
-    assert headline(panel(steps=6, noise=(1, 2, 30))).startswith("Too early")
+    uneven = panel(steps=300, noise=(1, 1, 10))
+    assert headline(uneven).startswith("Combining helped a lot: loss ")
+    assert headline(panel(noise=(1, 1, 1))).startswith("Combining did not help: loss ")
     assert headline(uneven.with_columns(a="y"), "a", experts=[*"abc"]) == "Combining did not beat a"
     assert headline(uneven.with_columns(y=pl.lit(None, pl.Float64))) == "No outcomes yet"
 
 
+@pytest.mark.parametrize("noise", [(1, 2, 30), (1, 1, 1)])
+def test_a_short_run_is_neither_praised_nor_blamed(noise):
+    text = text_of(panel(steps=6, noise=noise))
+    assert '<h1 class="unsure">Too early' in text and 'class="bad">' not in text
+
+
+def test_the_headline_has_the_size_of_the_gain():
+    table = panel(1, 2000, (1, 1), "ab").with_columns(both=(pl.col("a") + pl.col("b")) / 2)
+    sizes = {
+        1.002: "made little difference: loss 0.4%",
+        1.05: "helped: loss 9.3%",
+        3: "a lot: loss 88.9%",
+    }
+    for factor, expected in sizes.items():
+        worse = table.with_columns(old=pl.col("y") + factor * (pl.col("both") - pl.col("y")))
+        view = backtest(worse, rule="mean", experts=["a", "b"]).view
+        study = page.Study(view, reference="old")
+        found = page.verdict.matches(study, None)
+        del found["average"]  # which this rule only ties
+        assert expected in page.verdict.headline(study, found)[0]
+
+
+def test_helped_never_stands_beside_a_far_better_model():
+    table = panel(steps=300, noise=(0.01, 5, 5))
+    assert re.fullmatch("Combining beat the .*, but a alone did far better", headline(table))
+
+
 def test_a_gain_that_rests_on_one_day_could_be_chance():
-    table = panel(series=1, noise=(1, 1, 4))
-    table[70, "c"] = 1000.0
-    assert "could be chance" in headline(table)
+    table = panel(series=1, noise=(1, 1), names="ab")
+    table[70, "b"] = 1000.0
+    assert re.match("Combining may have", headline(table))
+    assert "Could be chance (p = " in text_of(table)
 
 
 def test_a_gain_in_one_large_series_is_called_so():
-    spoilt = pl.col("c") + pl.when(unique_id="s2").then(1000).otherwise(0)
-    text = text_of(panel(steps=300, noise=(1, 1, 1)).with_columns(spoilt))
+    equal, uneven = (panel(3, 300, noise, "abcde") for noise in ([1] * 5, (1, 1, 6, 6, 6)))
+    text = text_of(pl.concat([equal[:600], uneven[600:]]))
     assert "Combining helped in total, but not in most series" in text
-    assert "One series, s2, makes up 100%" in text
+    assert "One series, s2, makes up" in text
 
 
-def test_intervals_read_from_the_smaller_change():
+def test_one_wild_model_makes_the_median_the_reference():
+    table = panel(series=1, steps=300, noise=(1, 1, 1, 1), names="abcd")
+    table[100, "d"] = 1e9
+    rows = backtest(table).forecasts
+    median = pl.concat_list(*"abcd").list.median()
+    ratio = mean_square(rows, pl.col("Combined")) / mean_square(rows, median)
+    assert f"was {wording.change_from(ratio, 'that of the median')}" in text_of(table)
+    assert headline(table, reference="mean") == "Combining did not beat the median"
+    assert "Against the plain mean" in text_of(table.drop("d"))
+
+
+def test_ratios_can_refer_to_a_model_that_sleeps():
+    table = panel(series=1).with_columns(c=pl.when(pl.int_range(80) >= 30).then("c"))
+    text, rows = text_of(table, reference="c"), backtest(table).forecasts[30:]
+    ratios = {
+        n: mean_square(rows, pl.col(n)) / mean_square(rows, pl.col("c")) for n in ("Combined", "b")
+    }
+    assert f"{1 - ratios['Combined']:.1%} lower than that of c, on the 50 rows" in text
+    assert "vs c" in text and f">{ratios['b']:.3f}</td>" in text
+    with pytest.raises(hr.InputError, match="Choose from 'mean', 'median', 'a'"):
+        text_of(table, reference="typo")
+    with pytest.raises(hr.InputError, match="no forecast with an outcome"):
+        text_of(table.with_columns(y=pl.when(pl.col("c").is_null()).then("y")), reference="c")
+
+
+@pytest.mark.parametrize("table", [panel(), quantiles()])
+def test_the_miss_is_in_the_units_of_the_data(table):
+    rows = backtest(table).forecasts
+    rows = rows.filter(quantile=0.5) if "quantile" in rows else rows
+    assert f"missed by {(rows['Combined'] - rows['y']).abs().mean():.1f} in" in text_of(table)
+
+
+def test_intervals_are_intervals():
     assert wording.between(0.5, 0.9) == "10.0% to 50.0% lower"
-    assert wording.between(0.9, 1.2) == "10.0% lower to 20.0% higher"
+    assert wording.between(0.9, 1.2) == "from 10.0% lower to 20.0% higher"
     assert wording.between(1.1, 1.2) == "10.0% to 20.0% higher"
+    assert wording.change(1e-7) == "over 99.9% lower"
+    assert evidence(Comparison(99, 0.4, 0.0, 1.131, 0.1))[0].startswith("No interval")
+    assert evidence(Comparison(99, 0.1, 0.0, 0.3, 0.01))[0].endswith("70.0% lower, or more")
+
+
+def test_long_names_stay_distinct():
+    stem = "x" * 60
+    names = [f"{stem}{a}{stem}{b}{stem}" for a in "12" for b in "12"] + [stem, "short"]
+    labels = short_names(names)
+    assert len(set(labels.values())) == len(names) and labels["short"] == "short"
+    assert max(map(len, labels.values())) <= LONGEST_LABEL + 3
 
 
 def test_a_baseline_need_not_be_an_expert():
@@ -52,6 +138,39 @@ def test_a_baseline_need_not_be_an_expert():
     for name in ("typo", "y", "unique_id"):
         with pytest.raises(hr.InputError, match="Choose from 'a', 'b', 'c'"):
             text_of(panel(), name)
+
+
+@pytest.mark.parametrize(
+    ("table", "loss"), [(quantiles(), "square"), (labels(), "zero_one"), (classes(), "log")]
+)
+def test_final_data_replace_the_outcomes(tmp_path, table, loss):
+    # The rule learns nothing, so its forecasts do not depend on the outcomes that it was told.
+    rule = hr.rules.Hedge(eta=1e-300) if loss == "zero_one" else "mean"
+    first = table.with_columns(pl.col("y").first().over("unique_id"))
+    options = {"rule": rule, "loss": loss, "experts": ["a"]}
+    final = table.select("unique_id", "ds", "y").unique().to_pandas()
+    path = backtest(first, **options).report(tmp_path / "a.html", actuals=final)
+    text = re.sub('<p class="note" id="outcomes">.*?</p>', "", prose(path.read_text("utf-8")))
+    assert text == text_of(table, **options) != text_of(first, **options)
+
+
+def test_final_data_may_be_partial_but_not_wrong(tmp_path):
+    table, path = panel(), tmp_path / "a.html"
+    result, final = backtest(table), table.select("unique_id", "ds", "y")
+    assert "outcome of 10 of 240 rows" in result.report(path, actuals=final[:10]).read_text("utf-8")
+    path.unlink()
+    mistakes = {
+        "No outcome in the actuals": final.with_columns(unique_id=pl.lit("other")),
+        "two different values": pl.concat([final, final[:1].with_columns(y=0.0)]),
+        "'y'": final.drop("y"),
+        "infinit": final.with_columns(y=np.inf),
+    }
+    for message, actuals in mistakes.items():
+        with pytest.raises(hr.InputError, match=message):
+            result.report(path, actuals=actuals)
+    with pytest.raises(hr.InputError, match=r"row 0 of the actuals.*0 or 1"):
+        backtest(chances(), loss="log").report(path, actuals=pl.DataFrame({"ds": [5], "y": [2]}))
+    assert not path.exists()
 
 
 def test_gaps_are_listed():
@@ -62,28 +181,24 @@ def test_gaps_are_listed():
     text = text_of(table.filter(~row.is_between(40, 49)))
     assert "4 of 70 rows (6%) have no outcome" in text
     assert "between 2024-02-09 and 2024-02-20" in text
-    assert "<td>b</td><td>29%</td><td>2024-01-21</td><td>2024-03-20</td>" in text
+    assert ">29%</td><td><small>present from 2024-01-21 to 2024-03-20" in text
 
 
-@pytest.mark.parametrize("shape", [(30_000, 5), (700, 500), (1, 200_000)])
-def test_large_runs_give_small_pages(shape):
-    table = panel(*shape, names=list("abcdefghij"), noise=np.linspace(1, 3, 10))
-    result = hr.backtest(table, rule="mlpoly", level=80)
-    html = page.render(result, series=f"s{shape[0] // 3}")
-    assert len(html) < 5_000_000
-    assert shape[0] == 1 or f">s{shape[0] // 3} (loss".encode() in html
+@pytest.mark.parametrize(
+    ("series", "steps", "models", "shift"),
+    [(30_000, 5, 10, 0), (700, 500, 10, 0), (1, 200_000, 10, 1e9), (2, 300, 2500, 0)],
+)
+def test_large_runs_give_small_pages(series, steps, models, shift):
+    names = [f"m{k}" for k in range(models)]
+    table = panel(series, steps, np.linspace(1, 3, models), names)
+    result = backtest(table.with_columns(pl.col("y", *names) + shift), level=80)
+    html = page.render(result, series=f"s{series // 3}")
+    assert len(html) <= 5_000_000
+    held = json.loads(re.search(b'id="series">(.*?)</script>', html)[1])["series"]
+    linked = re.findall(r'href="#series=(\w+)"', html.decode())
+    assert {each["name"] for each in held} >= {f"s{series // 3}", *linked}
 
 
 def test_the_order_of_rows_does_not_matter():
     table = quantiles()
     assert text_of(table) == text_of(table.sample(fraction=1, shuffle=True, seed=0))
-
-
-def test_the_libraries_are_cached_where_that_is_possible(tmp_path, monkeypatch):
-    bundles = iter(["first", "second"])
-    monkeypatch.setattr("vl_convert.javascript_bundle", lambda vl_version: next(bundles))
-    monkeypatch.setattr("platformdirs.user_cache_path", lambda name: tmp_path / "cache")
-    assert [page._libraries(), page._libraries()] == [b"first", b"first"]
-    (tmp_path / "file").touch()
-    monkeypatch.setattr("platformdirs.user_cache_path", lambda name: tmp_path / "file")
-    assert page._libraries() == b"second"

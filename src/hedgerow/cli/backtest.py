@@ -20,7 +20,7 @@ from hedgerow.cli.options import (
     option,
     with_option_groups,
 )
-from hedgerow.cli.report import Baseline, check_page
+from hedgerow.cli.report import Baseline, Reference, Title, check_page
 from hedgerow.cli.scores import score_table
 from hedgerow.cli.stored import publish
 from hedgerow.errors import InputError
@@ -43,6 +43,8 @@ def command(
         str | None, option("PAGE", "Write an HTML page on whether it helped.")
     ] = None,
     baseline: Baseline = None,
+    reference: Reference = None,
+    title: Title = None,
     actuals: Annotated[str | None, option("FILE", "Outcomes, if FILE lacks them.")] = None,
     cutoff: Annotated[str | None, option("TIME", "One cutoff for all rows.")] = None,
     save: Annotated[str | None, option("STATE", "Keep what was learned, for daily runs.")] = None,
@@ -67,8 +69,9 @@ def command(
     moment, kinds = files.read_cutoff(cutoff), as_alerts(items(fail_on))
     if report is not None:
         check_page(report)
-    elif baseline is not None:
-        raise InputError("--baseline is for the report. Add --report PAGE.")
+    for flag, value in {"--baseline": baseline, "--reference": reference, "--title": title}.items():
+        if report is None and value is not None:
+            raise InputError(f"{flag} is for the report. Add --report PAGE.")
     if memory is not None or Path(file).expanduser().is_dir():
         from hedgerow.cli.large import backtest_large
 
@@ -91,7 +94,8 @@ def command(
     tables |= {weights: result.weights} if weights else {}
     with working("Scoring and writing"), ExitStack() as pending:
         if report is not None:
-            result.report(pending.enter_context(staged(report)), baseline)
+            page = pending.enter_context(staged(report))
+            result.report(page, baseline, reference=reference, title=title)
         # Writing waits on the disk, so scoring goes on beside it.
         scores = pending.enter_context(ThreadPoolExecutor(1)).submit(score_table, result)
 

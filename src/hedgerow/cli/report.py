@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from hedgerow.cli.console import say, working
-from hedgerow.cli.options import option
+from hedgerow.cli.options import FileOptions, option, with_option_groups
 from hedgerow.cli.stored import StateFolder
 from hedgerow.errors import InputError
 from hedgerow.staging import local_path
@@ -13,10 +13,17 @@ from hedgerow.staging import local_path
 Baseline = Annotated[
     str | None, option("MODEL", "The model in use today, for the report to compare with.")
 ]
+Reference = Annotated[
+    str | None,
+    option("NAME", "What the report's ratios refer to: mean, median or a model."),
+]
+Title = Annotated[str | None, option("TEXT", "The report's name.")]
 
 
+@with_option_groups
 def command(
     state: StateFolder,
+    *,
     output: Annotated[
         str, typer.Option("--output", "-o", metavar="PAGE", help="The HTML file to write.")
     ] = "report.html",
@@ -24,6 +31,10 @@ def command(
     series: Annotated[
         list[str] | None, option("NAME", "A series that the page must hold. May be repeated.")
     ] = None,
+    reference: Reference = None,
+    actuals: Annotated[str | None, option("FILE", "Final outcomes, to score against.")] = None,
+    title: Title = None,
+    files: FileOptions,
 ) -> None:
     """Write a page that shows whether combining has helped.
 
@@ -32,8 +43,11 @@ def command(
     from hedgerow.combiner import Combiner
 
     check_page(output)
+    combiner = Combiner.load(state)
+    final = None if actuals is None else files.read_actuals(actuals, combiner.settings)
     with working("Making the report"):
-        Combiner.load(state).history().report(output, baseline, series)
+        result = combiner.history()
+        result.report(output, baseline, series, reference=reference, actuals=final, title=title)
     say(f"Wrote {output}")
 
 

@@ -9,14 +9,13 @@ import dataclasses
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Unpack
 
-import numpy as np
-
 from hedgerow.arrays.inputs import whole_number
 from hedgerow.arrays.replay import Run
-from hedgerow.report import accuracy, forecasts
+from hedgerow.report import accuracy, forecasts, promises, vega
 from hedgerow.report import weights as weighing
 from hedgerow.report.drawing import Figure
 from hedgerow.report.experiments import played_rate, regret_by_rate, regret_by_rule, regret_of_run
+from hedgerow.report.plots import Bars, Plot
 from hedgerow.report.sources import Arrays, as_view
 from hedgerow.report.study import Study
 
@@ -24,6 +23,7 @@ if TYPE_CHECKING:
     from altair import LayerChart
 
 __all__ = [
+    "calibration",
     "contributions",
     "coverage",
     "forecast",
@@ -49,14 +49,14 @@ def forecast(
     """The combined forecast and its intervals against the outcome, by default of the first series.
 
     A time that was forecast more than once shows its latest forecast, or the one at `horizon`.
-    `last` keeps only so many times. For labels and probabilities, the chart shows how much chance
-    was given to what happened.
+    `last` keeps only so many times. For labels and probabilities, the chart shows the loss by
+    period, beside the plain mean's.
     """
     study = Study(as_view(source, **arrays))
-    place = 0 if series is None else study.place_of(series)
+    name = study.series.names[0 if series is None else study.place_of(series)]
     last = None if last is None else whole_number(last, "last")
-    figure = forecasts.forecast(study, np.array([place]), horizon=horizon, last=last)
-    return _titled(figure, study.series.names[place] or None)
+    one = study.only(name) if study.is_panel else study
+    return _titled(forecasts.forecast(one, horizon, last), name or None)
 
 
 def weights(source: Any, series: Any = None, **arrays: Unpack[Arrays]) -> "LayerChart":
@@ -66,7 +66,7 @@ def weights(source: Any, series: Any = None, **arrays: Unpack[Arrays]) -> "Layer
 
 def contributions(source: Any, series: Any = None, **arrays: Unpack[Arrays]) -> "LayerChart":
     """Each expert's weight by period, where being absent looks different from having no weight."""
-    return _draw(weighing.contributions, as_view(source, **arrays), series)
+    return _draw(vega.contributions, as_view(source, **arrays), series)
 
 
 def regret(source: Any, series: Any = None, **arrays: Unpack[Arrays]) -> "LayerChart":
@@ -93,7 +93,12 @@ def horizons(source: Any, series: Any = None, **arrays: Unpack[Arrays]) -> "Laye
 
 def coverage(source: Any, series: Any = None) -> "LayerChart":
     """How often outcomes fell inside each interval or below each quantile, beside its level."""
-    return _draw(accuracy.coverage, as_view(source), series)
+    return _draw(promises.coverage, as_view(source), series)
+
+
+def calibration(source: Any, series: Any = None, **arrays: Unpack[Arrays]) -> "LayerChart":
+    """For probabilities: how often the event happened, against the probability that was given."""
+    return _draw(promises.calibration, as_view(source, **arrays), series)
 
 
 def gain_by_series(source: Any) -> "LayerChart":
@@ -102,13 +107,14 @@ def gain_by_series(source: Any) -> "LayerChart":
 
 
 def _draw(
-    draw: Callable[[Study], Figure], view: Any, series: Any, oracles: bool = False
+    draw: Callable[[Study], Plot | Bars | Figure], view: Any, series: Any, oracles: bool = False
 ) -> "LayerChart":
     study = Study(view, oracles) if series is None else Study(view).only(series, oracles)
     return _titled(draw(study), series)
 
 
-def _titled(figure: Figure, series: Any) -> "LayerChart":
+def _titled(shown: Plot | Bars | Figure, series: Any) -> "LayerChart":
+    figure = vega.figure_of(shown)
     if series is not None:
         figure = dataclasses.replace(figure, title=f"{figure.title} ({series})")
     return figure.chart()

@@ -1,4 +1,4 @@
-"""What all charts share. A chart is a Vega-Lite specification beside its data.
+"""The parts of a chart for Altair, which is a Vega-Lite specification beside its data.
 
 Names from a user's table never become field names: lines have keys of ours, and labels are looked
 up from those.
@@ -8,19 +8,15 @@ import json
 import textwrap
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import polars as pl
 
+from hedgerow.report.plots import GREY, PALE, Pen
+
 Spec = dict[str, Any]
 
-VEGA_LITE = "6.4"
-# Paul Tol's muted scheme, which stays distinct under the common kinds of colour blindness.
-COLOURS = ("#332288", "#44AA99", "#CC6677", "#DDCC77", "#88CCEE", "#882255", "#117733", "#AA4499")
-INK, GREY, PALE, ORANGE = "#16181D", "#6B7280", "#C9CDD4", "#E8710A"
-SOLID, DASHED = (1, 0), (5, 3)
 NUMBER = ",.6~r"
-_LONGEST_NAME = 80
 
 _CONFIG = {
     "font": "Helvetica, Arial, sans-serif",
@@ -34,14 +30,14 @@ _CONFIG = {
         "gridColor": "#ECEEF1",
         "domainColor": PALE,
         "tickColor": PALE,
-        "labelLimit": 240,
+        "labelLimit": 420,
     },
     "legend": {
         "orient": "bottom",
         "direction": "horizontal",
         "columns": 3,
         "labelFontSize": 12,
-        "labelLimit": 220,
+        "labelLimit": 360,
         "columnPadding": 16,
         "offset": 10,
         "symbolOpacity": 1,
@@ -50,21 +46,9 @@ _CONFIG = {
 }
 
 
-class Pen(NamedTuple):
-    """How one column of a chart's data is drawn and named."""
-
-    label: str
-    colour: str
-    dash: tuple[int, int] = SOLID
-    width: float = 1.6
-
-
-COMBINED_PEN = Pen("Combined", INK, width=2)
-
-
 @dataclass(frozen=True, eq=False)
 class Figure:
-    """A chart, ready for a page or for Altair."""
+    """A chart, ready for Altair."""
 
     title: str
     note: str
@@ -72,31 +56,16 @@ class Figure:
     layers: list[Spec]
     height: int = 260
 
-    def spec(self) -> Spec:
-        """All but the data, the width and the title."""
-        return {"height": self.height, "layer": self.layers, "config": _CONFIG}
-
     def chart(self) -> Any:
         import altair
 
         title = {"text": self.title, "subtitle": textwrap.wrap(self.note, 115)}
-        spec = self.spec() | {"title": title, "width": 640, "data": {"name": "rows"}}
+        spec = {"title": title, "width": 640, "height": self.height, "config": _CONFIG}
+        spec |= {"layer": self.layers, "data": {"name": "rows"}}
         chart = altair.LayerChart.from_json(json.dumps(spec), validate=False)
         # Set apart, as Altair would otherwise wrap each row in a class of its schema.
         chart.datasets = {"rows": self.data.fill_nan(None).to_dicts()}
         return chart
-
-
-def short(name: str) -> str:
-    return name if len(name) <= _LONGEST_NAME else f"{name[: _LONGEST_NAME - 1]}…"
-
-
-def expert_pen(name: str, majors: Sequence[str]) -> Pen:
-    return Pen(short(name), COLOURS[majors.index(name)] if name in majors else PALE)
-
-
-def plain_pen(name: str) -> Pen:
-    return Pen(name, GREY, DASHED, 2)
 
 
 def look_up(labels: Mapping[str, str] | Sequence[str], key: str) -> str:

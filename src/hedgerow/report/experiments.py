@@ -11,7 +11,8 @@ from hedgerow.errors import InputError
 from hedgerow.lab import rates as lab_rates
 from hedgerow.lab.trials import labelled, tuned
 from hedgerow.report import drawing
-from hedgerow.report.drawing import COLOURS, DASHED, GREY, INK, ORANGE, Figure, Pen
+from hedgerow.report.drawing import Figure
+from hedgerow.report.plots import COLOURS, DASHED, GREY, INK, ORANGE, SOLID, Pen
 from hedgerow.report.study import frame
 from hedgerow.report.timeline import thin
 
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
     from altair import LayerChart
 
 _POINTS_PER_CURVE = 1000
-_DASHES = (drawing.SOLID, DASHED, (2, 3), (10, 4))
+_DASHES = (SOLID, DASHED, (2, 3), (10, 4))
 
 
 def regret_of_run(run: Run) -> "LayerChart":
@@ -39,7 +40,7 @@ def regret_by_rule(
         # Dashes differ too, as rules often agree and would hide each other.
         lap, place = divmod(k, len(COLOURS))
         dash = _DASHES[(lap + place) % len(_DASHES)]
-        pens[f"r{k}"] = Pen(drawing.short(str(name)), COLOURS[place], dash, 2)
+        pens[f"r{k}"] = Pen(str(name), COLOURS[place], dash, 2)
     return _over_rounds("Regret by rule", curves, pens)
 
 

@@ -1,108 +1,113 @@
-"""Forecast against outcome, for one series or for all those that a page can switch between."""
+"""Forecast against outcome: one row for each series and time, and the intervals around it."""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from hedgerow.errors import InputError
-from hedgerow.losses import ClassBrier, ClassLog, Linear
+from hedgerow.losses import Linear
 from hedgerow.panel.ordering import Order
-from hedgerow.report import drawing
-from hedgerow.report.drawing import COMBINED_PEN, INK, ORANGE, Figure, Pen, Spec
-from hedgerow.report.study import Study, frame, totals
+from hedgerow.report import accuracy
+from hedgerow.report.plots import INK, OUTCOME_PEN, Axis, Pen, Plot
+from hedgerow.report.promises import held
+from hedgerow.report.study import Study, frame
 from hedgerow.report.timeline import thin
 
 MOST_POINTS = 3200
 MOST_BANDS = 2
-_DOTTED_POINTS, _THICK_POINTS = 120, 400
-_PERIODS_OF_CHANCES = 40
-_ROWS_PER_CHANCE = 20
-
-Band = tuple[np.ndarray, np.ndarray]
+_THICK_POINTS = 400
 
 
-def forecast(
-    study: Study,
-    chosen: np.ndarray,
-    points: int = MOST_POINTS,
-    horizon: int | None = None,
-    last: int | None = None,
-) -> Figure:
-    """The series numbered in `chosen`, which rises. The column "series" counts through them."""
+class Band(NamedTuple):
+    level: float  # in percent
+    low: np.ndarray
+    high: np.ndarray
+
+
+class Line(NamedTuple):
+    """The rows that are drawn, by series and time."""
+
+    rows: np.ndarray
+    keys: np.ndarray  # the series times the number of times, plus the time's rank
+    bands: list[Band]  # from the widest
+    label: str = "Combined"
+
+    def shading(self, outcomes: np.ndarray, whose: str, part: slice = slice(None)) -> str:
+        """What the bands promise, and what they held of `outcomes`, which are those of `part`."""
+        said = []
+        for level, low, high in reversed(self.bands):
+            share = held(outcomes, low[part], high[part])
+            kept = "" if share is None else f", which held {share:.1%} of {whose} outcomes"
+            said.append(f"the {level:g}% interval{kept}")
+        return f"Shaded: {', and '.join(said)}." if said else ""
+
+
+def forecast(study: Study, horizon: int | None = None, last: int | None = None) -> Plot:
+    """Of a study of one series."""
     if isinstance(study.view.loss, Linear):
         raise InputError("A run of play has losses only, and no forecasts to draw.")
-    places = places_among(study, chosen)
-    if has_events(study):
-        return _chances(study, places, len(chosen))
-    wanted, horizons = places >= 0, study.view.keys["horizon"].to_numpy()
-    if horizon is not None:
-        wanted &= horizons == horizon
-        if not wanted.any():
-            raise InputError(f"No forecast has horizon {horizon}; the longest is {horizons.max()}.")
+    if study.has_labels or hasattr(study.view.loss, "accept_advice"):
+        return accuracy.periods(study)
+    horizons = study.view.keys["horizon"].to_numpy()
+    wanted = np.ones(len(horizons), bool) if horizon is None else horizons == horizon
+    if not wanted.any():
+        raise InputError(f"No forecast has horizon {horizon}; the longest is {horizons.max()}.")
     if last is not None:
-        is_used = np.zeros(len(study.timeline), bool)
-        is_used[study.timeline.ranks[wanted]] = True
-        wanted &= study.timeline.ranks >= np.flatnonzero(is_used)[-last:][0]
-    rows, bands, centre = _line_and_bands(study, places, wanted)
-    starts = np.flatnonzero(np.diff(places[rows], prepend=-1))
-    outcomes, combined = study.outcomes[rows], study.view.combined.to_numpy()[rows]
-    widest = bands[0][1] if bands else ()
-    kept = thin([outcomes, combined, *widest], points, starts)
+        ranks = study.timeline.ranks
+        wanted &= ranks >= np.unique(ranks[wanted])[-last:][0]
+    line = line_of(study, wanted)
+    outcomes, combined = study.outcomes[line.rows], study.view.combined.to_numpy()[line.rows]
+    kept = thin([outcomes, combined, *(line.bands[0][1:] if line.bands else ())], MOST_POINTS)
 
-    columns = {"outcome": outcomes[kept], "combined": combined[kept]}
-    labels = {"outcome": "outcome", "combined": centre}
-    for number, (level, (low, high)) in enumerate(bands):
-        columns |= {f"low{number}": low[kept], f"high{number}": high[kept]}
-        labels |= {f"low{number}": f"{level:g}% from", f"high{number}": f"{level:g}% to"}
-    series, times = places[rows[kept]], study.timeline.positions[study.timeline.ranks[rows[kept]]]
-    pieces = _pieces(series, times)
-    data = frame({"series": series.astype(np.uint16), "time": times, "piece": pieces} | columns)
-
-    notes = []
-    if bands:
-        levels = " and ".join(f"{level:g}%" for level, _ in reversed(bands))
-        notes.append(f"Shaded: the {levels} interval{'s' * (len(bands) > 1)}.")
-    if horizon is None and np.count_nonzero(wanted) > len(rows) * _level_count(study):
+    columns = {"x": study.timeline.positions[line.keys], "outcome": outcomes, "combined": combined}
+    for number, (_, low, high) in enumerate(line.bands):
+        columns |= {f"low{number}": low, f"high{number}": high}
+    notes = [line.shading(outcomes, "these")]
+    if horizon is None and is_overlapping(study):
         notes.append("Each time shows its latest forecast.")
-    if len(kept) < len(rows):
+    if len(kept) < len(outcomes):
         notes.append("Thinned to fit, keeping the highs and lows of every stretch.")
-    title = "Forecast and outcome" + (f": the last {last:,} times" if last else "")
-    longest = int(np.bincount(series).max(initial=0))
-    return Figure(title, " ".join(notes), data, _layers(study, labels, len(bands), longest))
+    width = 1.7 if len(kept) <= _THICK_POINTS else 1
+    pens = {
+        "combined": Pen(line.label, INK, width=width),
+        "outcome": OUTCOME_PEN._replace(width=width),
+    }
+    return Plot(
+        "Forecast and outcome" + (f": the last {last:,} times" if last else ""),
+        " ".join(filter(None, notes)),
+        frame({name: column[kept] for name, column in columns.items()}),
+        study.time_axis,
+        Axis(has_zero=False),
+        pens,
+        bands=[f"{band.level:g}% interval" for band in line.bands],
+        height=260,
+    )
 
 
-def places_among(study: Study, chosen: np.ndarray) -> np.ndarray:
-    """For each row, its series' place in `chosen`, or -1."""
-    places = np.full(len(study.series.names), -1)
-    places[chosen] = np.arange(len(chosen))
-    return places[study.series.of_row]
+def is_overlapping(study: Study) -> bool:
+    """Whether a series' time is forecast from several cutoffs, judged by the first series."""
+    keys = study.view.keys.filter(study.series.of_row == 0) if study.is_panel else study.view.keys
+    return study.timeline.overlap > 1 and keys.n_unique(["ds", "cutoff"]) > keys["ds"].n_unique()
 
 
-def has_events(study: Study) -> bool:
-    """Whether outcomes are labels or events, which have no scale to be drawn on."""
-    return study.has_labels or hasattr(study.view.loss, "accept_advice")
-
-
-def _level_count(study: Study) -> int:
-    return 1 if study.levels is None else study.view.keys["quantile"].n_unique()
-
-
-def _line_and_bands(
-    study: Study, places: np.ndarray, wanted: np.ndarray
-) -> tuple[np.ndarray, list[tuple[float, Band]], str]:
-    """The rows of the line, the bands around it from the widest, and the line's name."""
+def line_of(study: Study, wanted: np.ndarray) -> Line:
+    """Of the `wanted` rows: the latest forecast of each time, and of its quantiles the middle."""
     if study.levels is None:
-        rows, _ = _latest(study, places, wanted)
+        rows, keys = _latest(study, wanted)
         intervals = study.view.intervals
-        bounds = {level: intervals[level] for level in _spread(sorted(intervals))}
-        around = [(n, (a.to_numpy()[rows], b.to_numpy()[rows])) for n, (a, b) in bounds.items()]
-        return rows, around, "Combined"
+        bands = [
+            Band(level, *(bound.to_numpy()[rows] for bound in intervals[level]))
+            for level in _spread(sorted(intervals))
+        ]
+        return Line(rows, keys, bands)
 
     levels = sorted(set(study.view.keys["quantile"].filter(wanted).unique()))
     centre = min(levels, key=lambda level: abs(level - 0.5))
-    rows, keys = _latest(study, places, wanted & (study.levels == centre))
+    rows, keys = _latest(study, wanted & (study.levels == centre))
     combined = study.view.combined.to_numpy()
 
     def at(level: float) -> np.ndarray:
-        others, other_keys = _latest(study, places, wanted & (study.levels == level))
+        others, other_keys = _latest(study, wanted & (study.levels == level))
         found = np.minimum(np.searchsorted(other_keys, keys), len(others) - 1)
         return np.where(other_keys[found] == keys, combined[others[found]], np.nan)
 
@@ -112,10 +117,14 @@ def _line_and_bands(
         for high in levels
         if low < high and abs(low + high - 1) < 1e-9
     }
-    bands = [
-        (width, (at(pairs[width][0]), at(pairs[width][1]))) for width in _spread(sorted(pairs))
-    ]
-    return rows, bands, "Combined median" if centre == 0.5 else f"Combined {centre:g} quantile"
+    bands = [Band(width, *map(at, pairs[width])) for width in _spread(sorted(pairs))]
+    label = "Combined median" if centre == 0.5 else f"Combined {centre:g} quantile"
+    return Line(rows, keys, bands, label)
+
+
+def keys_of(study: Study, rows: np.ndarray) -> np.ndarray:
+    of_row = study.series.of_row[rows].astype(np.int64, copy=False)
+    return of_row * len(study.timeline) + study.timeline.ranks[rows]
 
 
 def _spread(levels: list[float]) -> list[float]:
@@ -123,81 +132,13 @@ def _spread(levels: list[float]) -> list[float]:
     return levels[::-1] if len(levels) <= MOST_BANDS else [levels[-1], levels[len(levels) // 2 - 1]]
 
 
-def _latest(study: Study, places: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _latest(study: Study, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The wanted row with the latest cutoff for each series and time, and its rising key."""
     rows = np.flatnonzero(wanted)
-    keys = places[rows] * len(study.timeline) + study.timeline.ranks[rows]
+    keys = keys_of(study, rows)
     if (keys[1:] > keys[:-1]).all():
         return rows, keys
     cutoffs = study.view.keys["cutoff"][rows].to_physical().fill_null(0).to_numpy()
     order = Order(np.zeros(len(rows), np.int64), keys, -cutoffs)
     firsts = order.rows[~order.repeats(keys)]
     return rows[firsts], keys[firsts]
-
-
-def _pieces(series: np.ndarray, times: np.ndarray) -> np.ndarray:
-    """A number that changes at each long pause, so that no line is drawn across it."""
-    starts = np.flatnonzero(np.diff(series, prepend=-1))
-    lengths = np.diff(starts, append=len(series))
-    spans = times[starts + lengths - 1] - times[starts]
-    longest = np.maximum(spans / 25, 4 * spans / lengths)
-    return np.cumsum(np.diff(times, prepend=0) > np.repeat(longest, lengths), dtype=np.uint8)
-
-
-def _layers(study: Study, labels: dict[str, str], bands: int, points: int) -> list[Spec]:
-    x = drawing.time_axis(study.timeline.is_dated)
-    y = drawing.value_axis("value", None, zero=False, nice=False, padding=8)
-    piece = {"detail": {"field": "piece", "type": "nominal"}}
-    shades = [
-        {
-            "mark": {"type": "area", "color": INK, "opacity": 0.12},
-            "encoding": {"x": x, "y": y | {"field": f"low{n}"}, "y2": {"field": f"high{n}"}}
-            | piece,
-        }
-        for n in range(bands)
-    ]
-    width = 1.7 if points <= _THICK_POINTS else 1
-    pens = {
-        "combined": Pen(labels["combined"], INK, width=width),
-        "outcome": Pen("outcome", ORANGE, width=width),
-    }
-    curves = drawing.lines(pens, x, y)
-    curves["encoding"] |= piece
-    layers = [*shades, curves]
-    if points <= _DOTTED_POINTS:
-        layers.append(drawing.dots(pens, x, y))
-    return [*layers, drawing.readout(labels, x)]
-
-
-def _chances(study: Study, places: np.ndarray, count: int) -> Figure:
-    """How much chance the forecasts gave to what then happened, period by period."""
-    rows = np.flatnonzero(places >= 0)
-    periods = min(_PERIODS_OF_CHANCES, len(rows) // (count * _ROWS_PER_CHANCE) + 2)
-    # Periods hold equally many times, since a share among few rows would only show noise.
-    length = len(study.timeline)
-    size = min(periods, length)
-    period = study.timeline.ranks[rows] * size // length
-    outcomes = study.outcomes[rows]
-
-    def given(forecasts: np.ndarray) -> np.ndarray:
-        if study.has_labels:
-            return np.where(np.isnan(forecasts + outcomes), np.nan, forecasts == outcomes)
-        is_class = isinstance(study.view.loss, ClassLog | ClassBrier)
-        otherwise = np.nan if is_class else 1 - forecasts + outcomes
-        return np.where(outcomes == 1, forecasts, otherwise)
-
-    own, plain = given(study.view.combined.to_numpy()[rows]), given(study.plain[rows])
-    tally = totals(own, plain, places[rows] * size + period, count * size)
-    cells = np.flatnonzero(tally.rows)
-    data = {
-        "series": (cells // size).astype(np.uint16),
-        "time": study.timeline.positions[((cells % size + 1) * length - 1) // size],
-        "combined": tally.total[cells, 0] / tally.rows[cells, 0],
-        "plain": tally.baseline[cells, 0] / tally.rows[cells, 0],
-    }
-    pens = {"combined": COMBINED_PEN, "plain": drawing.plain_pen(study.plain_name)}
-    x = drawing.time_axis(study.timeline.is_dated)
-    y = drawing.value_axis("value", None, zero=False) | {"axis": {"format": "%", "tickCount": 5}}
-    title = "Share of labels right" if study.has_labels else "Probability given to what happened"
-    layers = [drawing.lines(pens, x, y), drawing.dots(pens, x, y)]
-    return Figure(title, "The mean of each period. Higher is better.", frame(data), layers)

@@ -8,8 +8,7 @@ import polars as pl
 from hedgerow.errors import InputError
 from hedgerow.evaluation.significance import diebold_mariano
 from hedgerow.panel.view import View
-from hedgerow.report.study import Study
-from hedgerow.report.verdict import improved
+from hedgerow.report.study import Study, improved
 
 
 class Ranking:
@@ -24,7 +23,7 @@ class Ranking:
         if not study.is_scored:
             raise InputError("No forecast has an outcome, so there is nothing to rank.")
         if not self._rows:
-            self.plain_name, self._timeline = study.plain_name, study.timeline
+            self.plain_name, self._timeline = study.plain.label, study.timeline
         score = study.scores.row(0, named=True)
         row = {"rule": rule} | {key: score[key] for key in ("rows", "loss", "ratio")}
         if study.is_panel:

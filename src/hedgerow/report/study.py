@@ -10,16 +10,19 @@ import polars as pl
 
 from hedgerow._engine.threads import in_threads
 from hedgerow.errors import InputError
-from hedgerow.evaluation.baselines import baseline_forecasts
+from hedgerow.evaluation.baselines import baseline_forecasts, baseline_names
 from hedgerow.evaluation.significance import Comparison, diebold_mariano
 from hedgerow.evaluation.tally import Tally, losses_of
-from hedgerow.losses import ZeroOne
+from hedgerow.losses import ClassBrier, ClassLog, ZeroOne
 from hedgerow.options import QUANTILE
 from hedgerow.panel.keys import encode
 from hedgerow.panel.view import View
-from hedgerow.report.timeline import Timeline
+from hedgerow.report.plots import COLOURS, DASHED, GREY, PALE, Axis, Pen, short_names
+from hedgerow.report.standings import Standing, standings
+from hedgerow.report.timeline import Timeline, totals
 
-MOST_MAJOR_EXPERTS = 8
+MOST_MAJOR_EXPERTS = len(COLOURS)
+_BLOCK_CELLS = 1 << 17
 
 
 class Series(NamedTuple):
@@ -27,24 +30,42 @@ class Series(NamedTuple):
     of_row: np.ndarray
 
 
+class Rival(NamedTuple):
+    """A forecast to compare the combination with."""
+
+    label: str
+    is_model: bool  # and no average of the models
+    forecasts: np.ndarray
+    losses: np.ndarray
+
+    def __str__(self) -> str:
+        return self.label if self.is_model else f"the {self.label}"
+
+    @property
+    def pen(self) -> Pen:
+        return Pen(self.label, GREY, DASHED, 2)
+
+
 class Study:
     """A run, and what is derived from it. In its arrays, whatever is empty is NaN.
 
     Args:
         view: The run.
-        oracles: Whether `scores` includes them.
+        oracles: Whether `standings` includes them.
+        reference: What ratios refer to: "mean", "median", a model, or None for the better average.
     """
 
-    def __init__(self, view: View, oracles: bool = False) -> None:
+    def __init__(self, view: View, oracles: bool = False, reference: str | None = "mean") -> None:
         if view.keys.is_empty():
             raise InputError("This run made no forecasts, so there is nothing to show.")
-        self.view, self.oracles = view, oracles
+        self.view, self.oracles, self._reference = view, oracles, reference
         self.experts = view.advice.columns
         self.outcomes = view.outcome.to_numpy()
         self.levels = view.keys[QUANTILE].to_numpy() if QUANTILE in view.keys else None
         self.has_labels = isinstance(view.loss, ZeroOne)
-        self.plain_name = "majority vote" if self.has_labels else "plain mean"
-        self.weight_sums: dict[tuple[str, int], np.ndarray] = {}  # by expert and number of bins
+        self.has_classes = isinstance(view.loss, ClassLog | ClassBrier)
+        self.labels = short_names(self.experts)
+        self._averages = baseline_names(view.loss)
 
     def only(self, series: Any, oracles: bool = False) -> "Study":
         """The study of one series, in which the experts keep their colours."""
@@ -53,7 +74,7 @@ class Study:
         columns = {name: getattr(view, name)[rows] for name in parts}
         bounds = {level: (low[rows], high[rows]) for level, (low, high) in view.intervals.items()}
         view = dataclasses.replace(view, intervals=bounds, labels=pl.DataFrame(), **columns)
-        study = Study(view, oracles)
+        study = Study(view, oracles, self._reference)
         study.majors = self.majors
         return study
 
@@ -82,9 +103,39 @@ class Study:
     def timeline(self) -> Timeline:
         return Timeline(self.view.keys)
 
+    @property
+    def time_axis(self) -> Axis:
+        return Axis("dates" if self.timeline.is_dated else "whole", is_time=True)
+
+    @cached_property
+    def has_chances(self) -> bool:
+        """Whether the forecasts are probabilities, by the loss or by the look of the data."""
+        if hasattr(self.view.loss, "accept_advice"):
+            return True
+        if self.has_labels or self.levels is not None or not self.is_scored:
+            return False
+        outcome = self.view.outcome
+        is_binary = (outcome.min(), outcome.max()) == (0, 1) and outcome.is_in([0.0, 1.0]).all()
+        return is_binary and all(each.is_between(0, 1).all() for each in self.view.advice)
+
+    @property
+    def has_events(self) -> bool:
+        """Whether outcomes are labels or events, which have no unit."""
+        return self.has_labels or self.has_chances
+
+    @cached_property
+    def has_offset(self) -> bool:
+        """Whether the offsets are more than rounding."""
+        offsets, forecasts = self.view.offset.abs().sum(), self.view.combined.abs().sum()
+        return not self.has_labels and float(offsets) > 1e-9 * float(forecasts)
+
     @cached_property
     def scores(self) -> pl.DataFrame:
         return self.view.scores(oracles=self.oracles and self.is_scored)
+
+    @cached_property
+    def standings(self) -> list[Standing]:
+        return standings(self)
 
     @cached_property
     def is_scored(self) -> bool:
@@ -93,9 +144,7 @@ class Study:
     @cached_property
     def best(self) -> str | None:
         """The best expert in hindsight."""
-        if not self.is_scored:
-            return None
-        return self.scores["name"][self.scores["best"].index_of(True) or 0]
+        return next((each.name for each in self.standings if each.is_best), None)
 
     @cached_property
     def by_weight(self) -> list[str]:
@@ -111,28 +160,81 @@ class Study:
             return heaviest
         return [*heaviest[:-1], str(self.best)]
 
+    def pen(self, expert: str) -> Pen:
+        colour = COLOURS[self.majors.index(expert)] if expert in self.majors else PALE
+        return Pen(self.labels[expert], colour)
+
     @cached_property
-    def plain(self) -> np.ndarray:
-        """The plain mean of the experts awake in each row; for labels, their vote."""
-        if self.has_labels:
-            return baseline_forecasts(self.view.loss, self.view.advice.to_numpy(order="c"))[:, 0]
-        # Clipping makes it exact where the experts agree, as it is in the scores.
-        ends = pl.min_horizontal(pl.all()), pl.max_horizontal(pl.all())
-        return (
-            self.view.advice.select(pl.mean_horizontal(pl.all()).clip(*ends)).to_series().to_numpy()
-        )
+    def averages(self) -> dict[str, Rival]:
+        """The mean and the median of the experts awake in each row; for labels, their vote."""
+        advice, size = self.view.advice, max(_BLOCK_CELLS // len(self.experts), 4096)
+
+        def of_block(start: int) -> np.ndarray:
+            block = advice.slice(start, size).to_numpy(order="c", writable=True)
+            return baseline_forecasts(self.view.loss, block)
+
+        columns = np.concatenate(in_threads(of_block, range(0, len(advice), size))).T.copy()
+        return {
+            name: Rival(name.replace("mean", "plain mean"), False, column, self.losses_of(column))
+            for name, column in zip(self._averages, columns, strict=True)
+        }
+
+    @property
+    def plain(self) -> Rival:
+        return self.averages[self._averages[0]]
+
+    @cached_property
+    def better_average(self) -> Rival:
+        """The median if its loss is lower by more than rounding, and otherwise the mean."""
+        other = self.averages[self._averages[-1]]
+        is_lower = np.nansum(other.losses) < (1 - 1e-9) * np.nansum(self.plain.losses)
+        return other if is_lower else self.plain
+
+    @cached_property
+    def reference(self) -> Rival:
+        name = self._reference
+        if name is None:
+            return self.better_average
+        if name == "mean" or name in self._averages:
+            return self.averages.get(name, self.plain)
+        rival = self.model(name, "reference", *self._averages)
+        if self.is_scored and np.isnan(rival.losses + self.combined_losses).all():
+            raise InputError(
+                "Model {name!r} has no forecast with an outcome, so nothing can refer to it.",
+                "name another",
+                "leave out {reference}",
+                name=name,
+            )
+        return rival
+
+    def model(self, name: str, role: str = "model", *others: str) -> Rival:
+        """The column that the user named: an expert, or numbers that took no part in the run."""
+        view = self.view
+        is_spare = name in view.labels.columns and name not in view.settings.key_columns
+        if name in self.experts:
+            column = view.advice[name]
+        elif is_spare and view.labels[name].dtype.is_numeric() and not self.has_labels:
+            column = view.labels[name].cast(pl.Float64)
+        else:
+            choices = [*others, *self.experts]
+            some = ", ".join(map(repr, choices[:20])) + ", ..." * (len(choices) > 20)
+            raise InputError(
+                f"There is no model {name!r} to take as the {role}. Choose from {some}."
+            )
+        return Rival(self.labels.get(name, name), True, column.to_numpy(), self.losses_of(column))
 
     def losses_of(self, forecasts: np.ndarray | pl.Series) -> np.ndarray:
         column = np.asarray(forecasts, np.float64)[:, None]
         return losses_of(self.view.loss, column, self.outcomes, self.levels)[:, 0]
 
     @cached_property
-    def combined_losses(self) -> np.ndarray:
-        return self.losses_of(self.view.combined)
+    def rows_per_forecast(self) -> float:
+        """A forecast's loss is the sum over its classes."""
+        return len(self.view.keys) / self.view.keys.n_unique() if self.has_classes else 1
 
     @cached_property
-    def plain_losses(self) -> np.ndarray:
-        return self.losses_of(self.plain)
+    def combined_losses(self) -> np.ndarray:
+        return self.losses_of(self.view.combined)
 
     def against(self, rival_losses: np.ndarray, scaled: bool = False) -> Comparison:
         own = self.combined_losses
@@ -142,8 +244,8 @@ class Study:
 
     @cached_property
     def by_series(self) -> Tally:
-        """The combination's loss beside the plain mean's."""
-        return self.by_series_against(self.plain_losses)
+        """The combination's loss beside the reference's."""
+        return self.by_series_against(self.reference.losses)
 
     def by_series_against(self, rival_losses: np.ndarray) -> Tally:
         names, of_row = self.series
@@ -157,7 +259,7 @@ class Study:
 
     @property
     def median_ratio(self) -> float:
-        """The combination's loss over the plain mean's, in the median series."""
+        """The combination's loss over the reference's, in the median series."""
         scored = len(self.ranking)
         return float(self.by_series.ratios()[self.ranking[[(scored - 1) // 2, scored // 2]]].mean())
 
@@ -175,15 +277,14 @@ class Study:
 
     def prepare(self) -> None:
         """Work out the costly parts side by side, for a caller that will need them all."""
-        parts = ("scores", "timeline", "series", "by_weight", "combined_losses", "plain_losses")
-        in_threads(lambda name: getattr(self, name), parts)
+        first = ("reference", "scores", "timeline", "series", "by_weight", "combined_losses")
+        for parts in (first, ("standings", "by_series", "has_offset", "has_chances")):
+            in_threads(lambda name: getattr(self, name), parts)
 
 
-def totals(values: np.ndarray, beside: np.ndarray, groups: np.ndarray, count: int) -> Tally:
-    """Per group, over the rows that have both: their number, and the sums of each."""
-    tally = Tally(count, 1)
-    tally.add(values[:, None], beside, groups)
-    return tally
+def improved(ratios: np.ndarray) -> tuple[int, int]:
+    """How many series have a lower loss, by more than rounding, and how many were scored."""
+    return int(np.count_nonzero(ratios < 1 - 1e-9)), int(np.count_nonzero(~np.isnan(ratios)))
 
 
 def frame(columns: Mapping[str, Any]) -> pl.DataFrame:

@@ -6,8 +6,11 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from hedgerow.evaluation.tally import Tally
+
 _OVERLAP_SAMPLE = 100_003
 _DAY = 86_400_000  # in milliseconds
+_UNITS = {10: _DAY, 16: 60_000, 19: 1000, 23: 1}
 
 
 class Bins(NamedTuple):
@@ -24,8 +27,10 @@ class Timeline:
 
     Attributes:
         ranks: Each row's place among them.
-        positions: Where each lies on an axis. A date is in milliseconds on its own wall clock,
-            so that a chart reads the same in every time zone.
+        clock: Each as a number. A date is in milliseconds on its own wall clock, so that a chart
+            reads the same in every time zone.
+        positions: Where each lies on an axis, which stands still when clocks go back.
+        letters: How much of an ISO date and time tells them apart; 0 for integers.
         steps: The distance from each to the next.
         step: The usual one.
         overlap: How many of them a forecast reaches ahead; the furthest 1% are set aside.
@@ -38,10 +43,12 @@ class Timeline:
         self.ranks = np.searchsorted(distinct, ticks)
         self._times = pl.Series(distinct).cast(keys["ds"].dtype)
         self.is_dated = self._times.dtype.is_temporal()
-        self.positions = distinct.astype(np.float64)
+        self.clock, self.letters = distinct.astype(np.float64), 0
         if self.is_dated:
-            clock = self._times.dt.replace_time_zone(None).dt.epoch("us").to_numpy()
-            self.positions = np.maximum.accumulate(clock / 1000)  # clocks go back in autumn
+            clock = self._times.dt.replace_time_zone(None).dt.epoch("ms").to_numpy()
+            self.clock = clock.astype(np.float64)
+            self.letters = next(n for n, unit in _UNITS.items() if not (clock % unit).any())
+        self.positions = np.maximum.accumulate(self.clock)
         # Elapsed time, in which the hour that clocks skip is no pause.
         self.steps = np.diff(distinct) / (1000 if self.is_dated else 1)
         self.step = _ranked(self.steps, 0.5, _DAY if self.is_dated else 1)
@@ -62,10 +69,11 @@ class Timeline:
         return self._bins[most]
 
     def text(self, rank: int) -> str:
-        time = self._times[int(rank)]
+        """A time for prose, which in a long run is its date."""
         if not self.is_dated:
-            return str(time)
-        return f"{time:%Y-%m-%d %H:%M}" if self.step < _DAY * 0.9 else f"{time:%Y-%m-%d}"
+            return str(self._times[int(rank)])
+        letters = 10 if self.positions[-1] - self.positions[0] > 100 * _DAY else self.letters
+        return str(np.datetime64(int(self.clock[rank]), "ms"))[:letters].replace("T", " ")
 
     def _cut(self, most: int) -> Bins:
         positions = self.positions
@@ -81,6 +89,13 @@ class Timeline:
         is_joined = following - last <= max(1.5 * self.step, width)
         end = np.where(is_joined, following, last + max(self.step, width / 2))
         return Bins(np.repeat(np.arange(len(firsts)), lengths)[self.ranks], start, end, last)
+
+
+def totals(values: np.ndarray, beside: np.ndarray, groups: np.ndarray, count: int) -> Tally:
+    """Per group, over the rows that have both: their number, and the sums of each."""
+    tally = Tally(count, 1)
+    tally.add(values[:, None], beside, groups)
+    return tally
 
 
 def _ranked(values: np.ndarray, share: float, default: float) -> float:

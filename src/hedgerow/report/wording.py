@@ -27,7 +27,7 @@ _LOSS_NAMES = {
 
 def loss_name(study: Study) -> str:
     kind = type(study.view.loss) if study.levels is None else losses.Pinball
-    return _LOSS_NAMES.get(kind, "mean loss")
+    return _LOSS_NAMES.get(kind, "loss")
 
 
 def change(ratio: float) -> str:
@@ -37,22 +37,25 @@ def change(ratio: float) -> str:
     if abs(ratio - 1) < ROUNDING:
         return "the same"
     if ratio >= 10:
-        return f"{ratio:,.0f} times as high"
+        return f"{ratio:,.0f} times as high" if ratio < 1e6 else "over a million times as high"
+    if ratio < 0.001:
+        return "over 99.9% lower" if ratio else "100% lower"
     digits = 2 if abs(ratio - 1) < 0.001 else 1
     return f"{abs(ratio - 1):.{digits}%} {'lower' if ratio < 1 else 'higher'}"
 
 
-def change_from(ratio: float, rival: str) -> str:
+def change_from(ratio: float, rival: object) -> str:
     text = change(ratio)
     return f"{text} {'than' if text.endswith('er') else 'as'} {rival}"
 
 
 def between(low: float, high: float) -> str:
-    """Two ratios, as in "4.0% to 12.5% lower" or "4.0% lower to 1.5% higher"."""
+    """Two ratios, as in "4.0% to 12.5% lower" or "from 4.0% lower to 1.5% higher"."""
     if change(high).endswith("lower"):
         return f"{change(high).removesuffix(' lower')} to {change(low)}"
-    start = change(low).removesuffix(" higher") if change(high).endswith("higher") else change(low)
-    return f"{start} to {change(high)}"
+    if change(low).endswith("higher") and change(high).endswith("higher"):
+        return f"{change(low).removesuffix(' higher')} to {change(high)}"
+    return f"from {change(low)} to {change(high)}"
 
 
 def p_value(p: float) -> str:
@@ -77,8 +80,21 @@ def loss(value: float | None) -> str:
     return f"{value:,.0f}" if 1e4 <= value < 1e12 else f"{value:#.5g}"
 
 
+def amounts(*values: float) -> list[str]:
+    """Sizes in the data's units, with as few digits as tell them apart, from three to six."""
+    for digits in range(3, 7):
+        texts = [
+            f"{v:,.0f}" if 10 ** (digits - 1) <= v < 1e12 else f"{v:#.{digits}g}" for v in values
+        ]
+        if len(set(texts)) == len(set(values)):
+            break
+    return texts
+
+
 def ratio(value: float | None) -> str:
-    return "-" if value is None else f"{value:.3f}".replace("inf", "∞")
+    if value is None:
+        return "-"
+    return f"{value:.3f}" if value < 1000 else f"{value:.3g}".replace("inf", "∞")
 
 
 def tag(name: str, *children: object, **attributes: object) -> Markup:
@@ -97,4 +113,4 @@ def joined(parts: Iterable[object]) -> Markup:
 def table(name: str, heads: Sequence[str], rows: Iterable[Sequence[object]]) -> Markup:
     head = tag("tr", *(tag("th", each, scope="col") for each in heads))
     body = (tag("tr", *(tag("td", cell) for cell in row)) for row in rows)
-    return tag("div", tag("table", tag("thead", head), tag("tbody", *body), id=name), class_="wide")
+    return tag("table", tag("thead", head), tag("tbody", *body), id=name)

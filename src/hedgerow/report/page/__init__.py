@@ -1,0 +1,110 @@
+"""The report: one HTML file that holds its text, its data and the code that draws them."""
+
+from pathlib import Path
+from typing import Any
+
+from markupsafe import Markup
+
+from hedgerow import __version__
+from hedgerow._engine.threads import in_threads
+from hedgerow.options import as_names
+from hedgerow.report import accuracy, promises, weights
+from hedgerow.report.page import closer, models, sections, verdict
+from hedgerow.report.page.figures import figure
+from hedgerow.report.plots import Bars, Plot
+from hedgerow.report.sources import as_view
+from hedgerow.report.study import Study
+from hedgerow.report.wording import joined, tag
+from hedgerow.staging import Destination, local_path, staged
+
+MOST_BYTES = 5_000_000
+MOST_ORACLE_CELLS = 5_000_000  # beyond this, fitting oracles would take longer than all the rest
+TITLE = "Should we trust the combined forecast?"
+_SCRIPTS = ("common", "axes", "chart", "closer", "panels", "models", "page")
+
+
+def write_report(source: Any, path: Destination, *arguments: Any, **options: Any) -> Path:
+    """Write the page of a result or a view, whole or not at all."""
+    written, page = local_path(path), render(source, *arguments, **options)
+    with staged(path) as temporary:
+        temporary.write_bytes(page)
+    return written
+
+
+def render(
+    source: Any,
+    baseline: str | None = None,
+    series: Any = None,
+    *,
+    reference: str | None = None,
+    title: str | None = None,
+    outcomes: str = "",
+) -> bytes:
+    """`outcomes` tells the reader where they come from, if not from the run."""
+    view = as_view(source)
+    has_oracles = view.advice.height * view.advice.width <= MOST_ORACLE_CELLS
+    study = Study(view, has_oracles, reference)
+    rival = None if baseline is None else study.model(baseline, "baseline")
+    wanted = [study.place_of(name) for name in as_names(series)]
+    study.prepare()
+
+    def header() -> Markup:
+        parts = sections.scope(study, title), verdict.section(study, rival, outcomes)
+        return tag("header", *parts)
+
+    def across() -> Markup:
+        if not (study.is_panel and study.is_scored):
+            return Markup()
+        parts = sections.panel_summary(study, rival), accuracy.spread(study)
+        return _section("Across series", *parts, sections.worst_series(study))
+
+    jobs = [
+        header,
+        across,
+        lambda: _accuracy(study) if study.is_scored else Markup(),
+        lambda: _models(study),
+        lambda: _section("Gaps in the data", sections.gaps(study)),
+        lambda: _section("Method", sections.method(study)),
+    ]
+    parts = in_threads(lambda job: job(), jobs)
+    room = max(MOST_BYTES - len(_page(parts, title)), MOST_BYTES // 10)
+    parts.insert(2, closer.section(study, wanted, room))
+    return _page(parts, title)
+
+
+def _page(parts: list[Markup], title: str | None) -> bytes:
+    page = _read("page.html").format(
+        title=title or TITLE,
+        style=_read("page.css"),
+        body=joined(parts),
+        version=__version__,
+        script=joined(_read(f"{name}.js") for name in _SCRIPTS),
+    )
+    return page.encode(errors="replace")
+
+
+def _read(name: str) -> Markup:
+    return Markup((Path(__file__).parent / name).read_text("utf-8"))
+
+
+def _section(title: str, *parts: Markup | Plot | Bars) -> Markup:
+    shown = (figure(part) if isinstance(part, Plot | Bars) else part for part in parts)
+    return tag("section", tag("h2", title), *shown)
+
+
+def _accuracy(study: Study) -> Markup:
+    # Totals, as in the verdict: with series scaled, a chart could end on the other side of zero.
+    parts: list[Any] = [accuracy.periods(study), accuracy.regret(study, alike=False)]
+    if accuracy.has_horizons(study):
+        parts.append(accuracy.horizons(study, alike=False))
+    if study.view.intervals or study.levels is not None:
+        parts.append(promises.coverage(study))
+    if study.has_chances:
+        parts.append(promises.calibration(study))
+    return _section("Accuracy", *parts, accuracy.losses(study), sections.scores(study))
+
+
+def _models(study: Study) -> Markup:
+    shares, offset = weights.shares_of(study), weights.offset_part(study)
+    parts = weights.weights(study, shares), tag("p", offset, id="offset") if offset else Markup()
+    return _section("Models and their weights", *parts, models.table(study, shares))

@@ -1,0 +1,79 @@
+"""Did intervals, quantiles and probabilities come true as often as they said?"""
+
+import numpy as np
+import polars as pl
+
+from hedgerow.errors import InputError
+from hedgerow.report.accuracy import require_outcomes
+from hedgerow.report.plots import COMBINED_PEN, PALE, Axis, Bar, Bars, Pen, Plot
+from hedgerow.report.study import Study, frame
+from hedgerow.report.timeline import totals
+
+MOST_LEVELS = 25
+_MOST_GROUPS, _ROWS_PER_GROUP = 15, 30
+
+
+def held(outcomes: np.ndarray, low: np.ndarray, high: np.ndarray) -> float | None:
+    """The share of outcomes within the bounds, of those that have both."""
+    known = np.count_nonzero(~np.isnan(outcomes + low + high))
+    return np.count_nonzero((low <= outcomes) & (outcomes <= high)) / known if known else None
+
+
+def coverage(study: Study) -> Bars:
+    """The share of outcomes inside each interval, or up to each quantile, beside the promise."""
+    require_outcomes(study)
+    view = study.view
+    if study.levels is not None:
+        below = pl.DataFrame({"level": study.levels, "hit": view.outcome <= view.combined})
+        shares = below.group_by("level").mean().sort("level").drop_nulls()
+        shares = shares.gather_every(len(shares) // (MOST_LEVELS + 1) + 1)
+        found = [(f"{level:g} quantile", level, share) for level, share in shares.rows()]
+        note = "The share of outcomes at or below each quantile."
+    elif view.intervals:
+        found = [
+            (f"{level:g}% interval", level / 100, held(study.outcomes, a.to_numpy(), b.to_numpy()))
+            for level, (a, b) in view.intervals.items()
+        ]
+        note = "The share of outcomes inside each interval."
+    else:
+        raise InputError("This run has no intervals or quantiles.", "make it with {level:80}, say")
+    rows = [
+        Bar(label, share, f"{share:.1%}", mark=level)
+        for label, level, share in found
+        if share is not None
+    ]
+    return Bars("Coverage", f"{note} The black mark is what was promised.", rows, Axis("share"))
+
+
+def calibration(study: Study) -> Plot:
+    """How often the event happened, in groups of about equally many forecasts."""
+    require_outcomes(study)
+    if not study.has_chances:
+        raise InputError("Calibration is for probabilities, of outcomes of 0 or 1 or of classes.")
+    is_scored = ~np.isnan(study.combined_losses)
+    chances, outcomes = study.view.combined.to_numpy()[is_scored], study.outcomes[is_scored]
+    note = "Forecasts are grouped by their probability. On the diagonal, they can be taken as read."
+    if outcomes.min() == outcomes.max():  # as in a table of the winners' chances
+        chances, outcomes = np.append(chances, 1 - chances), np.append(outcomes, 1 - outcomes)
+        note += " All outcomes are the same, so each forecast also counts for the opposite event."
+    count = int(np.clip(len(chances) // _ROWS_PER_GROUP, 2, _MOST_GROUPS))
+    edges = np.quantile(chances, np.arange(1, count) / count)
+    tally = totals(outcomes, chances, np.searchsorted(edges, chances), count)
+    used = np.flatnonzero(tally.rows)
+    said = tally.baseline[used, 0] / tally.rows[used, 0]
+    data = {
+        "x": said,
+        "ideal": said,
+        "combined": tally.means()[used, 0],
+        "rows": tally.rows[used, 0],
+    }
+    return Plot(
+        "Calibration",
+        note,
+        frame(data),
+        Axis("share", "probability given"),
+        Axis("share", "share that happened"),
+        {"ideal": Pen("perfect", PALE, width=3), "combined": COMBINED_PEN},
+        told={"rows": "forecasts"},
+        height=300,
+    )

@@ -1,0 +1,52 @@
+"""The page in Chromium, opened from a file with the network off."""
+
+import shutil
+
+import pytest
+
+QUIET = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+]
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if (chromium := shutil.which("chromium")) is None:
+        pytest.skip("there is no chromium on PATH")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=QUIET)
+
+
+@pytest.fixture
+def show(browser, tmp_path):
+    """Opens a result's report. Any request, dialog, warning or error fails the test."""
+    path, events, contexts = tmp_path / "report.html", [], []
+
+    def open_report(result, *, width=1000, at="", **options):
+        phone = {"has_touch": True, "is_mobile": True} if width < 500 else {}
+        viewport = {"width": width, "height": 800}
+        settings = {"offline": True, "timezone_id": "Pacific/Honolulu", "viewport": viewport}
+        contexts.append(browser.new_context(**settings, **phone))
+        page = contexts[-1].new_page()
+        page.set_default_timeout(10_000)
+        page.on("request", lambda request: request.url == path.as_uri() or events.append(request))
+        for event in ("console", "pageerror", "dialog"):
+            page.on(event, lambda happened: events.append(str(happened)))
+        page.goto(result.report(path, **options).as_uri() + at)
+        assert (
+            page.locator(".chart:visible > svg").count() == page.locator(".chart:visible").count()
+        )
+        assert page.evaluate("document.documentElement.scrollWidth") <= width
+        return page
+
+    yield open_report
+    for context in contexts:
+        context.close()
+    assert not events
