@@ -132,8 +132,20 @@ def test_a_page_without_room_keeps_the_worst_period_whole(show, monkeypatch):
         ends = [datetime.fromisoformat(page.input_value(f"[name={n}]")) for n in ("from", "to")]
         part = rows.filter(pl.col("ds").is_between(*ends))
         own, plain = (((part[name] - part["y"]) ** 2).sum() for name in ("Combined", "mean"))
-        said = f"168 times, none left out. Here the mean squared error was {own / plain:.3g} times"
+        said = f"168 times, none left out. Here the mean squared error was {own / plain:#.3g} times"
         assert said in page.inner_text("#window")
+
+
+def test_a_miss_at_a_far_horizon_can_be_found(show):
+    near = panel(series=1)
+    far = near.with_columns(pl.col("cutoff").dt.offset_by("-1d"))
+    far[50, "a"] = far[50, "b"] = far[50, "c"] = 500.0
+    page = show(backtest(pl.concat([near, far])))
+    assert number(read(page, "#forecast", 50)[1]["Combined"][0]) < 100
+    page.select_option("[name=forecast]", "worst")
+    settle(page)
+    heading, values = read(page, "#forecast", 50)
+    assert (heading, values["Combined"]) == ("2024-02-20, horizon 2", ["500"])
 
 
 def test_the_offset_is_drawn_and_gets_its_credit(show):
@@ -238,6 +250,18 @@ def test_times_in_bursts_are_spread_out(show):
     )
 
 
+def test_the_hour_that_clocks_repeat_reads_as_it_was(show):
+    start = 1_729_983_600  # 01:00 in Berlin, on the night when 03:00 became 02:00
+    times = pl.from_epoch(start + 1800 * pl.int_range(8)).dt.convert_time_zone("Europe/Berlin")
+    page = show(backtest(panel(1, 8).with_columns(ds=times).drop("cutoff"), horizon=1))
+    page.focus("#forecast .chart > svg")
+    seen = []
+    for _ in range(6):
+        page.keyboard.press("ArrowRight")
+        seen.append(tip(page)[0][11:])
+    assert seen == ["01:30", "02:00", "02:30", "02:00", "02:30", "03:00"]
+
+
 def test_on_a_phone_nothing_is_cut_off_and_touch_works(show, long):
     sticks_out = """() => [...document.querySelectorAll("td, th, li, text, button, input, select")]
         .map((each) => [each, each.getBoundingClientRect()])
@@ -315,11 +339,14 @@ def test_every_kind_of_table_draws(show, table, loss, title):
     assert "nan" not in page.inner_text("main").lower()
 
 
-@pytest.mark.parametrize(
-    "change", [ALL + 1e9, ALL * 1e-30, ALL * 1e50], ids=["far", "tiny", "huge"]
-)
-def test_any_size_of_number_is_read(show, change):
-    result = backtest(panel(1).with_columns(change))
-    _, values = read(show(result), "#forecast", 9)
-    error = number(values["Combined"][0]) - result.forecasts["Combined"][9]
-    assert abs(error) < 1e-3 * result.forecasts["y"].std()
+def test_any_size_of_number_is_read(show):
+    changes = {"far": ALL + 1e9, "tiny": ALL * 1e-30, "huge": ALL * 1e50}
+    parts = (panel(1).with_columns(to, unique_id=pl.lit(name)) for name, to in changes.items())
+    result = backtest(pl.concat(parts))
+    page = show(result)
+    for name in changes:
+        page.click(f"#worst a:text('{name}')")
+        settle(page)
+        rows = result.forecasts.filter(unique_id=name)
+        error = number(read(page, "#forecast", 9)[1]["Combined"][0]) - rows["Combined"][9]
+        assert abs(error) < 1e-3 * rows["y"].std()

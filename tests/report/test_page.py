@@ -71,15 +71,17 @@ def test_helped_never_stands_beside_a_far_better_model():
 
 
 def test_a_gain_that_rests_on_one_day_could_be_chance():
-    table = panel(series=1, noise=(1, 1), names="ab")
-    table[70, "b"] = 1000.0
-    assert re.match("Combining may have", headline(table))
-    assert "Could be chance (p = " in text_of(table)
+    table = panel(1, 80, (1, 1, 4, 4), "abcd").with_columns(pl.col("c", "d") + 20)
+    table[70, "c"] = table[70, "d"] = 1000.0
+    assert headline(table).startswith("Combining may have beaten the median")
+    assert headline(panel(series=1, noise=(1, 1, 3))).endswith("the gain could be chance")
 
 
 def test_a_gain_in_one_large_series_is_called_so():
-    equal, uneven = (panel(3, 300, noise, "abcde") for noise in ([1] * 5, (1, 1, 6, 6, 6)))
-    text = text_of(pl.concat([equal[:600], uneven[600:]]))
+    names = "abcdefghijklmno"
+    equal = panel(3, 300, [1] * 15, names).filter(pl.col("unique_id") != "s2")
+    agreed = equal.with_columns(pl.col("a").alias(name) for name in names)
+    text = text_of(pl.concat([agreed, panel(3, 300, [1] * 4 + [6] * 11, names)[600:]]))
     assert "Combining helped in total, but not in most series" in text
     assert "One series, s2, makes up" in text
 

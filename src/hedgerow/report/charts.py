@@ -109,7 +109,10 @@ def gain_by_series(source: Any) -> "LayerChart":
 def _draw(
     draw: Callable[[Study], Plot | Bars | Figure], view: Any, series: Any, oracles: bool = False
 ) -> "LayerChart":
-    study = Study(view, oracles) if series is None else Study(view).only(series, oracles)
+    study = whole = Study(view, oracles and series is None)
+    if series is not None:
+        study = whole.only(series, oracles)
+        study.majors = whole.majors  # so that the experts keep their colours
     return _titled(draw(study), series)
 
 

@@ -30,6 +30,7 @@ class Line(NamedTuple):
     rows: np.ndarray
     keys: np.ndarray  # the series times the number of times, plus the time's rank
     bands: list[Band]  # from the widest
+    is_overlapping: bool  # whether some time was forecast from several cutoffs
     label: str = "Combined"
 
     def shading(self, outcomes: np.ndarray, whose: str, part: slice = slice(None)) -> str:
@@ -63,7 +64,7 @@ def forecast(study: Study, horizon: int | None = None, last: int | None = None) 
     for number, (_, low, high) in enumerate(line.bands):
         columns |= {f"low{number}": low, f"high{number}": high}
     notes = [line.shading(outcomes, "these")]
-    if horizon is None and is_overlapping(study):
+    if line.is_overlapping:
         notes.append("Each time shows its latest forecast.")
     if len(kept) < len(outcomes):
         notes.append("Thinned to fit, keeping the highs and lows of every stretch.")
@@ -84,12 +85,6 @@ def forecast(study: Study, horizon: int | None = None, last: int | None = None) 
     )
 
 
-def is_overlapping(study: Study) -> bool:
-    """Whether a series' time is forecast from several cutoffs, judged by the first series."""
-    keys = study.view.keys.filter(study.series.of_row == 0) if study.is_panel else study.view.keys
-    return study.timeline.overlap > 1 and keys.n_unique(["ds", "cutoff"]) > keys["ds"].n_unique()
-
-
 def line_of(study: Study, wanted: np.ndarray) -> Line:
     """Of the `wanted` rows: the latest forecast of each time, and of its quantiles the middle."""
     if study.levels is None:
@@ -99,11 +94,12 @@ def line_of(study: Study, wanted: np.ndarray) -> Line:
             Band(level, *(bound.to_numpy()[rows] for bound in intervals[level]))
             for level in _spread(sorted(intervals))
         ]
-        return Line(rows, keys, bands)
+        return Line(rows, keys, bands, len(rows) < np.count_nonzero(wanted))
 
     levels = sorted(set(study.view.keys["quantile"].filter(wanted).unique()))
     centre = min(levels, key=lambda level: abs(level - 0.5))
-    rows, keys = _latest(study, wanted & (study.levels == centre))
+    middle = wanted & (study.levels == centre)
+    rows, keys = _latest(study, middle)
     combined = study.view.combined.to_numpy()
 
     def at(level: float) -> np.ndarray:
@@ -119,7 +115,7 @@ def line_of(study: Study, wanted: np.ndarray) -> Line:
     }
     bands = [Band(width, *map(at, pairs[width])) for width in _spread(sorted(pairs))]
     label = "Combined median" if centre == 0.5 else f"Combined {centre:g} quantile"
-    return Line(rows, keys, bands, label)
+    return Line(rows, keys, bands, len(rows) < np.count_nonzero(middle), label)
 
 
 def keys_of(study: Study, rows: np.ndarray) -> np.ndarray:

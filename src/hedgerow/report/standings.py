@@ -21,7 +21,7 @@ class Standing(NamedTuple):
     loss: float | None
     ratio: float | None  # over the reference's loss, on the rows that both forecast
     combined_loss: float | None = None  # the combination's, on this forecast's rows
-    combined_ratio: float | None = None  # the combination's, on the rows of `ratio`
+    combined_ratio: float | None = None  # the combination's, on the rows of a partial `ratio`
     shared_loss: float | None = None  # on the rows that every expert forecast, if not all are
     is_partial: bool = False  # whether `ratio` rests on fewer rows than the combination's
     is_rare: bool = False  # an expert with too few rows to count as the best
@@ -35,38 +35,39 @@ def standings(study: "Study") -> list[Standing]:
     groups, whole = is_shared.astype(np.int64), np.zeros(len(own), np.int64)
     has_shared = is_shared.any() and not is_shared[~np.isnan(own)].all()
     overall = totals(own, reference, whole, 1)
-    field = Tally(1, len(study.experts))
-    places = {name: place for place, name in enumerate(study.experts)}
 
     def mean(tally: Tally) -> float | None:
         return _figure(tally.means() * study.rows_per_forecast)
 
-    def measure(score: dict[str, Any]) -> Standing:
+    def measure(score: dict[str, Any]) -> tuple[Standing, Tally]:
         name, kind, rows, loss = (score[key] for key in ("name", "kind", "rows", "loss"))
-        if kind == "oracle":
-            return Standing(name, kind, rows, loss, _oracle_ratio(study, score, overall))
+        standing, tally = Standing(name, kind, rows, loss, None), Tally(1, 1)
+        is_whole = 0 < rows == overall.rows[0, 0] == study.scores["rows"][0]
+        if is_whole and not (has_shared and kind == "expert"):  # The scores have all that it takes.
+            tally.rows[:], tally.baseline[:] = rows, overall.baseline
+            tally.total[:] = loss * rows / study.rows_per_forecast
+            ratio = _figure(tally.ratios())
+            return standing._replace(ratio=ratio, combined_loss=mean(overall)), tally
+        if kind == "oracle":  # Its forecasts are not kept, so it cannot be set beside another.
+            ratio = score["ratio"] if study.reference is study.plain else None
+            return standing._replace(ratio=ratio), tally
         losses = own
         if kind != "combined":
             losses = (study.averages[name] if kind == "baseline" else study.model(name)).losses
         tally = totals(losses, reference, whole, 1)
-        is_partial = bool(tally.rows[0, 0] < overall.rows[0, 0])
-        beside = totals(own + 0 * losses, reference, whole, 1) if is_partial else overall
-        if kind == "expert":
-            for part in ("rows", "total", "baseline"):
-                getattr(field, part)[0, places[name]] = getattr(tally, part)[0, 0]
-        return Standing(
-            name,
-            kind,
-            rows,
-            loss,
+        return standing._replace(
             ratio=_figure(tally.ratios()),
             combined_loss=mean(totals(own, losses, whole, 1)),
-            combined_ratio=_figure(beside.ratios()),
+            combined_ratio=_figure(totals(own + 0 * losses, reference, whole, 1).ratios()),
             shared_loss=mean(totals(losses, own, groups, 2)) if has_shared else None,
-            is_partial=is_partial,
-        )
+            is_partial=bool(tally.rows[0, 0] < overall.rows[0, 0]),
+        ), tally
 
-    found = in_threads(measure, study.scores.to_dicts())
+    measured = in_threads(measure, study.scores.to_dicts())
+    found, field = [standing for standing, _ in measured], Tally(1, len(study.experts))
+    tallies = [tally for standing, tally in measured if standing.kind == "expert"]
+    for part in ("rows", "total", "baseline"):
+        getattr(field, part)[:] = np.hstack([getattr(tally, part) for tally in tallies])
     rows, best = field.rows[0], field.best()[0]
     experts = [
         each._replace(is_rare=bool(2 * rows[k] < rows.max()), is_best=bool(k == best))
@@ -84,16 +85,6 @@ def shared_rows(study: "Study") -> np.ndarray:
         if expert.has_nulls() and expert.count():
             is_shared &= expert.is_not_null().to_numpy()
     return is_shared
-
-
-def _oracle_ratio(study: "Study", score: dict[str, Any], overall: Tally) -> float | None:
-    """An oracle's forecasts are not kept, so another reference needs it to have all rows."""
-    if study.reference is study.plain:
-        return score["ratio"]
-    if not score["rows"] == overall.rows[0, 0] == study.scores["rows"][0]:
-        return None
-    reference = float(overall.baseline[0, 0]) / score["rows"] * study.rows_per_forecast
-    return score["loss"] / reference if reference else None
 
 
 def _figure(values: np.ndarray) -> float | None:

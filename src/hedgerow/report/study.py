@@ -68,15 +68,13 @@ class Study:
         self._averages = baseline_names(view.loss)
 
     def only(self, series: Any, oracles: bool = False) -> "Study":
-        """The study of one series, in which the experts keep their colours."""
+        """The study of one series."""
         rows, view = np.flatnonzero(self.series.of_row == self.place_of(series)), self.view
         parts = ("keys", "outcome", "combined", "advice", "weights", "offset")
         columns = {name: getattr(view, name)[rows] for name in parts}
         bounds = {level: (low[rows], high[rows]) for level, (low, high) in view.intervals.items()}
         view = dataclasses.replace(view, intervals=bounds, labels=pl.DataFrame(), **columns)
-        study = Study(view, oracles, self._reference)
-        study.majors = self.majors
-        return study
+        return Study(view, oracles, self._reference)
 
     def place_of(self, series: Any) -> int:
         if "unique_id" not in self.view.keys:
@@ -144,7 +142,9 @@ class Study:
     @cached_property
     def best(self) -> str | None:
         """The best expert in hindsight."""
-        return next((each.name for each in self.standings if each.is_best), None)
+        if not self.is_scored:
+            return None
+        return next(each.name for each in self.standings if each.is_best)
 
     @cached_property
     def by_weight(self) -> list[str]:

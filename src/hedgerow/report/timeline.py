@@ -68,11 +68,12 @@ class Timeline:
             self._bins[most] = self._cut(most)
         return self._bins[most]
 
-    def text(self, rank: int) -> str:
-        """A time for prose, which in a long run is its date."""
+    def text(self, rank: int, exact: bool = False) -> str:
+        """A time for prose, which in a long run is just its date unless it must be `exact`."""
         if not self.is_dated:
             return str(self._times[int(rank)])
-        letters = 10 if self.positions[-1] - self.positions[0] > 100 * _DAY else self.letters
+        is_long = self.positions[-1] - self.positions[0] > 100 * _DAY
+        letters = 10 if is_long and not exact else self.letters
         return str(np.datetime64(int(self.clock[rank]), "ms"))[:letters].replace("T", " ")
 
     def _cut(self, most: int) -> Bins:

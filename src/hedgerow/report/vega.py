@@ -55,6 +55,8 @@ def _plot(plot: Plot) -> Figure:
         layers.append({"mark": mark, "encoding": {"x": x} | ends | piece})
     if plot.y.has_zero:
         layers.append(drawing.level_line("y", 0))
+    if plot.x.kind == "log":
+        layers.append(drawing.level_line("x", 1))
     if plot.lines:
         curves = drawing.lines(plot.lines, x, y)
         curves["encoding"] |= piece

@@ -39,7 +39,10 @@ function opened(block) {
 function drawCloser() {
   const choices = address(), name = choices.get("series");
   const named = page.series.find((each) => each.name === name);
-  const series = opened(named ?? page.series[page.first]), { xs } = series;
+  const latest = named ?? page.series[page.first];
+  const missed = choices.get("forecast") === "worst" && page.missed?.find((each) => each.name === latest.name);
+  const series = opened(missed || latest), { xs } = series;
+  form.forecast.value = missed ? "worst" : "";
   let [from, to] = ["from", "to"].map((end) => parseTime(choices.get(end)));
   if (!(from <= to && Number.isFinite(to - from))) [from, to] = [xs[series.opening], xs.at(-1)];
   const range = [firstAtLeast(xs, from), firstAtLeast(xs, to + 0.5)];
@@ -97,9 +100,9 @@ function describeWindow() {
   if (isWhole) parts.push(count ? `${number(count)} time${count > 1 ? "s" : ""}, none left out.` : "no forecasts.");
   else parts.push(`to stay small, the page holds only ${number(count)} of these times, the highs and lows. The worst periods are whole.`);
   const about = !isWhole || places[from] - places[from - 1] > 1 ? "about " : "";
-  if (other > 0) parts.push(`Here the ${page.loss} was ${about}${number(own / other, 3)} times that of ${page.reference}.`);
+  if (other > 0) parts.push(`Here the ${page.loss} was ${about}${own < 100 * other ? (own / other).toPrecision(3) : number(own / other, 3)} times that of ${page.reference}.`);
   if (shown.isBursty) parts.push("The times come in bursts, so they are drawn evenly spaced.");
-  if (page.isOverlapping) parts.push("Each time shows its latest forecast, but the losses count all of them.");
+  if (page.isOverlapping) parts.push(`Each time shows ${form.forecast.selectedOptions[0].text.replace("one", "forecast")}, but the losses count all its forecasts.`);
   byId("window").textContent = parts.join(" ");
 }
 
@@ -147,5 +150,6 @@ function startCloser() {
     };
   }
   form.all.onclick = () => choose({ from: stamp(shown.xs[0]), to: stamp(shown.xs.at(-1)) });
-  form.model.onchange = () => choose({ model: form.model.value || null });
+  byId("which").hidden = !page.missed;
+  for (const list of [form.model, form.forecast]) list.onchange = () => choose({ [list.name]: list.value || null });
 }

@@ -15,6 +15,7 @@ function plotOf(script) {
       ...Object.entries(told).map(([name, label]) => [{ label }, number(values[name][i], 5)]),
     ]];
   };
+  if (plot.x.kind === "log") plot.x.domain = [Math.min(values.x[0], 1), Math.max(values.end.at(-1), 1)];
   if (plot.x.is_time) {
     plot.zoom = (from, to) => {
       zoomToTimes(from, to);

@@ -43,7 +43,8 @@ function drawPanels(highlighted) {
   const lead = leadFrom(range[0]);
 
   const told = (pens, i) => pens.map((pen) => [pen, number(pen.values[i], shown.digits)]);
-  const heading = (i) => (isPanel ? `${shown.name}, ` : "") + timeText(shown.times[i]);
+  const heading = (i) => (isPanel ? `${shown.name}, ` : "") + timeText(shown.times[i]) +
+    (shown.horizon ? `, horizon ${shown.horizon[i]}` : "");
   const main = (i) => [heading(i), [
     ...told([outcome, combined], i),
     ...bands.map((pair, n) => [{ label: page.bands[n] }, pair.map((each) => number(each[i], shown.digits)).join(" to ")]),

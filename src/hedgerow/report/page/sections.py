@@ -119,10 +119,8 @@ def _pauses(study: Study) -> list[str]:
         return []
     longest = int(steps.argmax())
     found = f"have {counted(int(pauses), 'pause')}" if 4 * pauses < len(steps) else "are irregular"
-    return [
-        f"The times {found}. The longest pause lies between {timeline.text(longest)} and "
-        f"{timeline.text(longest + 1)}."
-    ]
+    before, after = (timeline.text(rank, exact=True) for rank in (longest, longest + 1))
+    return [f"The times {found}. The longest pause lies between {before} and {after}."]
 
 
 def _short_series(study: Study) -> list[str]:

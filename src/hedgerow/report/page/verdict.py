@@ -16,6 +16,7 @@ from hedgerow.report.wording import ROUNDING, change, change_from, counted, tag
 
 SLIGHT, LARGE = 0.01, 0.25  # gains, as a share of the reference's loss
 OUTDONE = 1.1  # the combination's loss over the best model's, from which the headline says so
+FAR = 2  # a ratio of losses that needs no test
 _FEWEST_TIMES = 12  # as the test needs
 
 
@@ -50,14 +51,14 @@ def headline(study: Study, found: dict[str, Match]) -> tuple[str, str]:
     if math.isnan(main.comparison.p_value) and not is_flawless:
         return "Too early to tell whether combining helps", "unsure"
     if not main.is_won:
-        is_sure = main.comparison.is_clear or ratio == math.inf
+        is_sure = main.comparison.is_clear or ratio >= FAR
         return f"Combining did not help: {size}", "bad" if is_sure else "unsure"
     for other in others:
         if not other.is_won:
-            is_sure = other.comparison.is_clear or other.comparison.ratio == math.inf
+            is_sure = other.comparison.is_clear or other.comparison.ratio >= FAR
             return f"Combining did not beat {other.rival}", "bad" if is_sure else "unsure"
     if best.comparison.ratio >= OUTDONE:
-        far = "far " * (best.comparison.ratio >= 2)
+        far = "far " * (best.comparison.ratio >= FAR)
         beat = "beat" if main.comparison.is_clear else "may have beaten"
         return f"Combining {beat} {main.rival}, but {best.rival} alone did {far}better", "unsure"
     if not main.comparison.is_clear:
