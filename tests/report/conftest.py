@@ -15,26 +15,34 @@ QUIET = [
 
 
 @pytest.fixture(scope="module")
-def browser():
+def screens():
+    """A desktop and a phone."""
     if (chromium := shutil.which("chromium")) is None:
         pytest.skip("there is no chromium on PATH")
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=QUIET)
+        browser = playwright.chromium.launch(executable_path=chromium, args=QUIET)
+        yield {
+            width: browser.new_context(
+                offline=True,
+                timezone_id="Pacific/Honolulu",
+                viewport={"width": width, "height": 800},
+                has_touch=is_phone,
+                is_mobile=is_phone,
+            )
+            for width, is_phone in {1000: False, 390: True}.items()
+        }
 
 
 @pytest.fixture
-def show(browser, tmp_path):
+def show(screens, tmp_path):
     """Opens a result's report. Any request, dialog, warning or error fails the test."""
-    path, events, contexts = tmp_path / "report.html", [], []
+    path, events, pages = tmp_path / "report.html", [], []
 
     def open_report(result, *, width=1000, at="", **options):
-        phone = {"has_touch": True, "is_mobile": True} if width < 500 else {}
-        viewport = {"width": width, "height": 800}
-        settings = {"offline": True, "timezone_id": "Pacific/Honolulu", "viewport": viewport}
-        contexts.append(browser.new_context(**settings, **phone))
-        page = contexts[-1].new_page()
+        page = screens[width].new_page()
+        pages.append(page)
         page.set_default_timeout(10_000)
         page.on("request", lambda request: request.url == path.as_uri() or events.append(request))
         for event in ("console", "pageerror", "dialog"):
@@ -47,6 +55,6 @@ def show(browser, tmp_path):
         return page
 
     yield open_report
-    for context in contexts:
-        context.close()
+    for page in pages:
+        page.close()
     assert not events

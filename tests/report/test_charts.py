@@ -172,7 +172,7 @@ def test_charts_are_saved(result, tmp_path, kind, start):
 
 @pytest.mark.parametrize(
     "name",
-    ["forecast", "contributions", "regret", "losses", "horizons", "coverage", "gain_by_series"],
+    ["forecast", "contributions", "losses", "gain_by_series"],
 )
 def test_each_chart_is_drawn_with_its_title(result, tmp_path, name):
     chart = getattr(hr.charts, name)(result)

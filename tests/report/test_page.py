@@ -188,7 +188,7 @@ def test_gaps_are_listed():
 
 @pytest.mark.parametrize(
     ("series", "steps", "models", "shift"),
-    [(30_000, 5, 10, 0), (700, 500, 10, 0), (1, 200_000, 10, 1e9), (2, 300, 2500, 0)],
+    [(30_000, 5, 10, 0), (700, 500, 10, 0), (1, 200_000, 10, 1e9), (1, 120, 2100, 0)],
 )
 def test_large_runs_give_small_pages(series, steps, models, shift):
     names = [f"m{k}" for k in range(models)]

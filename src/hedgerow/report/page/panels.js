@@ -85,7 +85,7 @@ function drawPanels(highlighted) {
   const total = leadFrom(0), overview = hasEvents
     ? { y: { has_zero: true }, lines: [total], tell: (i) => [heading(i), told([total], i)] }
     : { y: {}, lines: [outcome, combined].map((pen) => ({ ...pen, width: 1 })), tell: main };
-  panel("whole", hasEvents ? "Total loss so far, over all times" : "All times", "Drag across a chart to zoom in. Point or tap to read it.",
+  panel("whole", hasEvents ? "Total loss so far, over all times" : "All times", "The shaded period is the one below.",
     shown.opening > 0 && { ...overview, x: page.x, xs, range: [0, xs.length], height: 170, window: [shown.from, shown.to], peers: null, zoom: zoomToTimes });
   panel("forecast", "Forecast and outcome", shown.shading || meaning, { y, bands, lines: [combined, outcome], tell: main, height: 240 });
   const lacking = page.allModels > page.models.length ? ` The page holds the ${page.models.length} models with the most weight.` : "";
