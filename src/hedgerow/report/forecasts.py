@@ -94,7 +94,7 @@ def line_of(study: Study, wanted: np.ndarray) -> Line:
             Band(level, *(bound.to_numpy()[rows] for bound in intervals[level]))
             for level in _spread(sorted(intervals))
         ]
-        return Line(rows, keys, bands, len(rows) < np.count_nonzero(wanted))
+        return Line(rows, keys, bands, len(rows) < int(wanted.sum()))
 
     levels = sorted(set(study.view.keys["quantile"].filter(wanted).unique()))
     centre = min(levels, key=lambda level: abs(level - 0.5))
@@ -115,7 +115,7 @@ def line_of(study: Study, wanted: np.ndarray) -> Line:
     }
     bands = [Band(width, *map(at, pairs[width])) for width in _spread(sorted(pairs))]
     label = "Combined median" if centre == 0.5 else f"Combined {centre:g} quantile"
-    return Line(rows, keys, bands, len(rows) < np.count_nonzero(middle), label)
+    return Line(rows, keys, bands, len(rows) < int(middle.sum()), label)
 
 
 def keys_of(study: Study, rows: np.ndarray) -> np.ndarray:

@@ -107,7 +107,7 @@ def _legend(study: Study, plan: Plan, line: Line) -> dict[str, Any]:
         "step": study.timeline.step,
         "allSeries": len(study.series.names),
         "allModels": len(study.experts),
-        "isOverlapping": bool(line.is_overlapping),
+        "isOverlapping": line.is_overlapping,
         "hasOffset": study.has_offset,
         "loss": wording.loss_name(study),
         "reference": str(study.reference),
