@@ -10,7 +10,7 @@ from hedgerow._engine.experts import LARGEST, Experts
 from hedgerow._engine.inlining import inline
 from hedgerow._engine.maths import fmax
 from hedgerow._engine.state import aligned, at
-from hedgerow.errors import InputError
+from hedgerow.errors import InputError, RoundError
 
 NO_SLOTS = np.zeros(0, np.int64)
 NO_VALUES = np.zeros(0)
@@ -204,3 +204,12 @@ def drive(
                 audit.charge[row] = own
             if len(audit.bound):
                 audit.bound[row] = _claim(model)
+
+
+def play(stack: Any, rounds: Rounds, schedule: Schedule, outputs: Outputs, audit: Audit) -> None:
+    """`drive`, with the row in an error."""
+    cursor = np.zeros(1, np.int64)
+    try:
+        drive(stack, rounds, schedule, outputs, audit, cursor)
+    except InputError as error:
+        raise RoundError(str(error), int(cursor[0])) from None

@@ -15,6 +15,14 @@ from hedgerow._engine.state import Broadcast, address
 Layout = tuple[Any, ...]
 
 
+class Packed:
+    """An argument that is packed once, for many calls. Its arrays may change in place."""
+
+    def __init__(self, value: Any) -> None:
+        self.value, self.words = value, list[int]()
+        self.layout = pack(value, self.words)
+
+
 def pack(value: Any, words: list[int]) -> Layout:
     """Append the words of `value` and return its layout. Arrays are referred to, not copied."""
     if isinstance(value, np.ndarray):
@@ -32,4 +40,7 @@ def pack(value: Any, words: list[int]) -> Layout:
     if isinstance(value, (int, np.integer, np.bool_)):
         words.append(int(value))
         return ("bool" if isinstance(value, (bool, np.bool_)) else "int",)
+    if isinstance(value, Packed):
+        words += value.words
+        return value.layout
     raise TypeError(f"compiled code takes arrays, numbers and NamedTuples of them, not {value!r}")

@@ -8,7 +8,17 @@ from typing import Any, Self
 
 import numpy as np
 
-from hedgerow._engine.driver import NO_VALUES, Audit, Outputs, Rounds, Schedule, drive, introduce
+from hedgerow._engine.driver import (
+    NO_VALUES,
+    Audit,
+    Outputs,
+    Rounds,
+    Schedule,
+    drive,
+    introduce,
+    play,
+)
+from hedgerow._engine.packing import Packed
 from hedgerow._engine.state import (
     HORIZON,
     LANE,
@@ -20,7 +30,7 @@ from hedgerow._engine.state import (
     map_arrays,
     stacked,
 )
-from hedgerow.errors import InputError, RoundError
+from hedgerow.errors import InputError
 from hedgerow.forecasters.parts import format_1_paths, is_current, parts_of, stored_name
 from hedgerow.forecasters.recipe import Recipe
 from hedgerow.forecasters.sharing.guarded import Issued
@@ -193,21 +203,21 @@ class Bank:
             return self._model({}).loss
         return for_kernels(Pinball(), lambda _: np.ascontiguousarray(quantiles, np.float64))
 
-    def bind(
-        self,
-        rounds: Rounds,
-        schedule: Schedule,
-        outputs: Outputs,
-        audit: Audit,
-        cursor: np.ndarray,
-        quantiles: np.ndarray | None = None,
-        inputs: Mapping[str, np.ndarray] = {},
-    ) -> Callable[[], None]:
-        """The driver with these arguments fixed. It checks no index: callers own the buffers."""
+    def packed(
+        self, quantiles: np.ndarray | None = None, inputs: Mapping[str, np.ndarray] = {}
+    ) -> Any:
+        """The learners as the driver takes them, with working space for one thread.
+
+        Each of `inputs` has a value for each row that is played. One that nobody reads is ignored.
+        """
         model = self._model(inputs)
-        if quantiles is not None:
-            model = model._replace(loss=self.loss_by_lane(quantiles))
-        return drive.bind(model, rounds, schedule, outputs, audit, cursor)
+        return Packed(
+            model if quantiles is None else model._replace(loss=self.loss_by_lane(quantiles))
+        )
+
+    def bind(self, *arguments: Any) -> Callable[[], None]:
+        """The driver with these arguments fixed. It checks no index: callers own the buffers."""
+        return drive.bind(self.packed(), *arguments)
 
     def run(
         self,
@@ -218,16 +228,9 @@ class Bank:
         audit: Audit = Audit(),  # noqa: B008  # immutable
         inputs: Mapping[str, np.ndarray] = {},
     ) -> None:
-        """Play the schedule, learning in place. Threads may run disjoint lanes at once.
-
-        Each of `inputs` has a number for each row of `rounds`. One that nobody reads is ignored.
-        """
+        """Play the schedule, learning in place. Threads may run disjoint lanes at once."""
         assert all(len(values) == len(rounds.advice) for values in inputs.values())
-        cursor = np.zeros(1, np.int64)
-        try:
-            self.bind(rounds, schedule, outputs, audit, cursor, quantiles, inputs)()
-        except InputError as error:
-            raise RoundError(str(error), int(cursor[0])) from None
+        play(self.packed(quantiles, inputs), rounds, schedule, outputs, audit)
 
     def _model(self, inputs: Arrays) -> Any:
         stacks = {self._paths[name]: stack for name, stack in self._stacks.items()}

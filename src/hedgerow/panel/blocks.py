@@ -5,13 +5,14 @@ into a small array, plays them and scatters the results. The weights overwrite t
 they belong to, and only a row that outlives its block is carried in full.
 """
 
+import threading
 from collections.abc import Callable, Mapping
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from hedgerow._engine import kernel
+from hedgerow._engine import driver, kernel
 from hedgerow._engine.driver import NO_SLOTS, Outputs, Rounds, Schedule
 from hedgerow._engine.threads import in_threads
 from hedgerow.errors import RoundError
@@ -103,14 +104,24 @@ def play(
     table = _Table(
         queue.scored(), queue.member, slots, places, len(pending), source, notes, first_note
     )
-    wanted = {n: each for n in bank.inputs if (each := getattr(queue, n, more.get(n))) is not None}
+    given = {name: getattr(queue, name, more.get(name)) for name in bank.inputs}
+    wanted = {name: np.asarray(each, float) for name, each in given.items() if each is not None}
+
+    most, desks = min(size, len(events)), threading.local()
 
     def run_job(cuts: list[int]) -> None:
-        most = cuts[1] - cuts[0]
-        rows, local, members, horizons = np.empty((4, most), np.int64)
-        advice, weights = np.empty((2, most, experts))
-        block_outcomes, forecasts, offsets = np.empty((3, most))
-        memos = np.empty((most, bank.memo_size))
+        if not hasattr(desks, "room"):
+            inputs = {name: np.empty((most, *each.shape[1:])) for name, each in wanted.items()}
+            desks.room = (
+                np.empty((4, most), np.int64),
+                np.empty((2, most, experts)),
+                np.empty((3, most)),
+                np.empty((most, bank.memo_size)),
+                inputs,
+                bank.packed(quantiles, inputs),
+            )
+        numbers, (advice, weights), values, memos, inputs, learners = desks.room
+        (rows, local, members, horizons), (block_outcomes, forecasts, offsets) = numbers, values
         for start, stop in pairwise(cuts):
             issued = int(np.count_nonzero(events[start:stop] >= 0))
             count = _localise(events[start:stop], issued, table.places, rows, local)
@@ -124,12 +135,10 @@ def play(
             outputs = Outputs(forecasts[:count], memos[:count], weights[spelled], offsets[spelled])
             _gather(rows, issued, table, store, rounds, outputs)
             window = _window(schedule, start, stop, local)
-            inputs = {
-                name: values[rows[:count]].astype(float, copy=False)
-                for name, values in wanted.items()
-            }
+            for name, each in wanted.items():
+                np.take(each, rows[:count], 0, inputs[name][:count], "clip")
             try:
-                bank.run(rounds, window, outputs, quantiles, inputs=inputs)
+                driver.play(learners, rounds, window, outputs, driver.Audit())
             except RoundError as error:
                 raise RoundError(error.reason, int(rows[error.round])) from None
             _scatter(rows, issued, table, answers, store, rounds, outputs)

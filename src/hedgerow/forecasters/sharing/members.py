@@ -4,13 +4,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hedgerow._engine import fmax, fmin, inline, kernel
+from hedgerow._engine import choose, fmax, fmin, inline, kernel
+from hedgerow._engine.state import aligned
 from hedgerow.forecasters.auto import cells
 from hedgerow.forecasters.auto.history import clip
 from hedgerow.forecasters.auto.simplex import make_convex
 from hedgerow.forecasters.sharing.lessons import FEATURES, MEMBERS
 
 _MIDDLE, _MEDIAN = 0.1, 1e-4  # the share of the voices that a weighted median averages, and a plain
+_TILE = 64
 
 
 class Issue(NamedTuple):
@@ -24,62 +26,92 @@ class Issue(NamedTuple):
     shares: Any = ()
 
 
-@inline
-def _gather(issue: Issue, i: int, work: np.ndarray) -> int:
-    """The trusted experts, end to end: their number, advice and voice."""
-    row, count = issue.rows[i], 0
-    lowest, highest = issue.notes[row, cells.LOWEST], issue.notes[row, cells.HIGHEST]
-    for k in range(len(issue.advice)):
-        x = issue.advice[k, row]
-        work[0, count], work[1, count], work[2, count] = k, x, issue.fit.voices[issue.periods[i], k]
-        count += (lowest <= x) & (x <= highest)
-    for f in range(issue.fit.tilts.shape[1]):
-        context = int(issue.notes[row, cells.SIZE + 2 * f])
-        for k in range(count if context >= 0 else 0):
-            tilted = work[2, k] * issue.fit.tilts[issue.periods[i], f, context, int(work[0, k])]
-            work[2, k] = clip(tilted, 1e-100, 1e100)
-    return count
+class Tile(NamedTuple):
+    """Working space for `_TILE` rows, by expert and row. Loops over the rows vectorise."""
+
+    advice: np.ndarray
+    voices: np.ndarray  # 0 for an expert that is not trusted
+    weighted: np.ndarray  # each one's part in the weighted median,
+    plain: np.ndarray  # and in the plain one
+    sums: np.ndarray
+    one_row: np.ndarray
+
+    def fill(self, issue: Issue, start: int) -> int:
+        """With the rows from `start`, of which it returns the number."""
+        count, fit = min(len(issue.rows) - start, _TILE), issue.fit
+        for i in range(count):
+            row, period = issue.rows[start + i], issue.periods[start + i]
+            lowest, highest = issue.notes[row, cells.LOWEST], issue.notes[row, cells.HIGHEST]
+            for k in range(len(issue.advice)):
+                x = issue.advice[k, row]
+                is_trusted = (lowest <= x) & (x <= highest)
+                self.advice[k, i] = choose(is_trusted, x, lowest)
+                self.voices[k, i] = choose(is_trusted, fit.voices[period, k], 0.0)
+            for f in range(fit.tilts.shape[1]):
+                context = int(issue.notes[row, cells.SIZE + 2 * f])
+                for k in range(len(issue.advice) if context >= 0 else 0):
+                    tilted = clip(
+                        self.voices[k, i] * fit.tilts[period, f, context, k], 1e-100, 1e100
+                    )
+                    self.voices[k, i] = choose(self.voices[k, i] > 0, tilted, 0.0)
+        self.middle(_MIDDLE, self.weighted)
+        return count
+
+    def middle(self, width: float, weights: np.ndarray) -> None:
+        """Weights for the mean of the middle `width` of the voices: a median without jumps.
+
+        It always takes a whole tile, so that a row's place in it cannot change the rounding.
+        """
+        total, below, tied = self.sums[0], self.sums[1], self.sums[2]
+        for i in range(_TILE):
+            total[i] = below[i] = tied[i] = 0.0
+        for k in range(len(weights)):
+            for i in range(_TILE):
+                total[i] += self.voices[k, i]
+        for k in range(len(weights)):
+            for j in range(len(weights)):
+                for i in range(_TILE):
+                    own, other, voice = self.advice[k, i], self.advice[j, i], self.voices[j, i]
+                    below[i] += choose(other < own, voice, 0.0)
+                    tied[i] += choose(other == own, voice, 0.0)
+            for i in range(_TILE):
+                low, high = total[i] * (1 - width) / 2, total[i] * (1 + width) / 2
+                inside = fmax(fmin(below[i] + tied[i], high) - fmax(below[i], low), 0.0)
+                weights[k, i] = inside / (high - low) * (self.voices[k, i] / fmax(tied[i], 1e-300))
+                below[i] = tied[i] = 0.0
 
 
-@inline
-def _middle(advice: np.ndarray, voices: np.ndarray, width: float, weights: np.ndarray) -> None:
-    """Weights for the mean of the middle `width` of the voices: a median without jumps."""
-    total = voices.sum()
-    low, high = total * (1 - width) / 2, total * (1 + width) / 2
-    for k in range(len(advice)):
-        below = tied = 0.0
-        for j in range(len(advice)):
-            below += voices[j] if advice[j] < advice[k] else 0.0
-            tied += voices[j] if advice[j] == advice[k] else 0.0
-        inside = fmax(fmin(below + tied, high) - fmax(below, low), 0.0)
-        weights[k] = inside / (high - low) * (voices[k] / tied)
+def tile(experts: int) -> Tile:
+    by_expert = aligned((4, experts, _TILE))
+    by_expert[:] = 1.0
+    return Tile(*by_expert, aligned((3, _TILE)), np.empty((3, experts)))  # type: ignore[call-arg]
 
 
 @kernel
-def propose(issue: Issue, work: np.ndarray) -> None:
+def propose(issue: Issue, work: Tile) -> None:
     """Note the weighted median and the blend."""
-    for i in range(len(issue.rows)):
-        note, coefficients = issue.notes[issue.rows[i]], issue.fit.coefficients[issue.periods[i]]
-        count, own, median = _gather(issue, i, work), note[cells.FORECAST], note[cells.MEDIAN]
-        advice, weights = work[1][:count], work[3][:count]
-        _middle(advice, work[2][:count], _MIDDLE, weights)
-        weighted = blend = 0.0
-        for k in range(count):
-            weighted += weights[k] * (advice[k] - median)
-            blend += coefficients[FEATURES + int(work[0, k])] * (advice[k] - own)
-        for f in range(FEATURES):
-            blend += coefficients[f] * note[cells.BIAS + f]
-        for f in range(issue.fit.shifts.shape[1]):
-            context = int(note[cells.SIZE + 2 * f])
-            if context >= 0:
-                blend += issue.fit.shifts[issue.periods[i], f, context] * note[cells.SCALE]
-        note[cells.WEIGHTED] = clip(median + weighted, note[cells.LOWEST], note[cells.HIGHEST])
-        note[cells.BLEND] = clip(own + blend, note[cells.FLOOR], note[cells.CEILING])
-        note[cells.IS_SHARED] = 1.0
+    for start in range(0, len(issue.rows), _TILE):
+        for i in range(work.fill(issue, start)):
+            note, period = issue.notes[issue.rows[start + i]], issue.periods[start + i]
+            own, median, weighted, blend = note[cells.FORECAST], note[cells.MEDIAN], 0.0, 0.0
+            coefficients = issue.fit.coefficients[period]
+            for k in range(len(issue.advice)):
+                weighted += work.weighted[k, i] * (work.advice[k, i] - median)
+                slope = choose(work.voices[k, i] > 0, coefficients[FEATURES + k], 0.0)
+                blend += slope * (work.advice[k, i] - own)
+            for f in range(FEATURES):
+                blend += coefficients[f] * note[cells.BIAS + f]
+            for f in range(issue.fit.shifts.shape[1]):
+                context = int(note[cells.SIZE + 2 * f])
+                if context >= 0:
+                    blend += issue.fit.shifts[period, f, context] * note[cells.SCALE]
+            note[cells.WEIGHTED] = clip(median + weighted, note[cells.LOWEST], note[cells.HIGHEST])
+            note[cells.BLEND] = clip(own + blend, note[cells.FLOOR], note[cells.CEILING])
+            note[cells.IS_SHARED] = 1.0
 
 
 @kernel
-def agree(issue: Issue, work: np.ndarray) -> None:
+def agree(issue: Issue, work: Tile) -> None:
     """Note the shared forecast."""
     for i in range(len(issue.rows)):
         note, shares, lean = issue.notes[issue.rows[i]], issue.shares[issue.periods[i]], 0.0
@@ -99,28 +131,36 @@ class Spelling(NamedTuple):
 
 
 @kernel
-def spell_out(issue: Issue, answers: Spelling, work: np.ndarray) -> None:
-    for i in range(len(issue.rows)):
-        row, period, count = issue.rows[i], issue.periods[i], _gather(issue, i, work)
-        advice, voices, part, weights = work[1][:count], work[2][:count], work[3], work[4][:count]
-        trust, shares = answers.trust[row], issue.shares[period]
-        _middle(advice, voices, _MIDDLE, part)
-        own = 1 - trust * (shares[0] + shares[2])
-        for k in range(count):
-            slope = trust * shares[3] * issue.fit.coefficients[period, FEATURES + int(work[0, k])]
-            weights[k], voices[k] = trust * shares[2] * part[k] + slope, 1.0
-            own -= slope
-        _middle(advice, voices, _MEDIAN, part)
-        for k in range(count):
-            weights[k] += trust * shares[0] * part[k] + own * answers.weights[int(work[0, k]), row]
-        if answers.is_convex:
-            make_convex(voices, advice, answers.forecasts[row], weights)
-        blend = size = 0.0
-        for k in range(count):
-            answers.weights[int(work[0, k]), row] = weights[k]
-            blend += weights[k] * advice[k]
-            size += abs(weights[k] * advice[k])
-        offset = answers.forecasts[row] - blend
-        answers.offsets[row] = (
-            0.0 if answers.is_convex or abs(offset) <= size * 2.0**-44 else offset
-        )
+def spell_out(issue: Issue, answers: Spelling, work: Tile) -> None:
+    for start in range(0, len(issue.rows), _TILE):
+        count = work.fill(issue, start)
+        for k in range(len(issue.advice)):
+            for i in range(_TILE):
+                work.voices[k, i] = choose(work.voices[k, i] > 0, 1.0, 0.0)
+        work.middle(_MEDIAN, work.plain)
+        for i in range(count):
+            _spell_out(issue, answers, work, issue.rows[start + i], issue.periods[start + i], i)
+
+
+@inline
+def _spell_out(issue: Issue, answers: Spelling, work: Tile, row: int, period: int, i: int) -> None:
+    awake, advice, weights = work.one_row[0], work.one_row[1], work.one_row[2]
+    trust, shares, slopes = answers.trust[row], issue.shares[period], issue.fit.coefficients[period]
+    of_plain, of_weighted, of_blend = trust * shares[0], trust * shares[2], trust * shares[3]
+    own = 1 - of_plain - of_weighted
+    for k in range(len(weights)):
+        own -= of_blend * work.voices[k, i] * slopes[FEATURES + k]
+    for k in range(len(weights)):
+        awake[k], advice[k] = work.voices[k, i], work.advice[k, i]
+        weight = of_plain * work.plain[k, i] + of_weighted * work.weighted[k, i]
+        weight += own * answers.weights[k, row] + of_blend * slopes[FEATURES + k]
+        weights[k] = choose(work.voices[k, i] > 0, weight, 0.0)
+    if answers.is_convex:
+        make_convex(awake, advice, answers.forecasts[row], weights)
+    blend = size = 0.0
+    for k in range(len(weights)):
+        answers.weights[k, row] = weights[k]
+        blend += weights[k] * advice[k]
+        size += abs(weights[k] * advice[k])
+    offset = answers.forecasts[row] - blend
+    answers.offsets[row] = 0.0 if answers.is_convex or abs(offset) <= size * 2.0**-44 else offset

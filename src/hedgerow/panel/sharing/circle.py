@@ -1,11 +1,12 @@
 """One circle's part of a run: its rows are dealt to periods, summed, and given shared forecasts."""
 
 from functools import reduce
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from hedgerow import options
+from hedgerow._engine import inline, kernel
 from hedgerow._engine.threads import in_threads, thread_count
 from hedgerow.forecasters.auto import cells
 from hedgerow.forecasters.sharing import commons, lessons, members
@@ -41,26 +42,20 @@ class Circle:
         self._priors = commons.QUANTILES if run.kind == options.QUANTILES else commons.POINTS
 
         # Rows that the circle has passed, such as a new series' history, must do without it.
-        new = rows[rows.searchsorted(waiting) :]
-        has_answer = ~np.isnan(notes[new, cells.FORECAST])
-        new = new[(queue.cutoff[new] >= max(old.dial.refit, since)) & has_answer]
-        notes[new, cells.IS_UNTAUGHT] = 1
-        periods = refits.searchsorted(queue.cutoff[new], "right")
-        self._issue = members.Issue(new - waiting, periods, advice, notes[waiting:])
+        (new, due), counts = np.empty((2, 2, len(rows)), np.int64), np.zeros(2, np.int64)
+        times = _Times(queue.cutoff, queue.known, refits)
+        start, usable = max(old.dial.refit, since), is_usable(queue, rows)
+        _deal(rows, usable, waiting, times, start, dial.reached, notes, new, due, counts)
+        self._issue = members.Issue(
+            new[0, : counts[0]], new[1, : counts[0]], advice, notes[waiting:]
+        )
 
-        is_due = (queue.known[rows] <= dial.reached) & (notes[rows, cells.IS_UNTAUGHT] == 1)
-        due = rows[is_due & is_usable(queue, rows)]
-        notes[due, cells.IS_UNTAUGHT] = 0
-
-        def taught(some: np.ndarray, places: np.ndarray, source: np.ndarray) -> Lessons:
-            periods = refits.searchsorted(queue.known[some])
-            return Lessons(some, places, periods, source, notes, queue.lane, queue.outcome)
-
-        before, now = np.split(due, [due.searchsorted(waiting)])
-        self._lessons = [taught(now, now - waiting, advice)] if len(now) else []
+        (due, periods), cut = due[:, : counts[1]], due[0, : counts[1]].searchsorted(waiting)
+        facts, now, before = (notes, queue.lane, queue.outcome), due[cut:], due[:cut]
+        self._lessons = [Lessons(now, now - waiting, periods[cut:], advice, *facts)]
         if len(before):
             earlier = run.track.pending.advice[before].T.copy()
-            self._lessons.append(taught(before, np.arange(len(before)), earlier))
+            self._lessons.append(Lessons(before, np.arange(cut), periods[:cut], earlier, *facts))
 
     def sum_experts(self, loss: Any) -> Sums:
         return self._sums(lessons.add_experts, loss, len(self._issue.advice), self._features)
@@ -98,8 +93,8 @@ class Circle:
 
     def _for_each_row(self, work: Any, *more: Any) -> None:
         issue, count = self._issue, _threads(len(self._issue.rows))
-        room = (5, len(issue.advice))
-        in_threads(lambda n: work(_part(issue, 2, n, count), *more, np.empty(room)), range(count))
+        tiles = [members.tile(len(issue.advice)) for _ in range(count)]
+        in_threads(lambda n: work(_part(issue, 2, n, count), *more, tiles[n]), range(count))
 
 
 def _threads(rows: int) -> int:
@@ -111,3 +106,54 @@ def _part(record: Any, fields: int, number: int, count: int) -> Any:
     size = len(record[0])
     part = slice(number * size // count, (number + 1) * size // count)
     return type(record)(*(each[part] for each in record[:fields]), *record[fields:])
+
+
+class _Times(NamedTuple):
+    cutoff: np.ndarray
+    known: np.ndarray
+    refits: np.ndarray
+
+
+@inline
+def _period(refits: np.ndarray, time: int, guess: int) -> int:
+    """How many `refits` are before `time`. Rows mostly come in order, so the guess is near."""
+    for place in range(guess, min(guess + 2, len(refits) + 1)):
+        if (place == 0 or refits[place - 1] < time) and (
+            place == len(refits) or time <= refits[place]
+        ):
+            return place
+    low, high = 0, len(refits)
+    while low < high:
+        half = (low + high) >> 1
+        low, high = (half + 1, high) if refits[half] < time else (low, half)
+    return low
+
+
+@kernel
+def _deal(
+    rows: np.ndarray,
+    usable: np.ndarray,
+    waiting: int,
+    times: _Times,
+    start: int,
+    reached: int,
+    notes: np.ndarray,
+    new: np.ndarray,
+    due: np.ndarray,
+    counts: np.ndarray,
+) -> None:
+    """List the `new` rows that get a shared forecast and those that are `due`, with periods."""
+    issued = taught = issued_in = known_in = 0
+    for i in range(len(rows)):
+        row = rows[i]
+        note = notes[row]
+        has_answer = note[cells.FORECAST] == note[cells.FORECAST]
+        if row >= waiting and times.cutoff[row] >= start and has_answer:
+            issued_in = _period(times.refits, times.cutoff[row] + 1, issued_in)
+            new[0, issued], new[1, issued], note[cells.IS_UNTAUGHT] = row - waiting, issued_in, 1.0
+            issued += 1
+        if note[cells.IS_UNTAUGHT] == 1 and usable[i] and times.known[row] <= reached:
+            known_in = _period(times.refits, times.known[row], known_in)
+            due[0, taught], due[1, taught], note[cells.IS_UNTAUGHT] = row, known_in, 0.0
+            taught += 1
+    counts[0], counts[1] = issued, taught
