@@ -76,16 +76,23 @@ def _shipped_folders() -> list[Path]:
 
 @functools.cache
 def _package_digest() -> str:
-    return fingerprint.digest([llvm.get_process_triple(), *_sources(_PACKAGE)])
+    return fingerprint.digest([llvm.get_process_triple(), _checksum(_PACKAGE)])
 
 
-def _sources(folder: Path) -> list[bytes]:
-    return [path.read_bytes() for path in sorted(folder.rglob("*.py"), key=str)]
+def _checksum(folder: Path) -> int:
+    """Of all the Python files in it. Every start waits for this, and `pathlib` is slower."""
+    total = 0
+    for parent, folders, names in os.walk(folder):
+        folders[:] = sorted(set(folders) - {"__pycache__", SHIPPED.name})
+        for name in sorted(name for name in names if name.endswith(".py")):
+            with open(f"{parent}/{name}", "rb", 0) as file:  # noqa: PTH123
+                total = zlib.crc32(file.read(), total)
+    return total
 
 
 @functools.cache
 def _engine_digest() -> str:
-    return fingerprint.digest([llvm.llvm_version_info, *_sources(Path(__file__).parent)])
+    return fingerprint.digest([llvm.llvm_version_info, _checksum(Path(__file__).parent)])
 
 
 def _cached_path(function: Callable[..., Any], layout: Layout) -> Path:

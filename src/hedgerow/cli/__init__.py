@@ -3,9 +3,11 @@
 Command files import the library inside their functions, so that `--help` stays quick.
 """
 
+import gc
 import importlib
 import io
 import sys
+from collections.abc import Sequence
 from dataclasses import asdict
 from functools import partial
 from typing import Annotated, Any
@@ -35,7 +37,7 @@ COMMANDS: list[str] = [
 ]
 
 
-def build_app() -> typer.Typer:
+def build_app(names: Sequence[str] = COMMANDS) -> typer.Typer:
     app = typer.Typer(
         add_completion=False,
         no_args_is_help=True,
@@ -48,7 +50,7 @@ def build_app() -> typer.Typer:
         },
     )
     app.callback()(_root)
-    for name in COMMANDS:
+    for name in names:
         command = importlib.import_module(f"hedgerow.cli.{name}").command
         if isinstance(command, typer.Typer):
             app.add_typer(command, name=name)
@@ -57,12 +59,21 @@ def build_app() -> typer.Typer:
     return app
 
 
+def start() -> None:
+    """`main`, for a process that does nothing else, and so need not look for garbage often."""
+    gc.set_threshold(100_000)
+    try:
+        main()
+    finally:
+        gc.freeze()
+
+
 def main(arguments: list[str] | None = None) -> None:
     """Run one command and exit. Bad input and failing files give a message and status 1."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A terminal may lack a name's letters.
     arguments = sys.argv[1:] if arguments is None else arguments
-    app = typer.main.get_command(build_app())
+    app = typer.main.get_command(build_app(sorted({*arguments[:1]} & {*COMMANDS}) or COMMANDS))
     try:
         with notices():
             sys.exit(

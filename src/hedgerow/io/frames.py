@@ -1,17 +1,23 @@
 """pandas, Polars and Arrow tables: Polars inside, and the caller's kind on the way out."""
 
+import sys
 from collections import Counter
 from collections.abc import Collection, Sequence
 from datetime import timedelta
 from typing import Any
 
-import narwhals.dependencies as kinds
 import numpy as np
 import polars as pl
 
 from hedgerow.errors import ACTUALS, FORECASTS, InputError
 from hedgerow.io.arrow import from_arrow, zone_at
 from hedgerow.io.limits import check_size
+
+
+def is_a(value: Any, name: str) -> bool:
+    """`isinstance` for the class of this full name, which imports nothing."""
+    module, _, kind = name.rpartition(".")
+    return isinstance(value, getattr(sys.modules.get(module), kind, ()))
 
 
 def to_polars(table: Any, keys: Collection[str] = ()) -> pl.DataFrame:
@@ -21,10 +27,10 @@ def to_polars(table: Any, keys: Collection[str] = ()) -> pl.DataFrame:
     if isinstance(table, pl.DataFrame):
         check_size(rows=len(table))
         return table
-    if kinds.is_pyarrow_table(table):
+    if is_a(table, "pyarrow.Table"):
         _check_shape(len(table), table.column_names)
         return from_arrow(table)
-    if kinds.is_pandas_dataframe(table):
+    if is_a(table, "pandas.DataFrame"):
         _check_shape(len(table), [str(name) for name in table.columns])
         columns = {str(name): values for name, values in table.items()}
         levels = [name for name in table.index.names if name in keys and name not in columns]
@@ -38,11 +44,11 @@ def to_polars(table: Any, keys: Collection[str] = ()) -> pl.DataFrame:
 
 def like(table: Any, frame: pl.DataFrame, index: Any = None) -> Any:
     """`frame` as the same kind of table as `table`. Only pandas has a use for `index`."""
-    if kinds.is_pyarrow_table(table):
+    if is_a(table, "pyarrow.Table"):
         return frame.to_arrow()
-    if kinds.is_pandas_dataframe(table):
+    if is_a(table, "pandas.DataFrame"):
         columns = {column.name: _to_pandas(column) for column in frame}
-        return kinds.get_pandas().DataFrame(columns, index=index, copy=False)
+        return sys.modules["pandas"].DataFrame(columns, index=index, copy=False)
     return frame
 
 
@@ -53,14 +59,14 @@ def beside(
     rows: np.ndarray | None = None,
 ) -> Any:
     """The columns `keep` of `table` at `rows` (all by default), untouched, and then `added`."""
-    if kinds.is_pandas_dataframe(table):
+    if is_a(table, "pandas.DataFrame"):
         if keep is not None:
             table = table[[name for name in keep if name in table.columns]]
         table = table if rows is None else table.take(rows)
-        return kinds.get_pandas().concat([table, like(table, added, table.index)], axis=1)
+        return sys.modules["pandas"].concat([table, like(table, added, table.index)], axis=1)
     if keep is not None:
-        table = table.select(keep) if kinds.is_pyarrow_table(table) else pick(table, keep)
-    if kinds.is_pyarrow_table(table):
+        table = table.select(keep) if is_a(table, "pyarrow.Table") else pick(table, keep)
+    if is_a(table, "pyarrow.Table"):
         table = table if rows is None else table.take(rows)
         for column in added:
             table = table.append_column(column.name, column.to_arrow())
@@ -75,8 +81,8 @@ def snapshot(table: Any) -> Any:
         return table.collect()
     if isinstance(table, pl.DataFrame):
         return table.clone()
-    if kinds.is_pandas_dataframe(table):
-        copies_on_write = int(kinds.get_pandas().__version__.split(".")[0]) >= 3
+    if is_a(table, "pandas.DataFrame"):
+        copies_on_write = int(sys.modules["pandas"].__version__.split(".")[0]) >= 3
         return table.copy(deep=not copies_on_write)
     return table
 
@@ -119,11 +125,11 @@ def _check_shape(rows: int, names: list[str]) -> None:
 
 def _from_pandas(name: str, column: Any) -> pl.Series:
     """One column, through NumPy alone, so that pandas works without pyarrow."""
-    pandas, values = kinds.get_pandas(), column.array
+    pandas, values = sys.modules["pandas"], column.array
     if isinstance(values.dtype, pandas.PeriodDtype):
         values = values.to_timestamp()
     if hasattr(getattr(values.dtype, "pyarrow_dtype", None), "tz"):
-        return from_arrow(kinds.get_pyarrow().table({name: values})).to_series()
+        return from_arrow(sys.modules["pyarrow"].table({name: values})).to_series()
     if isinstance(values, pandas.arrays.DatetimeArray):
         return _from_datetimes(name, values)
     if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
@@ -163,6 +169,6 @@ def _from_objects(name: str, values: list[Any]) -> pl.Series:
 
 def _to_pandas(column: pl.Series) -> Any:
     if isinstance(column.dtype, pl.Datetime) and column.dtype.time_zone:
-        utc = kinds.get_pandas().DatetimeIndex(column.to_numpy(), tz="UTC")
+        utc = sys.modules["pandas"].DatetimeIndex(column.to_numpy(), tz="UTC")
         return utc.tz_convert(column.dtype.time_zone).array
     return column.to_numpy(writable=True)

@@ -78,20 +78,51 @@ def refuse_unlisted(queue: Rows) -> None:
         )
 
 
+def without_idle(queue: Rows, waiting: int) -> tuple[Rows, np.ndarray]:
+    """The rows of `queue` that a run must look at, and the places of the others.
+
+    Most pending rows get no outcome on a given day, and so need not be sorted or copied.
+    """
+    is_idle = np.isnan(queue.outcome[:waiting])
+    if not is_idle.any():
+        return queue, np.empty(0, np.int64)
+    rows = np.append(np.flatnonzero(~is_idle), np.arange(waiting, len(queue)))
+    return replace(queue, number=None, ids=None, pools=None, by=None).take(rows), np.flatnonzero(
+        is_idle
+    )
+
+
 def still_waiting(
     queue: Rows, carried: np.ndarray, issued: Any, due: np.ndarray, clocks: Clocks
-) -> tuple[Rows, int]:
-    """Of the `carried` rows: those that stay pending, numbered in `queue`, and how many expired."""
+) -> tuple[Rows, np.ndarray, int]:
+    """Of the `carried` rows: those that stay pending, their places, and how many expired."""
     # A forecast that no expert answered has nothing to learn from.
-    stays = ~due[carried] & ~np.isnan(issued.forecast)
-    unlearned = np.count_nonzero(stays)
-    if queue.deadline is not None:
-        now = np.maximum(clocks.arrival, clocks.after)[queue.group[carried]]
-        stays &= is_usable(queue, carried) | (queue.deadline[carried] >= now)
-    bare = dict.fromkeys(("number", "ids", "pools", "by", *issued._fields))
-    pending = replace(queue, **bare).take(carried[stays])  # type: ignore[arg-type]
-    kept = {name: values[stays] for name, values in issued._asdict().items()}
-    return replace(pending, **kept), int(unlearned - len(pending))
+    unlearned = np.flatnonzero(~due[carried] & ~np.isnan(issued.forecast))
+    stays = unlearned[is_in_time(queue, carried[unlearned], clocks)]
+    return _light(queue).take(carried[stays]), stays, len(unlearned) - len(stays)
+
+
+def is_in_time(rows: Rows, some: np.ndarray, clocks: Clocks) -> np.ndarray | slice:
+    """Which of them have not expired."""
+    if rows.deadline is None:
+        return slice(None)
+    now = np.maximum(clocks.arrival, clocks.after)[rows.group[some]]
+    return is_usable(rows, some) | (rows.deadline[some] >= now)
+
+
+def joined(old: Rows, idle: np.ndarray, new: Rows, issued: Any, places: np.ndarray) -> Rows:
+    """The `idle` of the old rows, and the new. What was `issued` is large, and is copied once."""
+    large = {}
+    for name, values in issued._asdict().items():
+        large[name] = both = np.empty((len(idle) + len(places), *values.shape[1:]))
+        if len(idle):
+            np.take(getattr(old, name), idle, 0, both[: len(idle)], "clip")
+        np.take(values, places, 0, both[len(idle) :], "clip")
+    return replace(stack([_light(old).take(idle), new]), number=None, **large)
+
+
+def _light(rows: Rows) -> Rows:
+    return replace(rows, **dict.fromkeys(("ids", "pools", "by", "forecast", "advice", "memo")))  # type: ignore[arg-type]
 
 
 def last_given(series: np.ndarray, time: np.ndarray, outcome: np.ndarray) -> np.ndarray:

@@ -233,27 +233,39 @@ def _play(
 ) -> tuple[Track, Summary]:
     track, rows, order = batch.track, batch.rows, batch.order
     queue = schedule.date_arrivals(batch.queue, batch.arrivals, clocks, bool(settings.known_col))
+    bank, quantiles = learners.grown(batch.bank, track), learners.lane_quantiles(track)
+    whole = notices.Run(batch.kind, track, queue, order, clocks, settings)
+    queue, idle = pending.without_idle(queue, len(track.pending))
+    earlier = len(queue) - len(rows)
+    old = track.pending.take(queue.number[:earlier]) if len(idle) else track.pending
     due = schedule.is_due(queue, clocks)
     ties = ranks(track.series) if settings.pool and len(queue) else None
     events = schedule.build_schedule(queue, due, order, ties)
-
-    bank, quantiles = learners.grown(batch.bank, track), learners.lane_quantiles(track)
-    if bank.recipe.shared:
-        whole = notices.Run(batch.kind, track, queue, order, clocks, settings)
-        carried, issued, commons = passes.play(whole, bank, events, answers, exchange, advance)
-        track = replace(track, commons=commons)
-    else:
-        carried, issued = blocks.play(
-            bank, events, queue, track.pending, answers, quantiles, advance
-        )
-    waiting, expired = pending.still_waiting(queue, carried, issued, due, clocks)
+    try:
+        if bank.recipe.shared:
+            part = whole._replace(track=replace(track, pending=old), queue=queue)
+            told = notices.announce(whole)
+            carried, issued, commons = passes.play(
+                part, told, bank, events, answers, exchange, advance
+            )
+            track = replace(track, commons=commons)
+        else:
+            carried, issued = blocks.play(bank, events, queue, old, answers, quantiles, advance)
+    except RoundError as error:
+        row = queue.number[error.round] if len(idle) else error.round
+        raise RoundError(error.reason, int(row)) from None
+    queue = queue if len(idle) else replace(queue, number=None)
+    waiting, places, expired = pending.still_waiting(queue, carried, issued, due, clocks)
     if track.bank and isinstance(bank.recipe.loss, losses.Percentage):  # 0 is a placeholder here.
         waiting = replace(waiting, outcome=np.where(waiting.outcome, waiting.outcome, np.nan))
     if hasattr(bank.recipe.loss, "accept"):
         try:  # An outcome that the loss refuses must not get into the state, and block later runs.
-            losses.evaluate(bank.recipe.loss, waiting.forecast, waiting.outcome)
+            losses.evaluate(bank.recipe.loss, issued.forecast[places], waiting.outcome)
         except RoundError as error:
             raise RoundError(error.reason, int(waiting.number[error.round])) from None
+    kept = idle[pending.is_in_time(whole.queue, idle, clocks)]
+    waiting = pending.joined(track.pending, kept, waiting, issued, places)
+    expired += len(idle) - len(kept)
 
     last_cutoff, empty = track.last_cutoff.copy(), np.isnan(answers.forecasts)
     last_cutoff[rows.series[order.lasts]] = rows.cutoff[order.lasts]
@@ -262,12 +274,12 @@ def _play(
         seen=track.seen | batch.awake,
         bank=bank.arrays(),
         versions=bank.versions,
-        pending=replace(waiting, number=None),
+        pending=waiting,
         last_cutoff=last_cutoff,
         clock=clocks.after,
     )
     wild, doubted = screened.since(batch.bank, bank)
-    learned = np.count_nonzero(due) - np.count_nonzero(due[len(track.pending) :] & empty)
+    learned = np.count_nonzero(due) - np.count_nonzero(due[earlier:] & empty)
     return after, Summary(
         len(rows),
         int(np.count_nonzero(empty)),

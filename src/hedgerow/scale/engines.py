@@ -4,11 +4,11 @@ import importlib
 from collections.abc import Callable
 from typing import Any, Protocol
 
-import narwhals.dependencies as kinds
 import numpy as np
 import polars as pl
 
 from hedgerow.history.job import Shard
+from hedgerow.io.frames import is_a
 
 SHARD = "__hedgerow_shard__"
 
@@ -44,8 +44,8 @@ class Engine(Protocol):
 
 
 def engine_of(table: Any) -> Engine | None:
-    if kinds.is_dask_dataframe(table):
+    if is_a(table, "dask.dataframe.DataFrame"):
         return importlib.import_module("hedgerow.scale.dask")
-    if kinds.is_pyspark_dataframe(table) or kinds.is_pyspark_connect_dataframe(table):
+    if is_a(table, "pyspark.sql.DataFrame"):  # Spark Connect's too
         return importlib.import_module("hedgerow.scale.spark")
     return None

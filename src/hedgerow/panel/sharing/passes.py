@@ -18,11 +18,12 @@ from hedgerow.panel.blocks import Answers, Carried, Stage
 from hedgerow.panel.learners import lane_quantiles
 from hedgerow.panel.sharing.circle import Circle
 from hedgerow.panel.sharing.exchange import CUTOFFS, EXPERTS, MEMBERS, ByName, Exchange
-from hedgerow.panel.sharing.notices import Run, announce, circles
+from hedgerow.panel.sharing.notices import Notices, Run, circles
 
 
 def play(
     run: Run,
+    told: Notices,
     bank: Bank,
     events: Schedule,
     answers: Answers,
@@ -32,7 +33,7 @@ def play(
     """As `blocks.play`, and also the track's next `commons`."""
     track, queue, waiting = run.track, run.queue, len(run.track.pending)
     exchange = Exchange() if run.settings.pool_columns else exchange  # A pool is in one shard.
-    notices, quantiles = exchange.total(CUTOFFS, announce(run)), lane_quantiles(track)
+    notices, quantiles = exchange.total(CUTOFFS, told), lane_quantiles(track)
     own, last = bank.stages()
     memo = track.pending.memo if waiting else np.empty((0, bank.memo_size))
     of_last, of_own = (replace(track.pending, memo=m) for m in np.split(memo, [last.memo_size], 1))
