@@ -73,7 +73,7 @@ def test_a_failed_write_leaves_the_old_file(tmp_path, monkeypatch):
 
     old = tmp_path / "t.csv"
     old.write_text("old")
-    monkeypatch.setattr(pl.DataFrame, "write_csv", fill_the_disk)
+    monkeypatch.setattr(pl.LazyFrame, "sink_csv", fill_the_disk)
     with pytest.raises(OSError, match=r"No space left.*t\.csv"):
         hr.write_table(TABLE, old)
     assert list(tmp_path.iterdir()) == [old]

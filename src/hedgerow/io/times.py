@@ -74,7 +74,7 @@ def ticks(column: pl.Series, kind: str) -> np.ndarray:
             kind=kind,
         )
     if column.dtype == pl.Date:
-        column = column.cast(pl.Datetime("us"))
+        column = column.to_physical().cast(pl.Int64) * 86_400_000_000
     elif isinstance(column.dtype, pl.Datetime) and column.dtype.time_unit != "us":
         if column.dtype.time_unit == "ns" and (finer := column.to_physical() % 1000 != 0).any():
             remedies = "round the times", "pass them as integers"

@@ -111,7 +111,7 @@ def refuse_open_periods(dates: Dates, latest: int | None, grid: Grid, *more: str
     ticks, kind, zone = grid
     if kind == times.INTEGERS or len(ticks) < 2 or not len(dates.outcomes):
         return
-    if np.isin(dates.cutoffs, ticks).all():
+    if np.isin(dates.cutoffs[dates.cutoffs > dates.outcomes[0]], ticks).all():
         return
     given, outcomes, periods = dates.cutoffs, dates.outcomes, _PERIODS
     if zone == "UTC" and (ticks % _DAY).any():  # Text has lost its offset, which may be 05:30.

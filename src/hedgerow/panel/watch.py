@@ -17,6 +17,7 @@ from hedgerow.panel.state import Track, padded
 # the outcome, and the factor by which a level or an outcome has differed from the level before.
 LATEST, CUTOFFS, HIGH, PEAK, SWING = range(5)
 _KEPT = 0.999  # of an extreme, at each cutoff
+_TILE = 512  # series, so that each column is read in stretches
 WIDEST_SWING = 1e6  # such as to 0 and back
 
 
@@ -26,7 +27,8 @@ def note_levels(track: Track, rows: Rows, order: Order, advice: np.ndarray) -> T
     shape = (-1, len(track.experts))
     levels = padded(track.levels.reshape(shape), len(track.series), np.nan)
     streaks = padded(track.streaks.reshape(shape), len(track.series), 0)
-    _follow(order.edges, order.moves, rows.series, rows.cutoff, advice, levels, streaks)
+    spans = np.empty((2 * len(order.starts), 3), np.int64)
+    _follow(order.edges, order.moves, rows.series, rows.cutoff, spans, advice, levels, streaks)
     sizes = padded(track.sizes, len(track.series), 0.0)
     return replace(track, levels=levels, streaks=streaks, sizes=sizes)
 
@@ -55,11 +57,13 @@ def _follow(
     moves: np.ndarray,
     series: np.ndarray,
     cutoff: np.ndarray,
+    spans: np.ndarray,
     advice: np.ndarray,
     levels: np.ndarray,
     streaks: np.ndarray,
 ) -> None:
     """Of a run with many cutoffs, the first and the last are enough."""
+    found = 0
     for group in range(len(edges) - 1):
         size, done = edges[group + 1] - edges[group], 0
         for start, step in ((edges[group], 1), (edges[group + 1] - 1, -1)):
@@ -71,13 +75,18 @@ def _follow(
                 if cutoff[moves[place] if len(moves) else place] != cutoff[first]:
                     break
                 done += 1
-            for k in range(len(advice)):
-                total = count = 0.0
-                for place in range(start, start + done * step, step):
+            low = min(start, start + (done - 1) * step)
+            spans[found, 0], spans[found, 1], spans[found, 2] = series[first], low, low + done
+            found += 1
+    for tile in range(0, found, _TILE):
+        for k in range(len(advice)):
+            for i in range(tile, min(tile + _TILE, found)):
+                slot, total, count = spans[i, 0], 0.0, 0.0
+                for place in range(spans[i, 1], spans[i, 2]):
                     value = advice[k, moves[place] if len(moves) else place]
-                    if value == value:
-                        total, count = total + abs(value), count + 1
-                level, slot = total / count if count else np.nan, series[first]
+                    total += abs(value) if value == value else 0.0
+                    count += value == value
+                level = total / count  # NaN without any
                 if abs(level - levels[slot, k]) <= 1e-12 * level:
                     streaks[slot, k] += 0 < streaks[slot, k] < 100
                 elif count and (streaks[slot, k] or levels[slot, k] == levels[slot, k]):

@@ -1,6 +1,7 @@
 """From a file to a typed table."""
 
 import io
+import math
 import os
 import sys
 from collections.abc import Sequence
@@ -194,6 +195,8 @@ def _with_numbers(cells: Cells, roles: Roles, mark: str | None) -> Cells:
                 parsed = numbers.to_numbers(column, mark, first_row, required)
                 column = column if parsed is None else parsed
             if column.dtype == pl.Float64:
+                if math.isfinite(column.sum()):
+                    return column
                 numbers.check_finite(column, first_row)
                 return column.fill_nan(None) if column.is_nan().any() else column
         except InputError:
@@ -207,11 +210,12 @@ def _with_numbers(cells: Cells, roles: Roles, mark: str | None) -> Cells:
 def _without_blanks(cells: Cells, needed: list[str]) -> pl.DataFrame:
     """The table without empty rows and nameless empty columns. Other rows need the `needed`."""
     table, first_row, _ = cells
-    table = table.drop(c.name for c in table if c.name.startswith(UNNAMED) and not c.count())
-    if not table.width:
+    table = pl.DataFrame([c for c in table if c.count() or not c.name.startswith(UNNAMED)])
+    keys = [column for column in table if column.name in needed]
+    if not table.width or (keys and not any(column.has_nulls() for column in keys)):
         return table
     filled = table.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
-    for column in (column for column in table if column.name in needed):
+    for column in keys:
         lacking = (filled & column.is_null()).arg_true()
         if len(lacking):
             raise InputError(

@@ -32,7 +32,6 @@ def write_table(table: Any, destination: Destination) -> None:
     """
     table = to_polars(table)
     check_columns(table, destination)
-    table = table.with_columns(cs.float().fill_nan(None))
     if destination == "-":
         sys.stdout.flush()
         _write_text(table, sys.stdout.buffer, ",")
@@ -41,11 +40,11 @@ def write_table(table: Any, destination: Destination) -> None:
     kind, compression = _endings(Path(destination))
     with staged(destination) as path:
         if kind == ".parquet":
-            table.write_parquet(path)
+            table.with_columns(cs.float().fill_nan(None)).write_parquet(path)
         elif kind == ".xlsx":
             from hedgerow.io.files.workbook import write_workbook
 
-            write_workbook(table, path)
+            write_workbook(table.with_columns(cs.float().fill_nan(None)), path)
         elif compression:
             from xopen import xopen
 
@@ -122,22 +121,31 @@ def _endings(path: Path) -> tuple[str, str]:
 
 
 def _write_text(table: pl.DataFrame, file: Path | IO[bytes], separator: str) -> None:
-    table = table.with_columns(guard(column.cast(pl.String)) for column in table.select(_TEXT))
-    table = table.with_columns(_spelled(c) for c in table.select(cs.date() | cs.datetime()))
-    table.columns = guard(pl.Series(table.columns)).to_list()
+    """The cells are spelled as they stream by, so that a large table is never copied."""
+    names = guard(pl.Series(table.columns))
+    rows = table.lazy().select(
+        _spelled(column, pl.nth(place)).alias(name)
+        for place, (column, name) in enumerate(zip(table, names, strict=True))
+    )
     if isinstance(file, Path):
-        table.write_csv(file, separator=separator)
+        rows.sink_csv(file, separator=separator)
         return
     # Given a stream, Polars writes to its descriptor, and so past any compression.
     for start in range(0, max(table.height, 1), _STREAMED_ROWS):
-        rows = table.slice(start, _STREAMED_ROWS)
-        file.write(rows.write_csv(separator=separator, include_header=start == 0).encode())
+        some = rows.slice(start, _STREAMED_ROWS).collect()
+        file.write(some.write_csv(separator=separator, include_header=start == 0).encode())
 
 
-def _spelled(times: pl.Series) -> pl.Series:
-    """Times as spreadsheets read them. Each is formatted once, however many series share it."""
-    zone = "%:z" if getattr(times.dtype, "time_zone", None) else ""
-    clock = "" if times.dtype == pl.Date else f" %H:%M:%S%.f{zone}"
-    distinct = times.unique()
-    spelled = distinct.dt.to_string(f"%Y-%m-%d{clock}")
-    return times.replace_strict(distinct, spelled, return_dtype=pl.String)
+def _spelled(column: pl.Series, cells: pl.Expr) -> pl.Expr:
+    """As spreadsheets read them. Each text or time is spelled once, however many rows have it."""
+    if column.dtype in (pl.String, pl.Categorical, pl.Enum):
+        distinct = column.unique().drop_nulls().cast(pl.String)
+        risky = distinct.filter(guard(distinct) != distinct)
+        return cells.cast(pl.String).replace(risky, guard(risky)) if len(risky) else cells
+    if column.dtype in (pl.Date, pl.Datetime):
+        zone = "%:z" if getattr(column.dtype, "time_zone", None) else ""
+        clock = "" if column.dtype == pl.Date else f" %H:%M:%S%.f{zone}"
+        distinct = column.unique()
+        spelled = distinct.dt.to_string(f"%Y-%m-%d{clock}")
+        return cells.replace_strict(distinct, spelled, return_dtype=pl.String)
+    return cells.fill_nan(None) if column.dtype.is_float() else cells
