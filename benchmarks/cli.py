@@ -14,15 +14,6 @@ from benchmarks.timing import Figure
 EXPERTS, STEPS = 10, 100
 BYTES_PER_ROW = 240
 
-BARE_START = """
-import numba, polars
-
-@numba.njit(cache=True)
-def double(x):
-    return 2 * x
-
-double(1.0)
-"""
 BARE_COPY = "import polars, sys; polars.read_csv(sys.argv[1]).write_csv(sys.argv[2])"
 
 
@@ -58,11 +49,7 @@ def write_panel(path, size):
 
 def measure(size=10**9):
     with tempfile.TemporaryDirectory() as name:
-        bare, panel, output = (Path(name, file) for file in ("bare.py", "in.csv", "out.csv"))
-        bare.write_text(BARE_START)
-        ratio = warm_time(name, "-m", "hedgerow", "demo") / warm_time(name, bare)
-        yield Figure("hedgerow demo / starting Numba and Polars", ratio, 1.5, False)
-
+        panel, output = Path(name, "in.csv"), Path(name, "out.csv")
         write_panel(panel, size)
         options = ("--rule", "mlpoly", "-o", output)
         backtest = warm_time(name, "-m", "hedgerow", "backtest", panel, *options)

@@ -80,10 +80,11 @@ def measure(series=10_000, horizons=14, models=10, early=30, late=300, repeats=7
                     table.write_csv(path)
                 options = ["--actuals", actuals, "--cutoff", START + age + turn, "-o", output]
                 runs[age].append(cost("-m", "hedgerow", "run", state, today, *options))
-            learned = max(state.glob("learned/*"))  # the latest save's
+            learned = max(state.glob("learned/*"), key=os.path.getmtime)
             copies.append(cost("-c", BARE_COPY, today, actuals, learned))
 
     before, after, bare = (np.min(each, axis=0) for each in (runs[early], runs[late], copies))
     for what, ratio in zip(("time", "memory"), after / before, strict=True):
         yield Figure(f"hedgerow run, day {late} / day {early}: {what}", ratio, 1.2, False)
-    yield Figure("hedgerow run / Python copying its input and state", after[0] / bare[0], 3, False)
+    yield Figure("hedgerow run / Python copying its input and state", after[0] / bare[0], 2, False)
+    yield Figure("its peak memory in GB", after[1] / 2**20, 0.7, False)

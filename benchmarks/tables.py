@@ -85,7 +85,12 @@ def measure(series=100_000):
     tenth = against_arrays(panel(series // 10, 100))
     yield Figure("backtest of ten times the series", whole / tenth, 12, False)
     for name, table, options in variants(series):
-        yield Figure(f"backtest / combine: {name}", against_arrays(table, **options), None, False)
+        yield Figure(
+            f"backtest / combine: {name}",
+            against_arrays(table, **options),
+            6 if name == "shuffled" else None,
+            False,
+        )
 
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
         peak = fresh.submit(peak_memory, series).result()

@@ -1,6 +1,10 @@
 """What every benchmark shares: a timer, the yardstick, and the form of a result."""
 
+import os
+import subprocess
+import sys
 import time
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
@@ -24,6 +28,38 @@ def best_time(function, repeats=7, budget=3.0):
         function()
         times.append(time.perf_counter() - start)
     return min(times)
+
+
+def in_turns(*timers, turns=9):
+    """The least that each of the `timers` returns. They alternate, to share the machine's moods."""
+    return np.min([[timer() for timer in timers] for _ in range(turns)], axis=0)
+
+
+@contextmanager
+def worker(cases, variables):
+    """A function that times one of `cases()` by name, in a process with these `variables`."""
+    script = _WORKER.format(module=cases.__module__, name=cases.__name__)
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen(
+        [sys.executable, "-c", script], env=os.environ | variables, **pipes
+    ) as it:
+
+        def timed(name):
+            print(name, file=it.stdin, flush=True)
+            return float(it.stdout.readline())
+
+        yield timed
+
+
+_WORKER = """
+import sys, time
+from {module} import {name}
+cases = {name}()
+for line in sys.stdin:
+    start = time.perf_counter()
+    cases[line.strip()]()
+    print(time.perf_counter() - start, flush=True)
+"""
 
 
 def forecasts(rounds, experts, seed=0):

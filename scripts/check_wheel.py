@@ -1,0 +1,58 @@
+"""Run under a plain install of the wheel: the main job must need no compiler, and no extra."""
+
+import importlib.util
+import io
+import os
+import sys
+import tempfile
+from contextlib import chdir, redirect_stdout
+
+import polars as pl
+
+import hedgerow as hr
+from hedgerow.cli import main
+
+LOSSES = ("square", "absolute", "percentage", "pinball:0.9")
+OPTIONS = ("", "--level 80", "--pool", "--no-pool --level 80,95", "--by horizon --features warm")
+
+
+def commands():
+    table = hr.demo_table().head(960).with_columns(unique_id=pl.int_range(960) % 2)
+    models = pl.col(hr.backtest(table).experts)
+    levels = pl.DataFrame({"quantile": [0.1, 0.5, 0.9]})
+    tables = {
+        "points.xlsx": table,
+        "warm.csv": table.with_columns(warm=pl.col("ds").dt.hour() > 9),
+        "shuffled.parquet": table.sample(fraction=1, shuffle=True, seed=0),
+        "quantiles.csv": table.join(levels, how="cross"),
+        "chances.csv": table.with_columns(models / 1e5, y=(pl.col("y") > 3e4).cast(int)),
+        "labels.csv": table.with_columns(models // 1e4, pl.col("y") // 1e4),
+    }
+    for name, each in tables.items():
+        hr.write_table(each, name)
+    for rule in ("auto", "convex", "mlpoly"):
+        start = f"backtest --rule {rule} --report page.html --weights weights.csv"
+        yield from (f"{start} warm.csv --loss {loss}" for loss in LOSSES)
+        yield from (f"{start} warm.csv {more}" for more in OPTIONS[: 4 + (rule != "mlpoly")])
+        yield from (f"{start} {name}" for name in ("points.xlsx", "shuffled.parquet"))
+        yield from (f"{start} quantiles.csv {more}" for more in ("", "--pool"))
+        yield from (f"{start} chances.csv --loss {loss}" for loss in ("log", "brier"))
+        yield f"{start} labels.csv --loss zero_one"
+    yield from ("demo", "compare warm.csv", "backtest warm.csv --save state")
+    yield from ("run state warm.csv -o again.csv", "rebuild state", "status state")
+    for loss in ("square", "absolute"):
+        hr.backtest(table, loss=loss).scores()
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        os.environ["NUMBA_CACHE_DIR"] = folder
+        for command in commands():
+            try:
+                with redirect_stdout(io.StringIO()):
+                    main(command.split())
+            except SystemExit as stop:
+                assert not stop.code, command
+            assert "numba" not in sys.modules, f"{command} compiled"
+        assert "numba" not in sys.modules, "scores compiled"
+        assert importlib.util.find_spec("pyarrow") is None, "this is no plain install"
