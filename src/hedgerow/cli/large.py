@@ -8,6 +8,7 @@ from hedgerow.cli.console import say, working
 from hedgerow.cli.options import CombinerOptions, FileOptions, given
 from hedgerow.cli.scores import score_table
 from hedgerow.errors import InputError
+from hedgerow.extras import need
 
 FOLDER_MEMORY = "4GB"
 
@@ -23,6 +24,7 @@ def backtest_large(
     run: dict[str, Any],
 ) -> None:
     """`wanted` names the outputs, and `refused` holds the options that need the whole table."""
+    need("pyarrow", "arrow", "A folder, or --memory,")
     from hedgerow.combiner import Combiner
     from hedgerow.io.times import scalar
     from hedgerow.scale.parquet.backtest import backtest_files

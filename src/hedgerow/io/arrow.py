@@ -9,6 +9,8 @@ from typing import Any
 
 import polars as pl
 
+from hedgerow.extras import need
+
 # By minutes east of UTC, the zones that have kept one such offset since 1986 or earlier.
 _STEADY_ZONES = {
     -570: "Pacific/Marquesas",
@@ -49,7 +51,7 @@ def read_parquet(source: Path | bytes) -> pl.DataFrame:
     schema = base64.b64decode(pl.read_parquet_metadata(source).get("ARROW:schema", ""))
     if not re.search(rb"[+-]\d\d?:?\d\d", schema):
         return pl.read_parquet(source, glob=False)
-    import pyarrow as pa
+    pa = need("pyarrow", "arrow", "A Parquet file with a fixed offset from UTC")
     import pyarrow.parquet as pq
 
     with pq.ParquetFile(pa.BufferReader(source) if isinstance(source, bytes) else source) as file:

@@ -136,6 +136,8 @@ def _unpack(content: bytes) -> bytes:
 def _read_parquet(content: Path | bytes, roles: Roles) -> pl.DataFrame:
     try:
         table = read_parquet(content)
+    except InputError:
+        raise
     except (pl.exceptions.PolarsError, ValueError) as error:
         raise InputError("it is a damaged Parquet file. Make the file again.") from error
     table.columns = roles.names(table.columns)

@@ -11,6 +11,7 @@ import polars as pl
 import polars.selectors as cs
 
 from hedgerow.errors import InputError
+from hedgerow.extras import need
 from hedgerow.io.files.header import SEARCHED_ROWS, Cells, Roles
 from hedgerow.io.text.cells import refuse
 
@@ -31,7 +32,7 @@ def read_workbook(source: Path | bytes, sheet: str | None, roles: Roles) -> Cell
         content = source if isinstance(source, bytes) else source.read_bytes()
         book = fastexcel.read_excel(_with_failures_as_text(content))
         sheet = _choose_sheet(book, sheet, roles)
-        text = _text(book, sheet)
+        text = _text(book, sheet, is_xlsx=b"xl/workbook.xml" in content)
         exact = book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes="float").to_polars()
     except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error) as error:
         raise InputError(
@@ -139,9 +140,12 @@ def _choose_sheet(book: fastexcel.ExcelReader, sheet: str | None, roles: Roles) 
     return tables[0].name if tables else names[0]
 
 
-def _text(book: fastexcel.ExcelReader, sheet: str) -> pl.DataFrame:
+def _text(book: fastexcel.ExcelReader, sheet: str, is_xlsx: bool) -> pl.DataFrame:
     """The sheet as text. A failed formula in an .xls is spelled out, or it would be a gap."""
     loaded = book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes="string")
+    if is_xlsx:
+        return loaded.to_polars()
+    need("pyarrow", "arrow", "A workbook that is not .xlsx")
     batch, failures = loaded.to_arrow_with_errors()
     columns = pl.DataFrame(batch).get_columns()
     failed: dict[int, list[int]] = {}
