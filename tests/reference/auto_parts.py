@@ -288,7 +288,11 @@ class Screen:
         """Whether only experts who were left out foresaw the outcome. They then lead."""
         miss = abs(outcome - np.clip(outcome, np.nanmin(trusted), np.nanmax(trusted)))
         near = np.abs(advice - outcome) < miss / self.NEARER
-        if not (miss > screen._ERRORS * error > 0 and near.any()):
+        is_surprise, were_trusted = miss > screen._ERRORS * error > 0, ~np.isnan(trusted)
+        is_near = abs(outcome - np.nanmedian(trusted)) < abs(self.lead) / screen._ALIKE
+        if not is_surprise and is_near and self.leaders[were_trusted].mean() < 0.5:
+            self.lead = 0.0
+        if not (is_surprise and near.any()):
             return False
         self.leaders, self.lead = near, self.lead or outcome - np.nanmedian(trusted)
         return True

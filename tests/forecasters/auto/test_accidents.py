@@ -215,6 +215,12 @@ def test_one_large_miss_is_believed(shape):
     assert run(table).summary.doubted == 0
 
 
+def test_a_spike_that_one_model_foresaw_does_not_make_it_a_leader_for_the_next_day():
+    table = demand(1, 24 * 20).with_columns(cutoff=(col("ds") - 1) // 24 * 24)
+    table = spoiled(spoiled(table, "ya", 250, 251, 400.0), "a", 265, 265, 400.0)
+    assert run(table).forecasts.filter(ds=265)["Combined"].item() < 250
+
+
 def copied(code, shape="one series"):
     """Two weeks of `code`, which model a repeats a day later, as a naive one does."""
     return spoiled(spoiled(SHAPES[shape], "y", 100, 113, code), "a", 101, 114, code)

@@ -145,6 +145,12 @@ class Screen(NamedTuple):
         """Whether the outcome is a surprise that only experts who were left out foresaw."""
         miss, found = fmax(memo[LOWEST] - outcome, outcome - memo[HIGHEST]), False
         if not miss > _ERRORS * error > 0:
+            followers = 0  # If it was the others who got this one right, the lead is over.
+            is_near = _ALIKE * abs(outcome - memo[MEDIAN]) < abs(self.lead[0])
+            for k in range(len(advice) if is_near else 0):
+                is_trusted = (memo[LOWEST] <= advice[k]) & (advice[k] <= memo[HIGHEST])
+                followers += is_trusted * (-1 if self.leaders[k] else 1)
+            self.lead[0] *= followers <= 0
             return False
         for k in range(len(advice)):
             found |= (experts.awake[k] > 0) & (abs(advice[k] - outcome) < miss / 4)
