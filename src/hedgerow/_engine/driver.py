@@ -209,7 +209,8 @@ def drive(
 def play(stack: Any, rounds: Rounds, schedule: Schedule, outputs: Outputs, audit: Audit) -> None:
     """`drive`, with the row in an error."""
     cursor = np.zeros(1, np.int64)
+    call = drive.bind(stack, rounds, schedule, outputs, audit, cursor)  # Compiling has no row.
     try:
-        drive(stack, rounds, schedule, outputs, audit, cursor)
+        call()
     except InputError as error:
         raise RoundError(str(error), int(cursor[0])) from None

@@ -11,7 +11,9 @@ from hedgerow._engine.inlining import MARKED, inline
 from hedgerow._engine.packing import Layout
 from hedgerow._engine.translation.calls import teach
 from hedgerow._engine.translation.intrinsics import unpacker
+from hedgerow._engine.translation.mistakes import explained
 from hedgerow._engine.translation.pipeline import OPTIONS
+from hedgerow.errors import InputError
 
 _FORMATS = {numba.none: "x", numba.boolean: "?", numba.int64: "q", numba.float64: "d"}
 
@@ -26,7 +28,12 @@ def translate(function: Callable[..., Any], layout: Layout) -> Source:
     for marked in list(MARKED):
         teach(marked)
     dispatcher = numba.njit(**OPTIONS)(types.FunctionType(_entry.__code__, scope))
-    dispatcher.compile((numba.int64,))
+    try:
+        dispatcher.compile((numba.int64,))
+    except Exception as error:
+        if sentence := explained(error, layout):
+            raise InputError(sentence) from None
+        raise
     (found,) = dispatcher.overloads.values()
     returned = _FORMATS[numba.types.unliteral(found.signature.return_type)]
     return Source(found.library.get_llvm_str(), found.fndesc.mangled_name, returned)

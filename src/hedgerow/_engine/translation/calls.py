@@ -11,6 +11,7 @@ from numba.extending import lower_builtin, overload
 
 from hedgerow._engine.fingerprint import methods_of
 from hedgerow._engine.methods import DEFAULT_METHODS
+from hedgerow._engine.translation.mistakes import check_call
 from hedgerow._engine.translation.pipeline import OPTIONS
 
 
@@ -47,6 +48,7 @@ def _method_template(function: Callable[..., Any]) -> type:
         def generic(self, args: tuple[Any, ...], kws: dict[str, Any]) -> Any:
             if kws:
                 raise errors.TypingError("compiled methods take their arguments by position")
+            check_call(function, 1 + len(args))
             found = resolve(self.context, (self.this, *map(types.unliteral, args)))[1]
             return templates.signature(found.return_type, *found.args[1:], recvr=self.this)
 

@@ -4,6 +4,8 @@ from typing import Any
 
 from numba.core import compiler, compiler_machinery, typed_passes
 
+from hedgerow._engine.translation import mistakes
+
 
 @compiler_machinery.register_pass(mutates_CFG=True, analysis_only=False)
 class _Lowering(typed_passes.NativeLowering):
@@ -22,6 +24,14 @@ class _Lowering(typed_passes.NativeLowering):
 
 
 class _Pipeline(compiler.CompilerBase):
+    def compile_extra(self, function: Any) -> Any:
+        try:
+            result = super().compile_extra(function)
+        except Exception as error:
+            raise mistakes.located(error, function) from None
+        mistakes.RETURNED[function] = result.signature.return_type
+        return result
+
     def define_pipelines(self) -> list[Any]:
         manager = compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)
         manager.passes = [
