@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from hedgerow import specs
 from hedgerow._engine import fmax, inline, kernel
 from hedgerow.errors import InputError, RoundError
 
@@ -247,9 +248,9 @@ NAMED: dict[str, Any] = {
 def resolve(loss: str | Loss) -> Any:
     """The loss that a name stands for; a loss object is checked and returned."""
     if isinstance(loss, str):
-        if loss not in NAMED:
+        if (name := specs.name_of(loss)) not in NAMED:
             raise InputError(f"There is no loss {loss!r}. Choose from: {', '.join(NAMED)}.")
-        return NAMED[loss]()
+        loss = specs.build(loss, NAMED[name])
     if not (isinstance(loss, tuple) and hasattr(loss, "value") and hasattr(loss, "slope")):
         raise InputError(
             f"{loss!r} is not a loss. Pass a name, or an instance of a NamedTuple with the "
@@ -266,8 +267,9 @@ def evaluate(loss: str | Loss, forecasts: Any, outcomes: Any) -> np.ndarray:
     if forecasts.ndim != 1 or forecasts.shape != outcomes.shape:
         raise InputError("Forecasts and outcomes must be one-dimensional and equally long.")
     loss, values, cursor = resolve(loss), np.empty(len(outcomes)), np.zeros(1, np.int64)
+    compute = _evaluate.bind(for_kernels(loss), forecasts, outcomes, values, cursor)
     try:
-        _evaluate(for_kernels(loss), forecasts, outcomes, values, cursor)
+        compute()
     except InputError as error:
         raise RoundError(str(error), int(cursor[0])) from None
     return values

@@ -94,8 +94,8 @@ def test_lists_and_parameters():
         rule="hedge:eta=0.5", loss="pinball:0.9", level=["80,95"], experts=['"a,b", c', "d"]
     )
     assert given(options) == {
-        "rule": hr.rules.Hedge(eta=0.5),
-        "loss": hr.losses.Pinball(0.9),
+        "rule": "hedge:eta=0.5",
+        "loss": "pinball:0.9",
         "level": [80, 95],
         "experts": ["a,b", "c", "d"],
     }
@@ -139,7 +139,7 @@ def test_an_error_is_a_message_and_changes_nothing(hedgerow, content, flags, mes
 
 def test_parameters_are_never_dropped(hedgerow):
     found = hedgerow("backtest", "-", "--rule", "auto:eta=1")
-    assert "no rule named 'auto' takes parameters" in found.err
+    assert "does not fit auto's parameters" in found.err
 
 
 def test_the_long_layout_is_not_taken_for_one_expert(hedgerow):

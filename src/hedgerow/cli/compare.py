@@ -1,11 +1,11 @@
 """`hedgerow compare`: backtest several rules on one file, and rank them."""
 
 import dataclasses
-import re
 from typing import Annotated, Any
 
 import typer
 
+from hedgerow import specs
 from hedgerow.cli.backtest import check_paths, read_inputs
 from hedgerow.cli.console import aligned, say, spelled, working
 from hedgerow.cli.options import (
@@ -14,7 +14,6 @@ from hedgerow.cli.options import (
     FileOptions,
     given,
     option,
-    parse_choice,
     with_option_groups,
 )
 from hedgerow.errors import InputError
@@ -51,11 +50,10 @@ def command(
 
     check_paths(inputs=[file, actuals], outputs=[output])
     shared = given(dataclasses.replace(options, rule=None))
-    # A comma before `name=` parts the parameters of one rule.
-    named = [name.strip() for text in rules or [] for name in re.split(r",(?!\s*\w+=)", text)]
+    named = [name for text in rules or [] for name in specs.split(text)]
     usual = [] if named else LABEL_RULES if options.loss == "zero_one" else RULES
     named += [options.rule] if options.rule else []
-    combiners = {name: Combiner(parse_choice("rule", name), **shared) for name in named}
+    combiners = {name: Combiner(name, **shared) for name in named}
     table, outcomes = read_inputs(file, actuals, Combiner(**shared).settings, files)
 
     ranking, refusals = Ranking(), {}

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from hedgerow.cli.console import aligned, say, working
-from hedgerow.cli.options import items, option, parse_choice
+from hedgerow.cli.options import items, option
 from hedgerow.cli.report import check_page
 from hedgerow.options import DEFAULT_RULE
 from hedgerow.staging import local_path, staged
@@ -65,7 +65,7 @@ def command(
             output_type=output_type,
             observations=observations,
             delay=delay,
-            rule=parse_choice("rule", rule),
+            rule=rule,
             progress=progress,
         )
     with working("Writing"), ExitStack() as pending:

@@ -10,7 +10,6 @@ import csv
 import dataclasses
 import functools
 import inspect
-import json
 from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Annotated, Any, get_origin
 
@@ -84,8 +83,6 @@ def given(options: Any) -> dict[str, Any]:
     keywords["level"] = [_number(item, "--level") for item in items(options.level)]
     pairs = (item.rpartition("=") for item in items(options.prior))
     keywords["prior"] = {name: _number(weight, "--prior") for name, _, weight in pairs}
-    for kind in ("rule", "loss"):
-        keywords[kind] = keywords[kind] and parse_choice(kind, keywords[kind])
     return {name: value for name, value in keywords.items() if value not in (None, [], {})}
 
 
@@ -185,39 +182,6 @@ def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
     spread.__signature__ = inspect.Signature(by_name)  # type: ignore[attr-defined]
     spread.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return spread
-
-
-def parse_choice(kind: str, text: str, own: Mapping[str, Any] | None = None) -> Any:
-    """The rule or loss that `hedge`, `hedge:eta=0.5` or `pinball:0.9` stands for.
-
-    `own` names a command's own classes, which come before the library's.
-    """
-    name, _, listed = text.partition(":")
-    if not listed:
-        return name
-    from hedgerow import losses, rules
-
-    factory: Any = (own or {}).get(name) or (losses.NAMED.get(name) if kind == "loss" else None)
-    if factory is None and kind == "rule" and name in rules.NAMED:
-        factory = getattr(rules, rules.NAMED[name].partition(".")[2])
-    if factory is None:
-        raise InputError(
-            f"--{kind} {text}: no {kind} named {name!r} takes parameters. Leave them out."
-        )
-    pairs = [item.rpartition("=") for item in items([listed])]
-    values = [(key.strip(), _parameter(value)) for key, _, value in pairs]
-    try:
-        return factory(*(v for key, v in values if not key), **{k: v for k, v in values if k})
-    except TypeError as error:
-        known = ", ".join(inspect.signature(factory).parameters) or "none"
-        raise InputError(f"--{kind} {text} does not fit {name}'s parameters: {known}.") from error
-
-
-def _parameter(text: str) -> Any:
-    try:
-        return json.loads(text.lower())
-    except ValueError:
-        return _number(text, "A parameter")
 
 
 def _columns(settings: Settings) -> dict[str, Any]:

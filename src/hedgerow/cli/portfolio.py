@@ -7,7 +7,7 @@ import typer
 
 from hedgerow.cli.backtest import check_paths
 from hedgerow.cli.console import aligned, say, working
-from hedgerow.cli.options import DateOrder, Decimal, Encoding, Sheet, option, parse_choice
+from hedgerow.cli.options import DateOrder, Decimal, Encoding, Sheet, option
 
 if TYPE_CHECKING:
     import polars as pl
@@ -54,10 +54,10 @@ def command(
     from hedgerow.io.files import read_table, write_table
     from hedgerow.problems import portfolio
     from hedgerow.problems.portfolio.market import market
-    from hedgerow.problems.portfolio.strategies import NAMED
+    from hedgerow.problems.portfolio.strategies import strategy
 
     check_paths(inputs=[file], outputs=[output])
-    chosen = parse_choice("rule", rule, NAMED)
+    chosen = strategy(rule)
     with working(f"Reading {file}"):
         table = read_table(
             file,

@@ -6,7 +6,7 @@ import typer
 
 from hedgerow.cli.backtest import check_paths
 from hedgerow.cli.console import aligned, say, working
-from hedgerow.cli.options import DateOrder, Decimal, Encoding, Sheet, option, parse_choice
+from hedgerow.cli.options import DateOrder, Decimal, Encoding, Sheet, option
 from hedgerow.errors import InputError
 
 if TYPE_CHECKING:
@@ -61,9 +61,8 @@ def command(
     )
     names = {"time": time_col, "from": from_col, "to": to_col, "cost": cost_col}
     days, edges, costs = _by_day_and_edge(_standard(table, names, two_way))
-    chosen = parse_choice("rule", rule) if rule else None
     with working("Routing"):
-        router = Router(edges, source, sink, chosen, hops=hops, directed=not two_way, seed=seed)
+        router = Router(edges, source, sink, rule, hops=hops, directed=not two_way, seed=seed)
         journey = router.replay(costs)
     if output:
         routes = [_spelled(journey.route(day)) for day in range(len(days))]

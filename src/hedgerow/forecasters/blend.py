@@ -7,6 +7,7 @@ import numpy as np
 from hedgerow._engine import fmax, forwards, inline, scratch
 from hedgerow.rules.base import Experts, Feedback, Setting
 from hedgerow.rules.helpers.averaging import weighted_mean
+from hedgerow.rules.helpers.checking import NO_CHECK
 
 
 @inline
@@ -25,11 +26,12 @@ class Blend(NamedTuple):
     gradient: bool
     weights: np.ndarray
     losses: np.ndarray
+    check: Any = NO_CHECK
 
     def predict(
         self, loss: Any, experts: Experts, advice: np.ndarray, weights: np.ndarray, memo: np.ndarray
     ) -> float:
-        return weighted_mean(self.inner, experts, advice, self.weights, weights)
+        return weighted_mean(self.check.around(self.inner), experts, advice, self.weights, weights)
 
     def learn(
         self,
@@ -59,6 +61,7 @@ class Blend(NamedTuple):
         return Feedback(self.losses, own, (abs(slope) * size + abs(own)) * 2.0**-49)
 
 
-def blend(rule_state: Any, setting: Setting) -> Blend:
+def blend(rule_state: Any, setting: Setting, check: Any = NO_CHECK) -> Blend:
     """The forecaster that averages the advice by this rule's weights."""
-    return Blend(rule_state, setting.linearised, scratch(setting.experts), scratch(setting.experts))
+    size = setting.experts
+    return Blend(rule_state, setting.linearised, scratch(size), scratch(size), check)

@@ -8,7 +8,7 @@ import numpy as np
 
 from hedgerow._engine import fmin, forwards, scratch
 from hedgerow.errors import InputError
-from hedgerow.forecasters.blend import Blend, blend
+from hedgerow.forecasters.blend import Blend
 from hedgerow.rules.base import Experts, Feedback, Setting
 from hedgerow.rules.helpers.voting import label_losses, scramble
 
@@ -106,8 +106,8 @@ class Draw(NamedTuple):
         return memo[_MISS]
 
 
-def draw(rule_state: Any, setting: Setting) -> Draw:
-    """The forecaster that draws an expert by this rule's weights."""
+def draw(blend: Blend, setting: Setting) -> Draw:
+    """The forecaster that draws an expert by this blend's weights."""
     if not (isinstance(setting.seed, Integral) and setting.seed >= 0):
         raise InputError(
             "The seed is {given!r}.",
@@ -115,4 +115,4 @@ def draw(rule_state: Any, setting: Setting) -> Draw:
             given=setting.seed,
         )
     key = int(np.random.SeedSequence(setting.seed).generate_state(1, np.uint64)[0]) >> 1
-    return Draw(blend(rule_state, setting), scratch(setting.experts), np.zeros(1, np.int64), key)
+    return Draw(blend, scratch(setting.experts), np.zeros(1, np.int64), key)

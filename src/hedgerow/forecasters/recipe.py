@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from hedgerow import losses, rules
+from hedgerow import losses, rules, specs
 from hedgerow._engine import shared
 from hedgerow._engine.driver import Model
 from hedgerow._engine.experts import nobody_yet
@@ -18,31 +18,30 @@ from hedgerow.forecasters.intervals import with_intervals
 from hedgerow.forecasters.pooling import with_pooling
 from hedgerow.forecasters.sharing.guarded import guarded
 from hedgerow.rules.base import Rule, Setting
+from hedgerow.rules.helpers.checking import check_for
 
 # Rules that are built from forecasters, and so cannot be listed among the plain ones.
-_STACKS = {"auto": "auto.Auto", "convex": "auto.Convex"}
+_STACKS = {"auto": "Auto", "convex": "Convex"}
 
 
 def rule_names() -> list[str]:
-    """Every name that `rule=` takes."""
+    """Every rule's name, without the aliases."""
     return [*_STACKS, *rules.NAMED]
 
 
-def _rule_class(name: str) -> type[Rule]:
-    package = "forecasters" if name in _STACKS else "rules"
-    module, _, cls = (_STACKS | rules.NAMED)[name].rpartition(".")
-    return getattr(importlib.import_module(f"hedgerow.{package}.{module}"), cls)
+def _stack_class(name: str) -> type[Rule]:
+    return getattr(importlib.import_module("hedgerow.forecasters.auto"), _STACKS[name])
 
 
 def resolve_rule(rule: str | Rule) -> Rule:
-    """The rule that a name stands for; a rule object is checked and returned."""
-    if isinstance(rule, Rule):
-        return rule
-    if isinstance(rule, str) and rule in rule_names():
-        return _rule_class(rule)()
+    """The rule that a name stands for, with any parameters; an object is checked and returned."""
+    if isinstance(rule, str) and (name := specs.name_of(rule)) in _STACKS:
+        return specs.build(rule, _stack_class(name))
+    if isinstance(found := rules.from_spec(rule), Rule):
+        return found
     raise InputError(
         f"{rule!r} is not a rule. Pass an instance of a subclass of hedgerow.rules.Rule, "
-        f"or one of: {', '.join(rule_names())}."
+        f"or one of: {', '.join([*rule_names(), *rules.ALIASES])}."
     )
 
 
@@ -68,7 +67,7 @@ class Recipe:
     def acting_rule(self) -> Rule:
         """The rule whose state is kept: for labels, AdaHedge stands in for `auto`."""
         has_labels = isinstance(self.loss, losses.ZeroOne)
-        if has_labels and isinstance(self.rule, tuple(map(_rule_class, _STACKS))):
+        if has_labels and isinstance(self.rule, tuple(map(_stack_class, _STACKS))):
             return resolve_rule("adahedge")
         return self.rule
 
@@ -88,7 +87,7 @@ class Recipe:
             return Model(self._for_labels(setting), self.loss, nobody_yet(prior))
         forecaster = self.rule.start(setting)
         if not hasattr(forecaster, "predict"):
-            forecaster = blend(forecaster, setting)
+            forecaster = blend(forecaster, setting, check_for(self.rule, forecaster, setting))
         elif isinstance(self.loss, losses.Linear):
             raise InputError(
                 f"{type(self.rule).__name__} needs the experts' advice, not only their losses; "
@@ -109,7 +108,7 @@ class Recipe:
         rule = self.acting_rule
         state = rule.start(setting)
         if not hasattr(state, "predict"):
-            return draw(state, setting)
+            return draw(blend(state, setting, check_for(rule, state, setting)), setting)
         if not getattr(rule, "issues_labels", False):
             raise InputError(
                 "{name} computes with the advice, and labels are never averaged.",
@@ -165,9 +164,9 @@ def _revived(value: Any, custom: dict[str, type]) -> Any:
 def _own_class(name: str) -> type:
     if name in rules.CLASSES:
         return getattr(rules, name)
-    for stack, place in _STACKS.items():
-        if place.endswith(f".{name}"):
-            return _rule_class(stack)
+    for stack, class_name in _STACKS.items():
+        if class_name == name:
+            return _stack_class(stack)
     for kind in (*losses.NAMED.values(), losses.Linear):
         if kind.__name__ == name:
             return kind

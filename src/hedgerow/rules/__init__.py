@@ -1,8 +1,9 @@
-"""Rules: a name such as "hedge" gives the defaults, and `Hedge(eta=1.0)` sets parameters."""
+"""Rules: "hedge" gives the defaults, and "hedge:eta=1" or `Hedge(eta=1)` sets parameters."""
 
 import importlib
 from typing import Any
 
+from hedgerow import specs
 from hedgerow._engine import exp, fmax, fmin, inline, scratch, shared
 from hedgerow.rules.base import Experts, Feedback, Rule, Setting
 from hedgerow.rules.helpers.ranges import bounded
@@ -36,6 +37,9 @@ NAMED = {
     "aggregating": "aggregating.Aggregating",
 }
 
+# Follow the Regularized Leader, with the entropy as its penalty, is Hedge.
+ALIASES = {"ftrl": "hedge"}
+
 # Stacked has no defaults, and so no name.
 CLASSES = {place.partition(".")[2]: place for place in (*NAMED.values(), "stacked.Stacked")}
 
@@ -53,6 +57,13 @@ __all__ = [
     "shared",
 ]
 __all__ += CLASSES
+
+
+def from_spec(rule: Any) -> Any:
+    """The rule that text such as "hedge:eta=1" stands for. Anything else is returned as it is."""
+    name = specs.name_of(rule) or ""
+    place = NAMED.get(ALIASES.get(name, name))
+    return specs.build(rule, __getattr__(place.partition(".")[2])) if place else rule
 
 
 def __getattr__(name: str) -> Any:

@@ -57,7 +57,8 @@ class Weigher(Protocol):
     def weigh(self, experts: Experts, out: np.ndarray) -> None:
         """Write finite, non-negative weights on any scale, leaving the state as it is.
 
-        The caller multiplies them by `experts.awake`, and uses the prior if none is left.
+        The caller multiplies them by `experts.awake`, and uses the prior if none is left. In a
+        user's rule that starts with weight, no weight for anyone is an error: it has underflowed.
         """
 
     def update(self, experts: Experts, feedback: Feedback) -> None:

@@ -1,4 +1,4 @@
-"""Hedge: Follow the Regularized Leader with the KL penalty."""
+"""Hedge: Follow the Regularized Leader with the KL penalty, and so also named "ftrl"."""
 
 import math
 from dataclasses import dataclass

@@ -12,6 +12,8 @@ from hedgerow._engine import fmax, fmin, inline, scratch, shared
 from hedgerow._engine.experts import everyone
 from hedgerow.errors import InputError
 from hedgerow.rules.base import Experts, Feedback, Rule, Setting, Weigher
+from hedgerow.rules.helpers.averaging import NO_WEIGHT
+from hedgerow.rules.helpers.checking import check_for
 from hedgerow.rules.helpers.ranges import Bounded, Limits, Watched
 
 
@@ -51,13 +53,16 @@ class Stacked(Rule):
         count = len(self.members)
         even = np.full(count, 1 / count)
         members = [_weigher(rule, setting) for rule in self.members]
-        top = _weigher(self.top, dataclasses.replace(setting, prior=even))
+        above = dataclasses.replace(setting, prior=even)
+        top = _weigher(self.top, above)
         chain: Any = End()
-        for member in reversed(members):
-            chain = Member(member, scratch(setting.experts), chain)
+        for rule, member in zip(self.members[::-1], members[::-1], strict=True):
+            check = check_for(rule, member, setting)
+            chain = Member(member, check, scratch(setting.experts), chain)
         return State(
             members=chain,
             top=top,
+            check=check_for(self.top, top, above),
             limits=_narrowest([*members, top], setting),
             roster=everyone(even)._replace(joined=shared(np.ones(count))),
             slept=np.zeros(1),
@@ -68,8 +73,7 @@ class Stacked(Rule):
 
 
 def _rule(rule: Any) -> Rule:
-    if isinstance(rule, str) and rule in rules.NAMED:
-        return getattr(rules, rules.NAMED[rule].partition(".")[2])()
+    rule = rules.from_spec(rule)
     if not isinstance(rule, Rule):
         raise InputError(f"{rule!r} cannot be stacked. Pass a rule of hedgerow.rules, or its name.")
     return rule
@@ -108,7 +112,7 @@ def _played(state: Any, experts: Experts, out: np.ndarray) -> None:
         for k in range(len(out)):
             out[k] *= experts.awake[k]
             total += out[k]
-        if total > 1e-300:
+        if total > NO_WEIGHT:
             break
         for k in range(len(out)):
             out[k] = 1.0 if attempt else experts.prior[k]
@@ -120,6 +124,7 @@ class Member(NamedTuple):
     """Members differ in type, so they form a chain that the compiler unrolls."""
 
     state: Any
+    check: Any
     work: np.ndarray
     rest: Any
 
@@ -128,14 +133,14 @@ class Member(NamedTuple):
         self.rest.admit(experts)
 
     def mix(self, experts: Experts, trust: np.ndarray, out: np.ndarray) -> None:
-        _played(self.state, experts, self.work)
+        _played(self.check.around(self.state), experts, self.work)
         for k in range(len(out)):
             out[k] += trust[0] * self.work[k]
         self.rest.mix(experts, trust[1:], out)
 
     def learn(self, experts: Experts, losses: np.ndarray, noise: float, own: np.ndarray) -> None:
         """Update each member as if it played alone, and write its loss to `own`."""
-        _played(self.state, experts, self.work)
+        _played(self.check.around(self.state), experts, self.work)
         mean, lowest, highest = 0.0, math.inf, -math.inf
         for k in range(len(losses)):
             mean += self.work[k] * losses[k]
@@ -166,6 +171,7 @@ class End(NamedTuple):
 class State(NamedTuple):
     members: Member
     top: Any
+    check: Any
     limits: Limits
     roster: Experts  # the members, as `top` sees them
     slept: np.ndarray
@@ -179,7 +185,7 @@ class State(NamedTuple):
             self.top.admit(self.roster)
 
     def weigh(self, experts: Experts, out: np.ndarray) -> None:
-        _played(self.top, self.roster, self.trust)
+        _played(self.check.around(self.top), self.roster, self.trust)
         for k in range(len(out)):
             out[k] = 0.0
         self.members.mix(experts, self.trust, out)

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from hedgerow import rules
 from hedgerow._engine import kernel
 from hedgerow._engine.experts import LARGEST
 from hedgerow.arrays.inputs import numbers, whole_number
@@ -15,7 +16,6 @@ from hedgerow.rules.base import Rule
 from hedgerow.rules.metagrad import MetaGrad
 from hedgerow.rules.ogd import OGD
 
-_RULES = {"metagrad": MetaGrad, "ogd": OGD}
 _ROUNDS, _OWN, _REGRET, _BOUND = range(4)
 
 
@@ -107,7 +107,7 @@ class Learner:
     def __init__(self, domain: ConvexSet, rule: str | Rule = "metagrad", start: Any = None) -> None:
         if not isinstance(domain, ConvexSet):
             raise InputError("domain must be a Simplex, a Ball or a Box from hedgerow.convex.")
-        chosen = _RULES[rule]() if isinstance(rule, str) and rule in _RULES else rule
+        chosen = rules.from_spec(rule)
         if not isinstance(chosen, MetaGrad | OGD):
             raise InputError(f"rule is {rule!r}; it must be metagrad or ogd, by name or as a rule.")
         point = domain.starting_point(start)

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from hedgerow import rules, specs
 from hedgerow.arrays.replay import play_in_order
 from hedgerow.errors import InputError
 from hedgerow.forecasters.bank import Bank
@@ -88,16 +89,23 @@ def invest(
     >>> invest([[1, 2], [1, 0.5]], rule="uniform").wealth.round(3)
     array([1.5  , 1.125])
     """
-    chosen: Any = NAMED[rule]() if isinstance(rule, str) and rule in NAMED else rule
+    chosen = strategy(rule)
+    rate, data = check_costs(costs), market(relatives, prices, time_col)
+    if isinstance(chosen, Universal):
+        return settle(data, chosen.weights(data.relatives), rate)
+    return settle(data, _blend(chosen, data.relatives), rate)
+
+
+def strategy(rule: Any) -> Any:
+    """The rule that a name stands for. The portfolios' own names come first."""
+    name = specs.name_of(rule)
+    chosen = specs.build(rule, NAMED[name]) if name in NAMED else rules.from_spec(rule)
     if not (isinstance(chosen, Rule | Universal) or chosen in rule_names()):
         raise InputError(
             f"{rule!r} is not a rule for portfolios. Use one of {', '.join(NAMED)}, "
             "or a rule that weighs experts, such as ogd."
         )
-    rate, data = check_costs(costs), market(relatives, prices, time_col)
-    if isinstance(chosen, Universal):
-        return settle(data, chosen.weights(data.relatives), rate)
-    return settle(data, _blend(chosen, data.relatives), rate)
+    return chosen
 
 
 def _blend(rule: str | Rule, relatives: np.ndarray) -> np.ndarray:

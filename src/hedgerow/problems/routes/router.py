@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from hedgerow import rules
 from hedgerow._engine import kernel
 from hedgerow.arrays.inputs import whole_number
 from hedgerow.errors import InputError
@@ -154,7 +155,7 @@ def _planner(network: Network, rule: Any, hops: int | None) -> tuple[Any, bool]:
                 "The perturbed leader takes no limit on hops.", "drop {hops} or {rule}"
             )
         return perturbed_leader(arcs, network), False
-    eta = _rate(rule)
+    eta = _rate(rules.from_spec(rule))
     if hops is not None:
         dag = unrolled(arcs, network, whole_number(hops, "hops"))
     if dag is None:
@@ -164,9 +165,9 @@ def _planner(network: Network, rule: Any, hops: int | None) -> tuple[Any, bool]:
 
 
 def _rate(rule: Any) -> float | None:
-    if rule in (None, "adahedge", AdaHedge()):
+    if rule in (None, AdaHedge()):
         return None
-    if rule in ("ftl", FollowTheLeader()):
+    if rule == FollowTheLeader():
         return math.inf
     if isinstance(rule, Hedge) and rule.eta is not None and rule.loss_range is None:
         return rule.eta

@@ -7,6 +7,8 @@ import numpy as np
 from hedgerow._engine import fma, fmax, fmin, inline
 from hedgerow.rules.base import Experts
 
+NO_WEIGHT = 1e-300
+
 
 @inline
 def weighted_mean(
@@ -26,7 +28,7 @@ def weighted_mean(
             total += weight
             # Kept out of the sum: a chain of additions is quicker than one of fused operations.
             mix += fma(weight, advice[k] if awake > 0 else 0.0, 0.0)
-        if total > 1e-300:
+        if total > NO_WEIGHT:
             break
         for k in range(len(advice)):
             base[k] = 1.0 if attempt else experts.prior[k]
