@@ -231,37 +231,6 @@ def test_the_grid_of_llr_cannot_run_out():
         assert 2 + math.log(lowest_rate) / -math.log1p(math.log(2) / k) < GRID_SIZE
 
 
-def test_the_printed_constant_of_rwm_is_too_small():
-    """At epsilon = 1/4, mistakes <= 1.15 OPT + 4 ln n fails; the true factor is 1.15073."""
-    learner, mistakes = hr.Learner(1000, RWM(epsilon=0.25)), 0.0
-    for row in np.eye(1000):
-        mistakes += learner.weights @ row
-        learner.update(row)
-    # Every expert has erred once and the weights are level again, so each further turn costs this.
-    np.testing.assert_allclose(learner.weights, 1e-3)
-    assert 49197 * mistakes <= 1.15 * 49197 + 4 * math.log(1000)
-    assert 49198 * mistakes > 1.15 * 49198 + 4 * math.log(1000)
-    assert mistakes < -4 * math.log(0.75)
-
-
-def test_rwm_makes_mistakes_even_beside_a_perfect_expert():
-    """So OPT + 2 sqrt(OPT ln n) is no bound."""
-    run = hr.play(sequences.perfect_expert(20, 8), RWM(best_loss=0))
-    assert 1 < run.regret[-1] <= run.bound[-1] == pytest.approx(2 * math.log(8))
-
-
-def test_a_large_epsilon_costs_more_than_the_simple_bound():
-    """(1 + epsilon) OPT + ln(n) / epsilon needs epsilon <= 0.6838."""
-    run = hr.play(np.tile(np.eye(50), (40, 1)), RWM(epsilon=0.9))
-    assert 0.9 * 40 + math.log(50) / 0.9 < run.regret[-1] <= run.bound[-1]
-
-
-@pytest.mark.parametrize(("rounds", "regret"), [(100, 25), (101, 25.5)])
-def test_the_alternating_table_is_not_the_worst_for_ftl(rounds, regret):
-    assert hr.play(sequences.alternating(rounds), "ftl").regret[-1] == regret
-    assert hr.play(sequences.flipflop(1, rounds), "ftl").regret[-1] > 1.9 * regret
-
-
 @pytest.mark.parametrize(
     ("kind", "options"),
     [

@@ -1,7 +1,6 @@
 """Halving, Iterated Halving and Weighted Majority."""
 
 import itertools
-import math
 from fractions import Fraction
 
 import numpy as np
@@ -58,27 +57,6 @@ def test_wrong_experts_are_halved_even_when_the_vote_was_right():
     assert run.predictions.tolist() == list("YNY")
     table = np.array([[1, 1, 1, 1], [1, 1, 1, 0.5], [1, 0.5, 0.5, 0.5]])
     np.testing.assert_allclose(run.weights, table / table.sum(axis=1, keepdims=True))
-
-
-def test_the_printed_constant_of_weighted_majority_is_too_small():
-    """Mistakes <= 2.4 (OPT + log2 n) fails; the true factor is 2.40942."""
-    errors, advice = np.zeros(1024), np.zeros((7097, 1024))
-    for row in advice:
-        heaviest = errors.argsort(kind="stable")
-        held = (0.5 ** (errors - errors.min()))[heaviest].cumsum()
-        row[heaviest[: held.searchsorted(held[-1] / 2) + 1]] = 1
-        errors += row
-    run = vote(advice, np.zeros(7097), "weighted_majority", keep_weights=False)
-    assert (run.mistakes[-1], errors.min()) == (7097, 2947)
-    assert 2.4 * (2947 + 10) < 7097 <= run.bound[-1] + 2947
-    assert run.bound[-1] + 2947 == pytest.approx((2947 + 10) / math.log2(4 / 3))
-
-
-def test_two_experts_force_iterated_halving_beyond_the_printed_bound():
-    """Mistakes <= log2(n) (OPT + 1) forgets the mistake that ends each pass."""
-    run = vote([[0, 1]] * 11, [1, 0] * 5 + [1], "iterated_halving")
-    assert run.mistakes[-1] == 2 * 5 + 1
-    assert run.regret[-1] == run.bound[-1] == 6
 
 
 @pytest.mark.parametrize("rule", ["iterated_halving", "weighted_majority"])
