@@ -1,3 +1,5 @@
+import sys
+
 import numpy as np
 import polars as pl
 import pytest
@@ -198,3 +200,19 @@ def test_mistakes_are_explained(result, arrays):
     for message, mistake in mistakes.items():
         with pytest.raises(hr.InputError, match=message):
             mistake()
+
+
+def test_other_rules_are_level_lines_beside_the_rates():
+    shown = data(hr.charts.regret_by_rate(hr.lab.alternating(200), rules=["ftl"]))
+    assert set(shown["r0"]) == {50}
+
+
+def test_a_picture_names_its_extra_and_a_page_needs_none(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "vl_convert", None)
+    chart = hr.charts.regret_by_rule([[0, 1]], {"</script><b>": "ftl"}).properties(width=300)
+    for name in ("chart.png", "chart.svg", "chart.pdf"):
+        with pytest.raises(hr.InputError, match=r"hedgerow\[charts\]"):
+            chart.save(tmp_path / name)
+    chart.save(tmp_path / "chart.html")
+    page = (tmp_path / "chart.html").read_text("utf-8")
+    assert "Regret by rule" in page and "<b>" not in page

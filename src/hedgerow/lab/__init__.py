@@ -1,11 +1,13 @@
 """The classic experiments of the field. Sequences are arrays, and experiments Polars frames."""
 
 from hedgerow.lab.adversaries import adversary, lower_bounds
+from hedgerow.lab.dealing import sequence
 from hedgerow.lab.rates import regret_by_rate, regret_over_time
-from hedgerow.lab.robustness import hedged_leader, price_of_robustness, safe_hedge, sequence
+from hedgerow.lab.robustness import price_of_robustness
 from hedgerow.lab.sequences import (
     alternating,
     bernoulli,
+    fair_coins,
     flipflop,
     halving_survivors,
     middle_rate,
@@ -13,11 +15,13 @@ from hedgerow.lab.sequences import (
     perfect_expert,
     switching,
 )
+from hedgerow.lab.trials import hedged_leader, safe_hedge
 
 __all__ = [
     "adversary",
     "alternating",
     "bernoulli",
+    "fair_coins",
     "flipflop",
     "halving_survivors",
     "hedged_leader",

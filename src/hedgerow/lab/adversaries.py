@@ -9,8 +9,11 @@ import polars as pl
 
 from hedgerow.arrays.inputs import whole_number
 from hedgerow.arrays.learner import Learner
+from hedgerow.arrays.mixture import Mixture
+from hedgerow.errors import InputError, RoundError
 from hedgerow.lab import sequences
 from hedgerow.lab.trials import final_regret, labelled, summarised, tuned
+from hedgerow.rules.helpers.voting import VotingRule
 
 RULES = ("ftl", "hedge", "adahedge")
 
@@ -22,15 +25,36 @@ def adversary(rule: Any, rounds: int, experts: int = 4) -> np.ndarray:
     loses at least 1/2 a round. Rules are deterministic: `hr.play(losses, rule)` replays the game.
     """
     whole_number(rounds, "rounds")
-    learner = Learner(experts, rule)
+    rule = tuned(rule, rounds)
+    learner = _Voter(experts, rule) if isinstance(rule, VotingRule) else Learner(experts, rule)
     losses = np.zeros((rounds, experts))
-    for row in losses:
+    for number, row in enumerate(losses):
         weights = learner.weights
         heaviest = (-weights).argsort(kind="stable")
         # A sum that is 1/2 but for rounding counts as 1/2, on every processor.
         row[heaviest[: weights[heaviest].cumsum().searchsorted(0.5 - 1e-12) + 1]] = 1
-        learner.update(row)
+        try:
+            learner.update(row)
+        except InputError as error:
+            raise RoundError(str(error), number) from None
     return losses
+
+
+class _Voter:
+    """A rule that votes, as a `Learner`: an expert with loss 1 has voted for the wrong label."""
+
+    def __init__(self, experts: int, rule: Any) -> None:
+        self._mixture, self._same = Mixture(experts, rule, "zero_one"), np.zeros(experts)
+
+    @property
+    def weights(self) -> np.ndarray:
+        self._mixture.predict(self._same)
+        self._mixture.update(None)
+        return self._mixture.weights
+
+    def update(self, losses: np.ndarray) -> None:
+        self._mixture.predict(losses)
+        self._mixture.update(0)
 
 
 def lower_bounds(
@@ -56,7 +80,7 @@ def lower_bounds(
     for game, deal, size, expected in games:
         for name, rule in labelled(RULES if rules is None else rules).items():
             tables = (deal(size, seed * repeats + repeat) for repeat in range(repeats))
-            regrets = [final_regret(table, tuned(rule, len(table))) for table in tables]
+            regrets = [final_regret(table, rule) for table in tables]
             rows.append({"data": game, "rule": name, "expected": expected} | summarised(regrets))
     return pl.DataFrame(rows).fill_nan(None)
 

@@ -9,26 +9,35 @@ from numpy.typing import ArrayLike
 from hedgerow.arrays.inputs import numbers
 from hedgerow.arrays.replay import play
 from hedgerow.errors import InputError
+from hedgerow.lab.dealing import table_of
+from hedgerow.lab.trials import Rules, final_regret, labelled
 from hedgerow.rules.hedge import Hedge
 
 RATES = (*np.logspace(-4, 2, 49).tolist(), math.inf)
+COLUMNS = ("rate", "regret", "mixability_gap", "valley")
 
 
-def regret_by_rate(losses: ArrayLike, rates: ArrayLike = RATES) -> pl.DataFrame:
+def regret_by_rate(
+    losses: ArrayLike, rates: ArrayLike = RATES, rules: Rules | None = None
+) -> pl.DataFrame:
     """Hedge's final `regret` and `mixability_gap` at each `rate`, in rising order of rate.
 
     `valley` marks the rates with less regret than at their neighbours. With several valleys, a
-    search that only walks downhill can miss the best rate.
+    search that only walks downhill can miss the best rate. Each of `rules`, such as "llr",
+    adds a column under its label, which holds its final regret in every row.
     """
     losses, rates = _complete(losses), np.unique(numbers(rates, "rates", "(rates,)"))
     if len(rates) == 0:
         raise InputError("There are no rates; give at least one.")
+    others = {str(name): rule for name, rule in labelled(rules).items()} if rules else {}
+    for name in others.keys() & COLUMNS:
+        raise InputError(f"The label {name!r} is a column of this table; give the rule another.")
     regret = np.array([_regret(losses, rate)[-1] for rate in rates])
     totals = losses.sum(axis=0, keepdims=True)
     gap = regret - [_mix_regret(totals, rate)[0] for rate in rates]
-    return pl.DataFrame(
-        {"rate": rates, "regret": regret, "mixability_gap": gap, "valley": _valleys(regret)}
-    )
+    columns = dict(zip(COLUMNS, (rates, regret, gap, _valleys(regret)), strict=True))
+    columns |= {name: np.full(len(rates), final_regret(losses, r)) for name, r in others.items()}
+    return pl.DataFrame(columns).fill_nan(None)
 
 
 def regret_over_time(losses: ArrayLike, rate: float) -> pl.DataFrame:
@@ -48,9 +57,7 @@ def regret_over_time(losses: ArrayLike, rate: float) -> pl.DataFrame:
 
 
 def _complete(losses: ArrayLike) -> np.ndarray:
-    losses = numbers(losses, "losses", "(rounds, experts)")
-    if losses.size == 0:
-        raise InputError("There are no losses; give at least one round and one expert.")
+    losses = table_of(losses)
     if len(gaps := np.argwhere(np.isnan(losses))):
         raise InputError(f"losses{gaps[0].tolist()} is missing; this experiment needs every loss.")
     return losses

@@ -1,105 +1,122 @@
 """The price of robustness: what each rule pays on easy data for its safety on hard data."""
 
-import functools
-from collections.abc import Callable, Mapping, Sequence
+import itertools
+import math
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from hedgerow.arrays.inputs import whole_number
-from hedgerow.errors import InputError
-from hedgerow.lab import sequences
-from hedgerow.lab.adversaries import adversary
-from hedgerow.lab.trials import final_regret, labelled, summarised, tuned
-from hedgerow.rules.hedge import Hedge
-from hedgerow.rules.stacked import Stacked
+from hedgerow.errors import InputError, RoundError
+from hedgerow.lab.dealing import Dealer, dealers
+from hedgerow.lab.trials import Rules, final_regret, labelled, summarised, tuned
+from hedgerow.rules.halving import Halving
 
-
-def safe_hedge(rounds: int) -> Hedge:
-    """Hedge at the rate that is best for the worst case of this length."""
-    return Hedge(rounds=rounds)
-
-
-def hedged_leader(rounds: int) -> Stacked:
-    """Safe Hedge over two experts: Follow the Leader, and safe Hedge.
-
-    It looks like the best of both. But its top learns at a rate of order 1 / sqrt(rounds), too
-    slowly to drop a member that trails by sqrt(rounds), so it pays that order on easy data too.
-    """
-    return Stacked(["ftl", safe_hedge(rounds)], top=safe_hedge(rounds))
-
-
-RULES: dict[str, Any] = {
-    "ftl": "ftl",
-    "hedge:eta=1": Hedge(eta=1.0),
-    "safe_hedge": safe_hedge,
-    "hedged_leader": hedged_leader,
-    **{name: name for name in ("small_loss", "variance", "adahedge", "flipflop", "llr", "squint")},
-}
-
-FIXED: dict[str, Callable[..., np.ndarray]] = {
-    "perfect_expert": sequences.perfect_expert,
-    "alternating": sequences.alternating,
-    **{f"flipflop_{n}": functools.partial(sequences.flipflop, n) for n in range(1, 5)},
-    "middle_rate": sequences.middle_rate,
-}
-RANDOM: dict[str, Callable[..., np.ndarray]] = {
-    "bernoulli": sequences.bernoulli,
-    "switching": sequences.switching,
-    "opposite_experts": sequences.opposite_experts,
-}
+RULES = (
+    *("halving", "ftl", "hedge:eta=1", "safe_hedge", "hedged_leader", "small_loss", "variance"),
+    *("adahedge", "flipflop", "llr", "squint"),
+)
 DATA = ("perfect_expert", "bernoulli", "flipflop_2", "opposite_experts", "alternating", "adversary")
-
-
-def sequence(name: str, rounds: int, seed: int = 0) -> np.ndarray:
-    """A classic table of losses, by name."""
-    if name in FIXED:
-        return FIXED[name](rounds)
-    if name in RANDOM:
-        return RANDOM[name](rounds, seed=seed)
-    raise InputError(
-        f"There is no sequence {name!r}. Choose from: {', '.join(FIXED | RANDOM)}; "
-        "the price of robustness also takes adversary."
-    )
+DATA_BY_EXPERTS = ("perfect_expert", "halving_survivors", "bernoulli", "fair_coins")
+ROUNDS = 10_000
 
 
 def price_of_robustness(
-    rules: Sequence[Any] | Mapping[str, Any] | None = None,
-    data: Sequence[str] = DATA,
-    rounds: Sequence[int] = (1_000, 10_000),
+    rules: Rules | None = None,
+    data: Any = None,
+    rounds: int | Sequence[int] | None = None,
     repeats: int = 50,
     seed: int = 0,
+    experts: int | Sequence[int] | None = None,
 ) -> pl.DataFrame:
-    """The final `regret` of each `rule` on each kind of `data`, for each number of `rounds`.
+    """The final `regret` of each `rule` on each kind of `data`, by `rounds` and `experts`.
 
-    Random data are drawn `repeats` times, the same for every rule, which gives a `standard_error`.
     `growth` is the power of the rounds with which regret grew from the shortest game to the
     longest: about 0 if it is bounded, 1/2 for a square root, 1 if linear. Regret below 1 counts
-    as 1 there. A rule may be a function of the number of rounds, such as `safe_hedge`.
+    as 1 there. `per_doubling` is the regret that each doubling of the experts added, from the
+    fewest to the most. Regret is null where a rule that votes cannot play.
+
+    Args:
+        rules: Names, rules, or functions of the number of rounds; a list, or a dict by label.
+        data: Names of sequences, arrays (rounds, experts), or functions of the number of rounds;
+            a list, or a dict by label. A function also gets `experts` and `seed` if it names them.
+        rounds: The lengths of the games: by default 1,000 and 10,000, or a tenth of an array and
+            all of it. An array is cut to each length, and never made longer.
+        repeats: How often data that take a seed are drawn, the same for every rule. This gives
+            the `standard_error`.
+        seed: Chooses the draws.
+        experts: The numbers of experts, for the data that take one. Others keep their own.
     """
     contenders = labelled(RULES if rules is None else rules)
-    kinds = [data] if isinstance(data, str) else list(dict.fromkeys(data))
-    lengths = sorted(set(np.atleast_1d(rounds).tolist()))
+    kinds = dealers((DATA if experts is None else DATA_BY_EXPERTS) if data is None else data)
+    lengths, sizes = _whole_numbers(rounds, "rounds", 1), _whole_numbers(experts, "experts", 2)
     whole_number(repeats, "repeats")
-    if not kinds or not lengths:
-        raise InputError("Give at least one kind of data and one number of rounds.")
-    for length in lengths:
-        whole_number(length, "rounds")
+    if not kinds:
+        raise InputError("Give at least one kind of data.")
+    if sizes and not any(kind.takes("experts") for kind in kinds):
+        raise InputError(
+            "These data have a fixed number of experts.",
+            "leave out {experts}",
+            'use {data:"perfect_expert"}',
+        )
+    seeds = range(seed * repeats, (seed + 1) * repeats)
     rows = [
-        {"rule": name, "data": kind, "rounds": length}
-        | summarised(_regrets(tuned(rule, length), kind, length, repeats, seed))
-        for name, rule in contenders.items()
+        row
         for kind in kinds
-        for length in lengths
+        for size in (sizes if sizes and kind.takes("experts") else [None])
+        for length in _lengths(kind, lengths)
+        for row in _contest(contenders, kind, length, size, seeds)
     ]
-    size, length = pl.col("regret").clip(1).log(), pl.col("rounds").log()
-    growth = (size.last() - size.first()) / (length.last() - length.first())
-    return pl.DataFrame(rows).with_columns(growth=growth.over("rule", "data")).fill_nan(None)
+    places = {name: place for place, name in enumerate(contenders)}
+    table = pl.DataFrame(sorted(rows, key=lambda row: places[row["rule"]])).fill_nan(None)
+    growth = _slope(pl.col("regret").clip(1).log(), pl.col("rounds").log())
+    per_doubling = _slope(pl.col("regret"), pl.col("experts").log(2))
+    return table.select(
+        pl.exclude("experts"),
+        growth.over("rule", "data", "experts").alias("growth"),
+        "experts",
+        per_doubling.over("rule", "data", "rounds").alias("per_doubling"),
+    ).fill_nan(None)
 
 
-def _regrets(rule: Any, kind: str, rounds: int, repeats: int, seed: int) -> list[float]:
-    if kind == "adversary":
-        return [final_regret(adversary(rule, rounds), rule)]
-    seeds = range(seed * repeats, (seed + 1) * repeats) if kind in RANDOM else [seed]
-    return [final_regret(sequence(kind, rounds, each), rule) for each in seeds]
+def _whole_numbers(given: Any, name: str, least: int) -> list[int]:
+    if given is None:
+        return []
+    if not (values := np.ravel(given).tolist()):
+        raise InputError(f"Give at least one number of {name}.")
+    return sorted({whole_number(value, name, least=least) for value in values})
+
+
+def _lengths(kind: Dealer, asked: list[int]) -> list[int]:
+    longest = max(asked, default=ROUNDS) if kind.table is None else len(kind.table)
+    return sorted({min(length, longest) for length in asked or (max(longest // 10, 1), longest)})
+
+
+def _contest(
+    rules: dict[str, Any], kind: Dealer, rounds: int, experts: int | None, seeds: range
+) -> Iterator[dict[str, Any]]:
+    """A row for each rule. A table is dealt once for all, unless it depends on the rule."""
+    regrets: dict[str, list[float]] = {name: [] for name in rules}
+    losses = np.zeros((0, 0))
+    for seed, name in itertools.product(seeds if kind.takes("seed") else seeds[:1], rules):
+        rule = tuned(rules[name], rounds)
+        try:
+            if kind.takes("rule") or name == next(iter(rules)):
+                losses = kind.deal(rounds, experts, seed, rule)
+            regrets[name].append(final_regret(losses, rule))
+        except InputError as error:
+            if isinstance(error, RoundError) and isinstance(rule, Halving):
+                regrets[name].append(math.nan)  # The adversary has left it no perfect expert.
+                continue
+            error.source = f"{name} on {kind.label}"
+            raise
+    count = losses.shape[1] or kind.deal(1, experts, 0, "ftl").shape[1]
+    for name, found in regrets.items():
+        game = {"rule": name, "data": kind.label, "rounds": rounds, "experts": count}
+        yield game | summarised(found)
+
+
+def _slope(y: pl.Expr, x: pl.Expr) -> pl.Expr:
+    return (y.last() - y.first()) / (x.last() - x.first())

@@ -42,14 +42,21 @@ def switching(rounds: int, experts: int = 4, switches: int = 3, seed: int = 0) -
     return (np.random.default_rng(seed).random(means.shape) < means).astype(float)
 
 
-def halving_survivors(experts: int, seed: int = 0) -> np.ndarray:
+def halving_survivors(experts: int, seed: int = 0, *, rounds: int | None = None) -> np.ndarray:
     """For floor(log2 experts) rounds, a fair coin picks which half of the survivors errs.
 
-    One expert stays perfect, yet with 2^n experts every rule expects to lose 1/2 a round.
+    One expert stays perfect, yet with 2^n experts every rule expects to lose 1/2 a round. A game of
+    more `rounds` goes through the same rows again.
     """
-    rounds = whole_number(experts, "experts", least=2).bit_length() - 1
-    votes = np.arange(experts) >> np.arange(rounds)[:, None] & 1
-    return (votes != _coins(rounds, seed)[:, None]).astype(float)
+    halvings = whole_number(experts, "experts", least=2).bit_length() - 1
+    votes = np.arange(experts) >> np.arange(halvings)[:, None] & 1
+    losses = (votes != _coins(halvings, seed)[:, None]).astype(float)
+    return losses if rounds is None else losses[(_times(rounds) - 1) % halvings]
+
+
+def fair_coins(rounds: int, experts: int = 4, seed: int = 0) -> np.ndarray:
+    """Each expert errs by a coin of its own. Regret nears sqrt(rounds ln(experts) / 2)."""
+    return bernoulli(rounds, [0.5] * whole_number(experts, "experts", least=2), seed)
 
 
 def opposite_experts(rounds: int, seed: int = 0) -> np.ndarray:

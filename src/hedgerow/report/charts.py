@@ -1,8 +1,9 @@
 """Charts of a result or an array run. Each is an Altair chart.
 
-A notebook shows it, and `.save("chart.png")` writes PNG, SVG or PDF. `series=` picks one series of
-a panel. A run from `combine` also needs the `advice=`, `outcomes=` and any `loss=` that it was
-given, and one from `play` its `losses=`; `names=` names the experts.
+A notebook shows it, and `.save("chart.html")` writes a page; PNG, SVG and PDF need
+`hedgerow[charts]`. `series=` picks one series of a panel. A run from `combine` also needs the
+`advice=`, `outcomes=` and any `loss=` that it was given, and one from `play` its `losses=`;
+`names=` names the experts.
 """
 
 import dataclasses
@@ -14,7 +15,15 @@ from hedgerow.arrays.replay import Run
 from hedgerow.report import accuracy, forecasts, promises, vega
 from hedgerow.report import weights as weighing
 from hedgerow.report.drawing import Figure
-from hedgerow.report.experiments import played_rate, regret_by_rate, regret_by_rule, regret_of_run
+from hedgerow.report.experiments import (
+    lower_bounds,
+    played_rate,
+    price_of_robustness,
+    regret_by_rate,
+    regret_by_rule,
+    regret_of_run,
+    regret_over_time,
+)
 from hedgerow.report.plots import Bars, Plot
 from hedgerow.report.sources import Arrays, as_view
 from hedgerow.report.study import Study
@@ -30,10 +39,13 @@ __all__ = [
     "gain_by_series",
     "horizons",
     "losses",
+    "lower_bounds",
     "played_rate",
+    "price_of_robustness",
     "regret",
     "regret_by_rate",
     "regret_by_rule",
+    "regret_over_time",
     "weights",
 ]
 

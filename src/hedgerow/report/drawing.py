@@ -55,14 +55,25 @@ class Figure:
     data: pl.DataFrame
     layers: list[Spec]
     height: int = 260
+    panels: Sequence[str] = ()  # the titles of small charts, which the field "panel" numbers
+    own_scales: str = ""  # those of "x" and "y" that the panels do not share
 
     def chart(self) -> Any:
-        import altair
+        from hedgerow.report.saving import Layers, Panels
 
         title = {"text": self.title, "subtitle": textwrap.wrap(self.note, 115)}
-        spec = {"title": title, "width": 640, "height": self.height, "config": _CONFIG}
-        spec |= {"layer": self.layers, "data": {"name": "rows"}}
-        chart = altair.LayerChart.from_json(json.dumps(spec), validate=False)
+        spec: Spec = {"width": 640, "height": self.height, "layer": self.layers}
+        if self.panels:
+            columns = 2 if len(self.panels) == 4 else min(len(self.panels), 3)
+            header = {"labelExpr": look_up(self.panels, "datum.value"), "labelFontSize": 13}
+            spec = {
+                "facet": {"field": "panel", "type": "ordinal", "title": None, "header": header},
+                "columns": columns,
+                "spec": spec | {"width": 660 // columns},
+                "resolve": {"scale": dict.fromkeys(self.own_scales, "independent")},
+            }
+        spec |= {"title": title, "config": _CONFIG, "data": {"name": "rows"}}
+        chart = (Panels if self.panels else Layers).from_json(json.dumps(spec), validate=False)
         # Set apart, as Altair would otherwise wrap each row in a class of its schema.
         chart.datasets = {"rows": self.data.fill_nan(None).to_dicts()}
         return chart
