@@ -88,4 +88,4 @@ def test_independent_losses_without_a_gap_cost_ftl_a_square_root():
 def test_small_loss_bounds_need_their_additive_term():
     """Any multiple of sqrt(L ln K) is 0 here."""
     run = hr.play(sequences.halving_survivors(1024), "adahedge")
-    assert run.regret[-1] == run.predictions.sum() == pytest.approx(5)
+    assert [run.regret[-1], run.predictions.sum()] == pytest.approx([5, 5])

@@ -79,8 +79,8 @@ def price_of_robustness(table: pl.DataFrame) -> "FacetChart":
     scale = {"type": "log", "nice": False, "padding": 16}
     x = {"field": across, "type": "quantitative", "scale": scale, "axis": ticks | {"grid": False}}
     data, pens, panels = _in_panels(table)
-    line = drawing.lines(pens, x, y) | {"transform": []}
-    layers = [line, drawing.dots(pens, x, y) | {"transform": []}]
+    # The data have a row for each rule already, so there is nothing to fold.
+    layers = [{**draw(pens, x, y), "transform": []} for draw in (drawing.lines, drawing.dots)]
     note += f" A missing rule cannot play there. {_VOTES}" * table["regret"].has_nulls()
     return Figure("The price of robustness", note, data, layers, 200, panels, own).chart()
 
