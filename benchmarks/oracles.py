@@ -1,26 +1,34 @@
 """Scores and oracles: their cost beside combining the same cells, and how it grows."""
 
+from dataclasses import replace
+
 import numpy as np
+import polars as pl
 
 import hedgerow as hr
 from benchmarks.timing import Figure, best_time, forecasts
-from hedgerow.evaluation.scores import score
+from hedgerow.report.sources import as_view
 
 
-def scoring(advice, outcomes, series, oracles):
-    columns = {f"e{k}": column.copy() for k, column in enumerate(advice.T)}
-    codes = np.arange(len(outcomes)) * series // len(outcomes)
-    return best_time(
-        lambda: score("square", outcomes, columns["e0"], columns, codes, oracles=oracles)
-    )
+def scoring(advice, outcomes, series, oracles, loss="square"):
+    run = hr.combine(advice, outcomes, "mlpoly", keep_weights=False)
+    view = as_view(run, advice=advice, outcomes=outcomes, loss=loss)
+    codes = pl.Series(np.arange(len(outcomes)) * series // len(outcomes))
+    keys = view.keys.with_columns(unique_id=codes)
+    # A new view each time, since a view keeps its mean and median.
+    return best_time(lambda: replace(view, keys=keys).scores(oracles=oracles))
 
 
 def beside_combining(rows, series, experts):
     advice, outcomes = forecasts(rows, experts)
     combining = best_time(lambda: hr.combine(advice, outcomes, "mlpoly", keep_weights=False))
     shape = f"{series:,} series x {rows // series:,} x {experts:,}"
-    for label, oracles in (("scores", False), ("scores with oracles", True)):
-        ratio = scoring(advice, outcomes, series, oracles) / combining
+    for label, *options in (
+        ("scores", False),
+        ("scores with oracles", True),
+        ("scores with oracles, absolute loss", True, "absolute"),
+    ):
+        ratio = scoring(advice, outcomes, series, *options) / combining
         yield Figure(f"{label} / combine, {shape}", ratio, None, False)
 
 
@@ -36,8 +44,9 @@ def measure(rows=10_000_000):
     yield growth(
         "scores with oracles", lambda x, y: scoring(x, y, len(y) // 100, True), rows // 100
     )
-    yield growth(
-        "best convex, absolute loss",
-        lambda x, y: best_time(lambda: hr.oracles.best_convex(x, y, "absolute")),
-        rows // 1000,
-    )
+    for fewer in (rows // 1000, rows // 100):
+        yield growth(
+            "best convex, absolute loss",
+            lambda x, y: best_time(lambda: hr.oracles.best_convex(x, y, "absolute")),
+            fewer,
+        )

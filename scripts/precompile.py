@@ -46,7 +46,7 @@ def main_job(folder):
     hr.backtest(shuffled.drop("cutoff"), horizon=1)
     for each in (points, quantiles):
         result = hr.backtest(each)
-        result.scores()
+        result.scores(actuals=points)
         result.report(folder / "report.html")
     combiner = hr.Combiner()
     for day in (points.filter(pl.col("cutoff") < 11), points.filter(cutoff=11)):

@@ -118,8 +118,9 @@ class Combiner:
 
     def history(self) -> Result:
         """Every forecast issued so far, with its weights and the latest outcomes, in Polars."""
-        output = history(self._computed())
-        return Result(output.layout.frame, output)
+        output = history(ledgers := self._computed())
+        clocks = [t.clock.max() for e in ledgers for t in e.state.tracks.values() if len(t.clock)]
+        return Result(output.layout.frame, output, max(clocks, default=None))
 
     def status(self) -> Status:
         """How far the runs have got, and what is pending or revised."""

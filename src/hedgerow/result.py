@@ -7,9 +7,12 @@ from typing import Any
 import polars as pl
 
 from hedgerow.errors import InputError
-from hedgerow.io.frames import beside, like
-from hedgerow.options import CLASS, QUANTILE, QUANTILES, as_names
+from hedgerow.evaluation.metrics import OF_QUANTILES
+from hedgerow.io.frames import beside, like, to_polars
+from hedgerow.options import CLASS, QUANTILE, QUANTILES
 from hedgerow.panel.run import Output
+from hedgerow.panel.scoring.request import Request, request_for
+from hedgerow.panel.scoring.sums import Sums, field_of, require_final, sums_of, table_of
 from hedgerow.panel.summary import Summary
 from hedgerow.panel.view import View, view_of
 from hedgerow.staging import Destination
@@ -23,7 +26,8 @@ class Result:
         summary: What was learned, what is pending, and what is new or absent.
     """
 
-    def __init__(self, table: Any, output: Output) -> None:
+    def __init__(self, table: Any, output: Output, now: int | None = None) -> None:
+        self._now = now
         self._table, self._output, self._main = table, output, next(iter(output.played))
         self.summary: Summary = output.summary
         self.experts: tuple[str, ...] = output.summary.experts
@@ -49,21 +53,39 @@ class Result:
     @cached_property
     def view(self) -> View:
         """The run as Polars columns under standard names, whatever the table was."""
-        return view_of(self._output, self._main, self._added)
+        return view_of(self._output, self._main, self._added, self._now)
 
-    def scores(self, by: Any = None, oracles: bool = True) -> Any:
+    def scores(
+        self,
+        by: Any = None,
+        oracles: bool = True,
+        *,
+        metrics: Any = None,
+        reference: str | None = "mean",
+        actuals: Any = None,
+        train: Any = None,
+        season: int | None = None,
+    ) -> Any:
         """The mean loss of the combination, the plain mean and median, each expert and oracles.
+
+        Beside its `name` and `kind`, each has the `rows` scored, its `loss`, the `ratio` of that to
+        the reference's on the same rows, whether it is the `best` expert, and how many of its
+        outcomes were `not_due` at the latest cutoff.
 
         Args:
             by: A column or several to score separately, or `"horizon"`. On a table with interval
                 columns, `"quantile"` scores their bounds.
             oracles: Whether to add the best combinations in hindsight, which take the longest.
+            metrics: Further columns: any of "mae", "rmse", "wape", "bias", "mase", "rmsse", "wis"
+                and "coverage".
+            reference: What ratios refer to: "mean", "median" or a model.
+            actuals: A table of final outcomes, by series and time, to score against.
+            train: For MASE and RMSSE, a table of each series' past outcomes.
+            season: For MASE and RMSSE, the steps in a season, or 1 for none.
         """
-        if QUANTILE in as_names(by) and self._quantiles != self._main:
-            view = view_of(self._output, self._quantiles, self._added)
-        else:
-            view = self.view
-        return like(self._table, view.scores(by, oracles))
+        settings = self._output.layout.settings
+        request = request_for(settings, by, oracles, metrics, reference, actuals, train, season)
+        return like(self._table, table_of(score_sums(self, request)))
 
     def report(
         self,
@@ -86,13 +108,19 @@ class Result:
             actuals: A table of final outcomes, by series and time, to score against.
             title: The page's name.
         """
-        from hedgerow.report.final import with_actuals
+        from hedgerow.panel.scoring.final import with_actuals
         from hedgerow.report.page import write_report
 
         view, outcomes = self.view, ""
         if actuals is not None:
-            rows = self._output.played[self._main].rows
-            view, outcomes = with_actuals(view, rows, self._output.layout, actuals)
+            rows, layout = self._output.played[self._main].rows, self._output.layout
+            final = to_polars(actuals, layout.settings.key_columns)
+            view, found = with_actuals(view, rows, layout, final)
+            require_final(found)
+            outcomes = (
+                f"Scored against final data, which have the outcome of {found:,} of "
+                f"{len(rows):,} rows."
+            ) + " The others keep the outcome that the run had, if any." * (found < len(rows))
         options = {"reference": reference, "title": title, "outcomes": outcomes}
         return write_report(view, path, baseline, series, **options)
 
@@ -117,3 +145,25 @@ class Result:
         if played.rows.quantile is not None and QUANTILE not in keys:
             columns.insert(0, pl.Series(QUANTILE, played.rows.quantile))
         return beside(self._table, pl.DataFrame(columns), keys, played.rows.number)
+
+
+def score_sums(result: Result, request: Request) -> Sums:
+    """What a result, or one shard of it, adds to the table of scores."""
+    output, added = result._output, result._added
+    kind = result._quantiles if QUANTILE in request.by else result._main
+    view = result.view if kind == result._main else view_of(output, kind, added, result._now)
+    if view.keys.is_empty() or not (request.metrics or request.actuals is not None):
+        return sums_of(view, field_of(view, request))
+    from hedgerow.panel.scoring.final import training_scales, with_actuals
+    from hedgerow.panel.scoring.measures import metric_sums
+
+    rows, found, scales, bounds = output.played[kind].rows, None, {}, None
+    if request.actuals is not None:
+        view, found = with_actuals(view, rows, output.layout, request.actuals)
+    if request.train is not None:
+        scales = training_scales(rows, output.layout, request.train, request.season)
+    if kind != QUANTILES and QUANTILES in output.played and {*request.metrics} & {*OF_QUANTILES}:
+        bounds = view_of(output, QUANTILES, added)
+    field = field_of(view, request)
+    metrics = metric_sums(view, field, request.metrics, bounds, scales) if request.metrics else {}
+    return sums_of(view, field)._replace(metrics=metrics, final=found)

@@ -49,6 +49,13 @@ def test_a_file_gives_the_same_output_and_scores(hedgerow, monkeypatch, ending):
     assert sum(parts) % in_memory == 0 and in_memory > 8 * max(parts)
 
 
+def test_metrics_and_final_data_are_scored_as_in_memory(hedgerow):
+    TABLE.write_parquet("in.parquet")
+    actuals_until(TABLE, 8).with_columns(pl.col("y") + 1).write_parquet("past.parquet")
+    scoring = "--metrics wape,rmsse --reference median --train past.parquet --season 2"
+    assert_same_as_in_memory(hedgerow, "in.parquet", *scoring.split(), "--final", "past.parquet")
+
+
 def test_a_folder_with_actuals_and_an_expert_that_is_perfect_in_places(hedgerow):
     table = TABLE.drop("y").rename({"ds": "DS"})
     table.write_parquet("in.parquet")

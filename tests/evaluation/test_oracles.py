@@ -5,7 +5,7 @@ import pytest
 from scipy.optimize import linprog
 
 from hedgerow.errors import InputError
-from hedgerow.evaluation import oracles
+from hedgerow.evaluation import oracles, solvers
 from hedgerow.losses import Pinball
 
 BLENDS = [oracles.best_convex, oracles.best_linear]
@@ -48,6 +48,22 @@ def test_piecewise_linear_losses_reach_the_primal_optimum(oracle):
         found = oracle(x, y, loss)
         assert found.loss == pytest.approx(expected, rel=1e-8)
         np.testing.assert_allclose(found.predictions, x @ found.weights)
+
+
+@pytest.mark.parametrize("level", [0.5, 0.95])
+@pytest.mark.parametrize("counts", [False, True])
+@pytest.mark.parametrize("oracle", BLENDS)
+def test_a_long_program_has_the_optimum_of_all_its_rows(oracle, counts, level, monkeypatch):
+    rng = np.random.default_rng(0)
+    y = rng.gamma(0.5, 2, 20_000)
+    x = y[:, None] * rng.lognormal(0, [0.3, 0.5, 1], (len(y), 3))
+    x, y = (x.round(), y.round()) if counts else (x, y)  # with many ties
+    sizes, solve = [], solvers._solve
+    monkeypatch.setattr(solvers, "_solve", lambda x, *rest: sizes.append(len(x)) or solve(x, *rest))
+    found = oracle(x, y, Pinball(level)).loss
+    assert counts or max(sizes) < len(y) / 3
+    monkeypatch.setattr(solvers, "_LONG", 10**9)
+    assert found == pytest.approx(oracle(x, y, Pinball(level)).loss, rel=1e-9)
 
 
 @pytest.mark.parametrize("loss", LOSSES)

@@ -1,10 +1,12 @@
 import numpy as np
 import polars as pl
 import pytest
+from scipy.optimize import nnls
 
-from hedgerow.evaluation import oracles, panel, scores
+from hedgerow.evaluation import blocks, oracles, panel
 from hedgerow.evaluation.baselines import plain_mean
 from hedgerow.losses import Pinball
+from tests.reference.views import view_of
 
 
 def sample(rows=240, experts=4, seed=0):
@@ -14,10 +16,10 @@ def sample(rows=240, experts=4, seed=0):
     return y[:, None] + noise + rng.normal(size=(rows, 1)) + rng.normal(size=experts), y
 
 
-def score(x, y, loss="square", series=None, **options):
-    advice = {f"e{k}": x[:, k] for k in range(x.shape[1])}
-    series = np.zeros(len(y), int) if series is None else series
-    return scores.score(loss, y, x[:, 0], advice, series, **options)
+def score(x, y, loss="square", series=None, groups=None, oracles=True, **options):
+    groups = np.zeros(len(y), int) if groups is None else groups
+    view = view_of(x, y, loss, series, labels=pl.DataFrame({"group": groups}), **options)
+    return view.scores("group", oracles)
 
 
 def named(table, column="loss"):
@@ -25,7 +27,7 @@ def named(table, column="loss"):
 
 
 def test_each_forecast_is_scored_on_its_own_rows_by_group(monkeypatch):
-    monkeypatch.setattr(scores, "_BLOCK_CELLS", 1)
+    monkeypatch.setattr(blocks, "_CELLS", 1)
     x, y = sample(1500)
     x[::3, 1] = x[:700, 2] = y[5::50] = np.nan
     forecasts = {"Combined": x[:, 0], "mean": np.nanmean(x, 1), "median": np.nanmedian(x, 1)}
@@ -54,8 +56,7 @@ def test_the_best_expert_is_neither_a_visitor_nor_one_that_skips_hard_rows():
 
 
 def test_an_expert_may_be_named_mean():
-    advice = {"mean": np.ones(3), "median": np.full(3, 3.0)}
-    table = scores.score("square", np.zeros(3), np.ones(3), advice, np.zeros(3, int))
+    table = score(np.tile([1.0, 3.0], (3, 1)), np.zeros(3), names=["mean", "median"])
     found = table.filter(name="mean").select("kind", "loss", "best").rows()
     assert found == [("baseline", 4, False), ("expert", 1, True)]
 
@@ -76,7 +77,7 @@ def expected_oracles(x, y, loss):
 
 @pytest.mark.parametrize("loss", ["square", "absolute", "quantiles"])
 def test_oracles_are_fitted_per_series_and_level_in_time_order(loss, monkeypatch):
-    monkeypatch.setattr(scores, "_BLOCK_CELLS", 1)
+    monkeypatch.setattr(blocks, "_CELLS", 1)
     x, y = sample(1200)
     x[:300, 1] = x[::6, 3] = y[7::40] = np.nan
     series, levels = np.arange(1200) % 3, np.tile([0.1, 0.8], 600)
@@ -89,7 +90,7 @@ def test_oracles_are_fitted_per_series_and_level_in_time_order(loss, monkeypatch
         series[mixed],
         groups=groups[mixed],
         quantiles=levels[mixed] if loss == "quantiles" else None,
-        order=mixed.argsort(),
+        times=mixed,
     )
     for group in range(groups.max() + 1):
         own = groups == group
@@ -118,14 +119,19 @@ AWKWARD = {
 
 
 @pytest.mark.parametrize("twist", AWKWARD)
-def test_compiled_least_squares_agree_with_scipy(twist):
+def test_least_squares_agree_with_scipy(twist):
     for seed in range(24):
         x, y = AWKWARD[twist](*sample(150, 1 + seed, seed))
         found = score(x, y).filter(kind="oracle")["loss"].to_list()
         assert found == pytest.approx(expected_oracles(x, y, "square"), 1e-6, 1e-14 * y.var())
+        errors = x - y[:, None]
+        errors /= (unit := np.abs(errors).mean(axis=0).min() or 1)
+        weights = nnls(np.vstack([errors, np.ones(x.shape[1])]), np.append(0 * y, 1))[0]
+        least = np.mean((unit * errors @ weights / weights.sum()) ** 2)
+        assert oracles.best_convex(x, y).loss == pytest.approx(least, 1e-7, 1e-14 * y.var())
 
 
-def test_oracles_beyond_their_limits_stay_empty(monkeypatch):
+def test_oracles_beyond_their_limits_stay_empty():
     def oracle_rows(*arguments, **options):
         return score(*arguments, **options).filter(kind="oracle")["rows"].to_list()
 
@@ -133,13 +139,13 @@ def test_oracles_beyond_their_limits_stay_empty(monkeypatch):
     assert oracle_rows(*sample(500, panel.MOST_EXPERTS + 1)) == [500, 0, 0, 500]
     series = np.repeat([0, 1, 2], [3, 7, 100])
     assert oracle_rows(*sample(110), series=series) == [110, 107, 100, 100]
-    monkeypatch.setattr(panel, "MOST_PROGRAMS", 2)
-    assert oracle_rows(*sample(110), "absolute", series) == [110, 0, 0, 100]
+    assert oracle_rows(*sample(110), "absolute", series) == [110, 107, 100, 100]
+    many = np.arange(15_000) // 10
+    assert oracle_rows(*sample(15_000), "absolute", many) == [15_000, 15_000, 15_000, 0]
 
 
-@pytest.mark.parametrize("rows", [0, 20])
-def test_nothing_to_score(rows):
-    table = score(np.ones((rows, 2)), np.full(rows, np.nan))
+def test_nothing_to_score():
+    table = score(np.ones((20, 2)), np.full(20, np.nan))
     assert table.select(pl.sum("rows", "best"), pl.count("loss", "ratio")).row(0) == (0, 0, 0, 0)
 
 

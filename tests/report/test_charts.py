@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 
 import hedgerow as hr
+from hedgerow.report.sources import as_view
 from tests.reference.pictures import chances, classes, labels, panel, quantiles
 
 
@@ -216,3 +217,10 @@ def test_a_picture_names_its_extra_and_a_page_needs_none(tmp_path, monkeypatch):
     chart.save(tmp_path / "chart.html")
     page = (tmp_path / "chart.html").read_text("utf-8")
     assert "Regret by rule" in page and "<b>" not in page
+
+
+def test_an_array_run_of_over_a_thousand_experts_keeps_its_shape():
+    advice, outcomes = np.random.default_rng(0).normal(size=(20, 1200)), np.zeros(20)
+    view = as_view(hr.combine(advice, outcomes, "mlpoly"), advice=advice, outcomes=outcomes)
+    losses = view.scores(oracles=False).filter(kind="expert")["loss"]
+    np.testing.assert_allclose(losses, (advice**2).mean(axis=0))

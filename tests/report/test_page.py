@@ -153,7 +153,9 @@ def test_final_data_replace_the_outcomes(tmp_path, table, loss):
     final = table.select("unique_id", "ds", "y").unique().to_pandas()
     path = backtest(first, **options).report(tmp_path / "a.html", actuals=final)
     text = re.sub('<p class="note" id="outcomes">.*?</p>', "", prose(path.read_text("utf-8")))
-    assert text == text_of(table, **options) != text_of(first, **options)
+    early = " ?The outcomes of [^<]* were not yet due[^<]* are final."  # which final data are
+    right, wrong = (re.sub(early, "", text_of(each, **options)) for each in (table, first))
+    assert text == right != wrong
 
 
 def test_final_data_may_be_partial_but_not_wrong(tmp_path):
@@ -162,7 +164,7 @@ def test_final_data_may_be_partial_but_not_wrong(tmp_path):
     assert "outcome of 10 of 240 rows" in result.report(path, actuals=final[:10]).read_text("utf-8")
     path.unlink()
     mistakes = {
-        "No outcome in the actuals": final.with_columns(unique_id=pl.lit("other")),
+        "No outcome in the final data": final.with_columns(unique_id=pl.lit("other")),
         "two different values": pl.concat([final, final[:1].with_columns(y=0.0)]),
         "'y'": final.drop("y"),
         "infinit": final.with_columns(y=np.inf),

@@ -122,7 +122,10 @@ def test_spark_backtest(spark):
     assert result.experts == expected.experts
     assert_same_rows(result.forecasts.toArrow(), expected.forecasts)
     assert_same_rows(result.weights.toArrow(), expected.weights)
-    assert result.scores()["rows"].to_pylist() == expected.scores(oracles=False)["rows"].to_list()
+    ours = result.scores(metrics="wis", actuals=frame.select("unique_id", "ds", "y"))
+    theirs = expected.scores(oracles=False, metrics="wis")
+    assert ours["rows"].to_pylist() == theirs["rows"].to_list()
+    assert ours["wis"][0].as_py() == pytest.approx(theirs["wis"][0])
     with pytest.raises(hr.InputError, match="all series learn together"):
         hr.backtest(frame, pool=True)
     with pytest.raises(hr.InputError, match="has several values of 'region'"):

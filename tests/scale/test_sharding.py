@@ -66,6 +66,20 @@ def test_a_backtest_has_the_same_bits(lazy, table, options):
     assert_frame_equal(pl.DataFrame(result.scores()), expected.scores(oracles=False), rel_tol=1e-12)
 
 
+@pytest.mark.parametrize("by", [None, ["region", "horizon"]])
+def test_all_scores_are_those_of_one_process(lazy, by):
+    table, past = with_bounds(TABLE), actuals_until(TABLE, 6)
+    final = past.filter(unique_id=past["unique_id"][0]).with_columns(pl.col("y") + 1)
+    metrics = ["mae", "rmse", "wape", "bias", "mase", "rmsse", "wis", "coverage"]
+    asked = {"metrics": metrics, "reference": "naive", "train": past, "season": 2}
+    expected = hr.backtest(table, rule="mlpoly").scores(by, actuals=final, **asked)
+    result = hr.backtest(lazy(table), shards=4, rule="mlpoly")
+    found = result.scores(by, True, actuals=lazy(final), **asked)
+    assert_frame_equal(pl.DataFrame(found), expected, rel_tol=1e-9)
+    with pytest.raises(hr.InputError, match="No outcome in the final data"):
+        result.scores(actuals=final.with_columns(unique_id=pl.lit("other")))
+
+
 def test_the_index_and_the_types_stay(lazy):
     table = TABLE.with_columns(pl.col("ds", "cutoff").cast(pl.Date), pl.col("y").cast(pl.Float32))
     forecasts = hr.backtest(lazy(table)).forecasts

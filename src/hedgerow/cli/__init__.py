@@ -25,6 +25,7 @@ COMMANDS: list[str] = [
     "compare",
     "run",
     "report",
+    "scores",
     "status",
     "rebuild",
     "hub",

@@ -20,8 +20,8 @@ from hedgerow.cli.options import (
     option,
     with_option_groups,
 )
-from hedgerow.cli.report import Baseline, Reference, Title, check_page
-from hedgerow.cli.scores import score_table
+from hedgerow.cli.report import Baseline, Title, check_page
+from hedgerow.cli.scores import ScoreOptions, not_due, score_table
 from hedgerow.cli.stored import publish
 from hedgerow.errors import InputError
 from hedgerow.options import as_alerts
@@ -43,8 +43,11 @@ def command(
         str | None, option("PAGE", "Write an HTML page on whether it helped.")
     ] = None,
     baseline: Baseline = None,
-    reference: Reference = None,
     title: Title = None,
+    scoring: ScoreOptions,
+    final: Annotated[
+        str | None, option("FILE", "Final outcomes, to score against but not to learn from.")
+    ] = None,
     actuals: Annotated[str | None, option("FILE", "Outcomes, if FILE lacks them.")] = None,
     cutoff: Annotated[str | None, option("TIME", "One cutoff for all rows.")] = None,
     save: Annotated[str | None, option("STATE", "Keep what was learned, for daily runs.")] = None,
@@ -65,11 +68,11 @@ def command(
     """
     from hedgerow.combiner import Combiner
 
-    check_paths(inputs=[file, actuals, save], outputs=[output, weights])
+    check_paths(inputs=[file, actuals, save, final, scoring.train], outputs=[output, weights])
     moment, kinds = files.read_cutoff(cutoff), as_alerts(items(fail_on))
     if report is not None:
         check_page(report)
-    for flag, value in {"--baseline": baseline, "--reference": reference, "--title": title}.items():
+    for flag, value in {"--baseline": baseline, "--title": title}.items():
         if report is None and value is not None:
             raise InputError(f"{flag} is for the report. Add --report PAGE.")
     if memory is not None or Path(file).expanduser().is_dir():
@@ -78,7 +81,7 @@ def command(
         outputs = {"forecasts": output, "weights": weights}
         refused = {"--save": save, "--report": report}
         run = {"cutoff": moment, "accept": accept, "fail_on": kinds}
-        backtest_large(file, actuals, outputs, memory, options, files, refused, run)
+        backtest_large(file, actuals, outputs, memory, options, files, refused, run, scoring, final)
         return
     if save is not None:
         from hedgerow import store
@@ -87,6 +90,7 @@ def command(
     combiner = Combiner(**given(options))
     table, outcomes = read_inputs(file, actuals, combiner.settings, files)
     check_output(table, output)
+    keywords, reference = scoring.keywords(final, combiner.settings, files), scoring.reference
 
     with working("Combining") as progress:
         result = combiner.run(table, outcomes, moment, progress, accept=accept, fail_on=kinds)
@@ -95,9 +99,11 @@ def command(
     with working("Scoring and writing"), ExitStack() as pending:
         if report is not None:
             page = pending.enter_context(staged(report))
-            result.report(page, baseline, reference=reference, title=title)
+            outcomes = keywords.get("actuals")
+            result.report(page, baseline, reference=reference, actuals=outcomes, title=title)
         # Writing waits on the disk, so scoring goes on beside it.
-        scores = pending.enter_context(ThreadPoolExecutor(1)).submit(score_table, result)
+        pool = pending.enter_context(ThreadPoolExecutor(1))
+        scores = pool.submit(result.scores, oracles=False, **keywords)
 
         def commit() -> None:
             scores.result()  # an error in scoring must leave the files as they were
@@ -107,7 +113,8 @@ def command(
         publish(tables, commit)
 
     aside = "-" in tables
-    say(f"{result.summary}\n\n{scores.result()}", aside)
+    lines = score_table(scores.result(), reference) + not_due(scores.result())
+    say(f"{result.summary}\n\n{lines}", aside)
     if written := [name for name in (*tables, report) if name and name != "-"]:
         say(f"\nWrote {' and '.join(written)}", aside)
     if save is not None:

@@ -28,7 +28,7 @@ def command(
     say(f"Demand from {CREDIT}.\n")
     with working("Combining") as progress:
         result = Combiner().run(demo_table(), progress=progress)
-    say(f"{result.summary}\n\n{score_table(result)}\n")
+    say(f"{result.summary}\n\n{score_table(result.scores(oracles=False))}\n")
     say("The loss is the mean squared error. Each day was combined from earlier days alone.")
     with working("Making the report"):
         result.report(PAGE, baseline="LastWeek")

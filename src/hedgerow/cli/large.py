@@ -1,12 +1,11 @@
 """`hedgerow backtest --memory`: Parquet data that need not fit in memory."""
 
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any
 
 from hedgerow.cli.console import say, working
 from hedgerow.cli.options import CombinerOptions, FileOptions, given
-from hedgerow.cli.scores import score_table
+from hedgerow.cli.scores import ScoreOptions, not_due, score_table
 from hedgerow.errors import InputError
 from hedgerow.extras import need
 
@@ -22,11 +21,14 @@ def backtest_large(
     files: FileOptions,
     refused: dict[str, str | None],
     run: dict[str, Any],
+    scoring: ScoreOptions,
+    final: str | None,
 ) -> None:
     """`wanted` names the outputs, and `refused` holds the options that need the whole table."""
     need("pyarrow", "arrow", "A folder, or --memory,")
     from hedgerow.combiner import Combiner
     from hedgerow.io.times import scalar
+    from hedgerow.panel.scoring.request import request_for
     from hedgerow.scale.parquet.backtest import backtest_files
     from hedgerow.scale.parquet.budget import parse_memory
 
@@ -40,10 +42,11 @@ def backtest_large(
             raise InputError(f"{name} would become part of the input. Write it somewhere else.")
     settings, cap = Combiner(**given(options)).settings, parse_memory(memory or FOLDER_MEMORY)
     run["cutoff"] = None if run["cutoff"] is None else scalar(run["cutoff"], "cutoff")
+    run["request"] = request_for(settings, **scoring.keywords(final, settings, files))
     with working("Combining") as progress:
         summary, scores = backtest_files(settings, file, actuals, outputs, cap, progress, **run)
     aside = "-" in outputs.values()
-    say(f"{summary}\n\n{score_table(SimpleNamespace(scores=lambda oracles: scores))}", aside)
+    say(f"{summary}\n\n{score_table(scores, scoring.reference)}{not_due(scores)}", aside)
     if written := [name for name in outputs.values() if name != "-"]:
         say(f"\nWrote {' and '.join(written)}", aside)
 

@@ -6,16 +6,13 @@ import typer
 
 from hedgerow.cli.console import say, working
 from hedgerow.cli.options import FileOptions, option, with_option_groups
+from hedgerow.cli.scores import Reference
 from hedgerow.cli.stored import StateFolder
 from hedgerow.errors import InputError
 from hedgerow.staging import local_path
 
 Baseline = Annotated[
     str | None, option("MODEL", "The model in use today, for the report to compare with.")
-]
-Reference = Annotated[
-    str | None,
-    option("NAME", "What the report's ratios refer to: mean, median or a model."),
 ]
 Title = Annotated[str | None, option("TEXT", "The report's name.")]
 

@@ -1,41 +1,143 @@
-"""The short score table that commands print."""
+"""`hedgerow scores`: how a state's forecasts have done; and the table that commands print."""
 
-from typing import Any
+import dataclasses
+import math
+from typing import TYPE_CHECKING, Annotated, Any
 
-from hedgerow.cli.console import aligned
+import typer
+
+from hedgerow.cli.console import aligned, say, say_json, working
+from hedgerow.cli.options import FileOptions, items, option, with_option_groups
+from hedgerow.cli.stored import Json, StateFolder
+from hedgerow.options import Settings
+
+if TYPE_CHECKING:
+    import polars as pl
 
 MOST_EXPERTS = 20
+MOST_GROUPS = 50
+
+Reference = Annotated[str | None, option("NAME", "What ratios refer to: mean, median or a model.")]
 
 
-def score_table(result: Any) -> str:
-    """The combination, the plain mean and the experts, best first."""
-    scores = result.scores(oracles=False).to_dicts()
-    combined, baselines, experts = (
-        [score for score in scores if score["kind"] == kind]
-        for kind in ("combined", "baseline", "expert")
-    )
-    if not combined or not combined[0]["rows"]:
+@dataclasses.dataclass(frozen=True)
+class ScoreOptions:
+    """What a table of scores shows."""
+
+    metrics: Annotated[
+        list[str] | None,
+        option("NAMES", "Also score by mae, rmse, wape, bias, mase, rmsse, wis or coverage."),
+    ] = None
+    reference: Reference = None
+    train: Annotated[str | None, option("FILE", "The series' past, for mase and rmsse.")] = None
+    season: Annotated[int | None, option("N", "The steps in a season, for mase and rmsse.")] = None
+
+    def keywords(self, final: str | None, settings: Settings, files: FileOptions) -> dict[str, Any]:
+        """Those of `Result.scores`, with the files read and all checked."""
+        from hedgerow.panel.scoring.request import request_for
+
+        tables = {"actuals": final, "train": self.train}
+        found: dict[str, Any] = vars(self) | {"metrics": items(self.metrics)}
+        found |= {key: files.read_actuals(name, settings) for key, name in tables.items() if name}
+        request_for(settings, **found)
+        return found
+
+
+@with_option_groups
+def command(
+    state: StateFolder,
+    *,
+    scoring: ScoreOptions,
+    actuals: Annotated[str | None, option("FILE", "Final outcomes, to score against.")] = None,
+    by: Annotated[
+        list[str] | None, option("COLUMNS", "Score each group apart, such as unique_id or horizon.")
+    ] = None,
+    oracles: Annotated[
+        bool, typer.Option("--oracles", help="Add the best combinations in hindsight.")
+    ] = False,
+    output: Annotated[
+        str | None, typer.Option("--output", "-o", metavar="FILE", help="Write the whole table.")
+    ] = None,
+    json: Json = False,
+    files: FileOptions,
+) -> None:
+    """Score every forecast that a state has issued, which stays as it is."""
+    from hedgerow.cli.backtest import check_paths
+    from hedgerow.combiner import Combiner
+    from hedgerow.io.files import write_table
+
+    check_paths(inputs=[state, actuals, scoring.train], outputs=[output, "-" if json else None])
+    combiner = Combiner.load(state)
+    keywords = scoring.keywords(actuals, combiner.settings, files)
+    with working("Scoring"):
+        scores = combiner.history().scores(items(by), oracles, **keywords)
+    if output:
+        write_table(scores, output)
+    if json:  # which has no infinity
+        rows = scores.to_dicts()
+        say_json(
+            {"scores": [{k: None if v == math.inf else v for k, v in r.items()} for r in rows]}
+        )
+        return
+    say(score_table(scores, scoring.reference, is_full=True) + not_due(scores), output == "-")
+    if output and output != "-":
+        say(f"\nWrote {output}")
+
+
+def score_table(scores: "pl.DataFrame", reference: str | None = None, is_full: bool = False) -> str:
+    """The combination, the plain mean, the reference and the experts, best first, for each group.
+
+    `is_full` adds the median and any oracles.
+    """
+    rows, heads = scores.to_dicts(), scores.columns
+    starts = [place for place, row in enumerate(rows) if row["kind"] == "combined"]
+    if not any(rows[start]["rows"] for start in starts):
         return "No forecast has an outcome, so there are no scores."
-    experts.sort(key=lambda score: (not score["best"], score["ratio"] is None, score["ratio"] or 0))
-    shown = [combined[0], baselines[0], *experts[:MOST_EXPERTS]]
-    rows = [["", "rows", "loss", f"vs {baselines[0]['name']}", ""]]
-    rows += [
-        [
-            score["name"],
-            f"{score['rows']:,}",
-            _loss(score["loss"]),
-            "-" if score["ratio"] is None else f"{score['ratio']:.3f}",
-            "best expert, in hindsight" if score["best"] else "",
-        ]
-        for score in shown
-    ]
-    lines = [aligned(rows, right=(1, 2, 3))]
-    if len(experts) > MOST_EXPERTS:
-        lines.append(f"... and {len(experts) - MOST_EXPERTS:,} more experts")
-    return "\n".join(lines)
+    reference = rows[1]["name"] if reference in (None, "mean") else reference
+    keys, size = heads[: heads.index("name")], len(rows) // len(starts)
+    metrics = [head for head in heads[heads.index("not_due") + 1 :] if not head.endswith("_rows")]
+    titles = [f"vs {reference}" if m.endswith("_ratio") else m.replace("_", " ") for m in metrics]
+    lines = [[*keys, "", "rows", "loss", f"vs {reference}", *titles, ""]]
+    for start in starts[:MOST_GROUPS]:
+        for row in _shown(rows[start : start + size], str(reference), is_full):
+            figures = [_figure(head, row[head]) for head in ("loss", "ratio", *metrics)]
+            remark = "best expert, in hindsight" if row["best"] else ""
+            labels = [str(row[key]) for key in (*keys, "name")]
+            lines.append([*labels, f"{row['rows']:,}", *figures, remark])
+    text = [aligned(lines, right=range(len(keys) + 1, len(lines[0]) - 1))]
+    if (more := sum(row["kind"] == "expert" for row in rows[:size]) - MOST_EXPERTS) > 0:
+        text.append(f"... and {more:,} more experts")
+    if len(starts) > MOST_GROUPS:
+        text.append(f"... and {len(starts) - MOST_GROUPS:,} more groups, which -o FILE writes")
+    for head in (head for head in heads if head.endswith("_rows") and head not in keys):
+        count = sum(rows[start][head] for start in starts)
+        if count != sum(rows[start]["rows"] for start in starts):
+            text.append(f"Combined's {head.removesuffix('_rows')} is over {count:,} forecasts.")
+    return "\n".join(text)
 
 
-def _loss(value: float | None) -> str:
+def not_due(scores: "pl.DataFrame") -> str:
+    """A line to follow the table, if some of its outcomes could be placeholders."""
+    pairs = zip(scores["kind"].to_list(), scores["not_due"].to_list(), strict=True)
+    count = sum(rows for kind, rows in pairs if kind == "combined")
+    line = f"\nNot yet due at the latest cutoff: the outcomes of {count:,} of these rows."
+    return line if count else ""
+
+
+def _shown(rows: list[dict[str, Any]], reference: str, is_full: bool) -> list[dict[str, Any]]:
+    experts = [row for row in rows if row["kind"] == "expert"]
+    experts.sort(key=lambda row: (not row["best"], row["ratio"] is None, row["ratio"] or 0))
+    others = [row for row in rows[2:] if row["kind"] in ("baseline", "reference")]
+    others = [row for row in others if is_full or row["name"] == reference]
+    oracles = [row for row in rows if row["kind"] == "oracle" and row["rows"]]
+    return [*rows[:2], *others, *experts[:MOST_EXPERTS], *oracles]
+
+
+def _figure(head: str, value: float | None) -> str:
     if value is None:
         return "-"
-    return f"{value:,.0f}" if 1e4 <= value < 1e12 else f"{value:#.5g}"
+    if head.endswith("ratio"):
+        return f"{value:.3f}"
+    if head.startswith(("wape", "coverage")):
+        return f"{value:.1%}"
+    return f"{value:,.0f}" if 1e4 <= abs(value) < 1e12 else f"{value:#.5g}"

@@ -1,10 +1,13 @@
 """What anyone could issue without learning: the mean, the median or the vote of those awake."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from hedgerow._engine import kernel
+from hedgerow._engine.threads import in_threads
+from hedgerow.evaluation.blocks import row_blocks, stacked
 from hedgerow.losses import ZeroOne
 
 
@@ -19,6 +22,19 @@ def baseline_forecasts(loss: Any, advice: np.ndarray) -> np.ndarray:
     summarise = _vote if isinstance(loss, ZeroOne) else _average
     summarise(np.sort(advice, axis=1), forecasts)  # sorting puts the sleepers last
     return forecasts
+
+
+def baseline_columns(loss: Any, advice: Sequence[np.ndarray]) -> dict[str, np.ndarray]:
+    """The same by name, from an array for each expert."""
+    names = baseline_names(loss)
+    columns = np.empty((len(names), len(advice[0])))
+
+    def fill(block: slice) -> None:
+        for rows, values in stacked(advice, block):
+            columns[:, block][:, rows] = baseline_forecasts(loss, values).T
+
+    in_threads(fill, row_blocks(len(advice[0]), len(advice)))
+    return dict(zip(names, columns, strict=True))
 
 
 def plain_mean(advice: np.ndarray) -> np.ndarray:

@@ -1,8 +1,7 @@
 """The best convex and linear weights under square loss, for many series in one compiled pass.
 
-A call to SciPy per series would cost more than the whole backtest. Here each series is reduced
-to its Gram matrix and solved by the active-set method of Lawson and Hanson. The problems are
-posed as in `solvers`, and tested against it.
+Each series is reduced to its Gram matrix and solved by the active-set method of Lawson and Hanson.
+It is posed in differences from its best expert, so that data far from zero lose no digits.
 """
 
 from typing import NamedTuple
@@ -10,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from hedgerow._engine import inline, kernel
-from hedgerow.evaluation.solvers import DEPENDENT
 from hedgerow.rules.helpers.quadratic import dot
 
+DEPENDENT = 3e-7  # a column that lies this close to the span of the others adds only rounding noise
 _TILE = 128  # rows that are transposed at a time, so that their products vectorise
 _FLAT = 1e-11  # a scaled slope below this is rounding noise
 
@@ -30,12 +29,17 @@ class _Work(NamedTuple):
     tried: np.ndarray
 
 
-def least_squares_forecasts(
-    advice: np.ndarray, outcomes: np.ndarray, edges: np.ndarray, present: np.ndarray
+def least_squares_weights(
+    advice: np.ndarray,
+    outcomes: np.ndarray,
+    edges: np.ndarray,
+    present: np.ndarray,
+    wanted: np.ndarray,
 ) -> np.ndarray:
-    """Two columns, the best convex and the best linear forecast, fitted per stretch of rows.
+    """(stretches, 2, experts): the best convex and the best linear weights. Nothing may be missing.
 
-    `present[i]` marks the experts of stretch `edges[i]:edges[i + 1]`; with none it gets NaN.
+    `present[i]` marks the experts of the rows `edges[i]:edges[i + 1]`, and `wanted[i]` which of the
+    two fits to make. All other weights are 0.
     """
     size = int(present.sum(axis=1).max()) + 1
     work = _Work(
@@ -50,9 +54,9 @@ def least_squares_forecasts(
         trial=np.empty(size),
         tried=np.empty(size, np.bool_),
     )
-    forecasts = np.full((len(outcomes), 2), np.nan)
-    _fit(advice, outcomes, edges, present, work, forecasts)
-    return forecasts
+    weights = np.zeros((len(present), 2, advice.shape[1]))
+    _fit(advice, outcomes, edges, present, wanted, work, weights)
+    return weights
 
 
 @kernel
@@ -61,18 +65,21 @@ def _fit(
     outcomes: np.ndarray,
     edges: np.ndarray,
     present: np.ndarray,
+    wanted: np.ndarray,
     work: _Work,
-    forecasts: np.ndarray,
+    weights: np.ndarray,
 ) -> None:
     for stretch in range(len(edges) - 1):
         start, end = edges[stretch], edges[stretch + 1]
         x, y = advice[start:end], outcomes[start:end]
-        count = _enlist(x, y, present[stretch], work)
+        count = enlist(x, y, present[stretch], work.members)
         if count == 0:
             continue
         _take_moments(x, y, count, work)
-        for column in range(2):
-            convex = column == 0
+        for kind in range(2):
+            if not wanted[stretch, kind]:
+                continue
+            convex, found = kind == 0, weights[stretch, kind]
             _pose(count, convex, work)
             _minimise(count, convex, work)
             total = 0.0
@@ -80,16 +87,16 @@ def _fit(
                 total += work.solution[j]
             # A perfect anchor leaves nothing to fit, and every weight zero.
             scale = 1 / total if convex and total > 0 else 1.0
-            for row in range(len(y)):
-                anchor = x[row, work.members[0]]
-                shift = 0.0 if convex else work.solution[0] * anchor
-                for j in range(1, count):
-                    shift += work.solution[j] * (x[row, work.members[j]] - anchor)
-                forecasts[start + row, column] = anchor + scale * shift
+            rest = 0.0
+            for j in range(1, count):
+                found[work.members[j]] = scale * work.solution[j]
+                rest += scale * work.solution[j]
+            own = scale * work.solution[0]
+            found[work.members[0]] = (own if total > 0 else 1.0) if convex else 1 + own - rest
 
 
 @inline
-def _enlist(x: np.ndarray, y: np.ndarray, present: np.ndarray, work: _Work) -> int:
+def enlist(x: np.ndarray, y: np.ndarray, present: np.ndarray, members: np.ndarray) -> int:
     """List the experts, with the best first: it is the anchor that the others are measured from."""
     count, least = 0, np.inf
     for k in range(len(present)):
@@ -97,11 +104,11 @@ def _enlist(x: np.ndarray, y: np.ndarray, present: np.ndarray, work: _Work) -> i
             total = 0.0
             for row in range(len(y)):
                 total += (x[row, k] - y[row]) ** 2
-            work.members[count] = k
+            members[count] = k
             if total < least:
                 least = total
-                work.members[count] = work.members[0]
-                work.members[0] = k
+                members[count] = members[0]
+                members[0] = k
             count += 1
     return count
 

@@ -11,8 +11,8 @@ mean of those awake (for labels, their vote) stands in for it; a sequence must s
 [0.75, 0.25]
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -65,7 +65,7 @@ def best_convex(advice: ArrayLike, outcomes: ArrayLike, loss: Any = "square") ->
     history = _History(advice, outcomes, loss)
     if not isinstance(history.loss, solvers.QUADRATIC + solvers.PIECEWISE_LINEAR):
         raise _unsupported("best_convex", "square, Brier, absolute, percentage or pinball")
-    return history.blend(solvers.convex_weights)
+    return history.blend(solvers.CONVEX)
 
 
 def best_linear(advice: ArrayLike, outcomes: ArrayLike, loss: Any = "square") -> Oracle:
@@ -73,7 +73,7 @@ def best_linear(advice: ArrayLike, outcomes: ArrayLike, loss: Any = "square") ->
     history = _History(advice, outcomes, loss)
     if not isinstance(history.loss, (losses.Square, *solvers.PIECEWISE_LINEAR)):
         raise _unsupported("best_linear", "square, absolute, percentage or pinball")
-    return history.blend(solvers.linear_weights)
+    return history.blend(solvers.LINEAR)
 
 
 def best_sequence(
@@ -106,8 +106,11 @@ class _History:
         if not self.scored.any():
             raise InputError("no round has both an outcome and an awake expert: give at least one")
         losses.evaluate(self.loss, np.where(self.scored, 0.5, np.nan), outcomes)  # may refuse one
-        self.advice, self.outcomes = advice[self.scored], outcomes[self.scored]
-        self.baseline = baseline_forecasts(self.loss, self.advice)[:, 0].copy()
+        self.advice, self.outcomes = advice.compress(self.scored, 0), outcomes[self.scored]
+
+    @cached_property
+    def baseline(self) -> np.ndarray:
+        return baseline_forecasts(self.loss, self.advice)[:, 0].copy()
 
     def losses(self, forecasts: np.ndarray) -> np.ndarray:
         return losses_of(self.loss, forecasts, self.outcomes)
@@ -118,17 +121,25 @@ class _History:
         forecasts = self.advice[np.arange(len(followed)), followed]
         return self._oracle(forecasts, shares, self._spread(followed, -1))
 
-    def blend(self, solve: Callable[[Any, np.ndarray, np.ndarray], np.ndarray]) -> Oracle:
-        present = np.flatnonzero(~np.isnan(self.advice).all(axis=0))
-        stand_in(self.advice, self.baseline)
+    def blend(self, kind: int) -> Oracle:
+        present = np.arange(self.advice.shape[1])
+        if (sleeps := np.isnan(self.advice)).any():
+            present = np.flatnonzero(~sleeps.all(axis=0))
+            stand_in(self.advice, self.baseline)
         # Identical experts are solved for once and share the weight, whatever their order.
-        copies: dict[bytes, list[int]] = {}
-        for k in present:
-            copies.setdefault(self.advice[:, k].tobytes(), []).append(int(k))
-        distinct = self.advice[:, [same[0] for same in copies.values()]]
-        solution = solve(self.loss, distinct, self.outcomes)
+        copies = _copies(self.advice, present)
+        distinct = self.advice
+        if len(copies) < distinct.shape[1]:
+            distinct = distinct.take([same[0] for same in copies], axis=1)
+        if kind == solvers.LINEAR and isinstance(self.loss, losses.Square):
+            solution = solvers.regression(distinct, self.outcomes)
+        else:
+            fit = solvers.whole(distinct, kind)
+            solution = solvers.best_weights(self.loss, distinct, self.outcomes, *fit)[0, kind]
+        if np.isnan(solution).any():
+            raise ArithmeticError("Rounding kept the solver from proving any weights the best.")
         weights = np.zeros(self.advice.shape[1])
-        for same, weight in zip(copies.values(), solution, strict=True):
+        for same, weight in zip(copies, solution, strict=True):
             weights[same] = weight / len(same)
         return self._oracle(distinct @ solution, weights, None)
 
@@ -145,6 +156,20 @@ class _History:
         spread = np.full(len(self.scored), elsewhere)
         spread[self.scored] = values
         return spread
+
+
+def _copies(advice: np.ndarray, experts: np.ndarray) -> list[list[int]]:
+    """The experts in groups of identical advice. A few rounds tell most of them apart."""
+    groups: list[list[int]] = []
+    alike: dict[bytes, list[list[int]]] = {}
+    for k in experts.tolist():
+        others = alike.setdefault(advice[:: len(advice) // 256 + 1, k].tobytes(), [])
+        same = next((g for g in others if np.array_equal(advice[:, g[0]], advice[:, k])), None)
+        if same is None:
+            groups.append(same := [])
+            others.append(same)
+        same.append(k)
+    return groups
 
 
 def _unsupported(oracle: str, supported: str) -> InputError:

@@ -1,16 +1,18 @@
 """The oracles of a score table: each is fitted per series and quantile level, within limits."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from hedgerow._engine import kernel
-from hedgerow.evaluation.least_squares import least_squares_forecasts
-from hedgerow.evaluation.solvers import PIECEWISE_LINEAR, QUADRATIC, convex_weights, linear_weights
+from hedgerow._engine.threads import in_threads
+from hedgerow.evaluation.blocks import block_rows, stack
+from hedgerow.evaluation.solvers import PIECEWISE_LINEAR, QUADRATIC, best_weights
 from hedgerow.evaluation.switching import cheapest_sequences
 from hedgerow.evaluation.tally import Tally, losses_of
-from hedgerow.losses import Brier, Pinball
+from hedgerow.losses import Brier
+from hedgerow.rules.helpers.quadratic import dot
 
 SWITCHES = 5
 ORACLE_NAMES = ["best expert", "best convex", "best linear", f"best with {SWITCHES} switches"]
@@ -19,24 +21,38 @@ ORACLE_NAMES = ["best expert", "best convex", "best linear", f"best with {SWITCH
 ROWS_PER_CONVEX_WEIGHT = 1
 ROWS_PER_LINEAR_WEIGHT = 2
 ROWS_PER_SEGMENT = 2
-# The work per row grows with the square of the experts, and a linear program has a fixed cost.
-MOST_EXPERTS = 200
-MOST_PROGRAMS = 1_000
-MOST_PROGRAM_CELLS = 2_000_000
+MOST_EXPERTS = 200  # The work per row grows with the square of their number.
 
 
-class Stretches(NamedTuple):
-    """Scored rows in time order. Rows `edges[i]:edges[i + 1]` share a series and a level."""
+class Rounds(NamedTuple):
+    """What oracles need to know of each row, apart from the advice."""
 
-    advice: np.ndarray
     outcomes: np.ndarray
-    levels: np.ndarray | None
     baseline: np.ndarray  # the plain forecast, which stands in for a sleeping expert
-    baseline_losses: np.ndarray
-    edges: np.ndarray
+    levels: np.ndarray | None = None
+    weights: np.ndarray | None = None
 
 
-def arrange(
+def oracle_columns(
+    loss: Any, advice: Sequence[np.ndarray], rounds: Rounds, series: np.ndarray, order: np.ndarray
+) -> dict[str, np.ndarray]:
+    """Each oracle's forecasts. `order` lists the rows so that each series runs forward in time."""
+    columns = np.full((len(ORACLE_NAMES), len(series)), np.nan)
+    is_scored = ~np.isnan(rounds.outcomes + rounds.baseline)
+    arranged, all_edges = _arrange(order[is_scored[order]], series, rounds.levels)
+
+    def fill(edges: np.ndarray) -> None:
+        rows: Any = arranged[edges[0] : edges[-1]]
+        if (np.diff(rows) == 1).all():
+            rows = slice(rows[0], rows[-1] + 1)
+        some = Rounds._make(None if each is None else each[rows] for each in rounds)
+        columns[:, rows] = _forecasts(loss, stack(advice, rows), some, edges - edges[0])
+
+    in_threads(fill, _batches(all_edges, block_rows(len(advice))))
+    return dict(zip(ORACLE_NAMES, columns, strict=True))
+
+
+def _arrange(
     rows: np.ndarray, series: np.ndarray, levels: np.ndarray | None
 ) -> tuple[np.ndarray, np.ndarray]:
     """`rows` brought together by series and level, otherwise in their order, and the edges."""
@@ -49,7 +65,7 @@ def arrange(
     return rows[together], np.append(starts, len(rows))
 
 
-def batches(edges: np.ndarray, rows: int) -> Iterator[np.ndarray]:
+def _batches(edges: np.ndarray, rows: int) -> Iterator[np.ndarray]:
     """Runs of edges that span whole stretches, about `rows` rows at a time."""
     first = 0
     while first < len(edges) - 1:
@@ -58,51 +74,46 @@ def batches(edges: np.ndarray, rows: int) -> Iterator[np.ndarray]:
         first = last
 
 
-def programs_are_affordable(edges: np.ndarray, experts: int) -> bool:
-    return len(edges) - 1 <= MOST_PROGRAMS and int(edges[-1]) * experts <= MOST_PROGRAM_CELLS
-
-
-def oracle_forecasts(loss: Any, data: Stretches, programs: bool) -> np.ndarray:
-    """A column for each of `ORACLE_NAMES`, NaN beyond its limits. Fills in `data.advice`."""
-    lengths = np.diff(data.edges)
-    stretch = np.repeat(np.arange(len(lengths)), lengths)
-    rows = np.arange(len(stretch))
-    losses = losses_of(loss, data.advice, data.outcomes, data.levels)
+def _forecasts(loss: Any, advice: np.ndarray, rounds: Rounds, edges: np.ndarray) -> np.ndarray:
+    """A row for each of `ORACLE_NAMES`, NaN beyond its limits. Fills in `advice`."""
+    outcomes, baseline, levels, weights = rounds
+    lengths = np.diff(edges)
+    stretch, rows = np.repeat(np.arange(len(lengths)), lengths), np.arange(len(outcomes))
+    losses = losses_of(loss, advice, outcomes, levels)
     tally = Tally(len(lengths), losses.shape[1])
-    tally.add(losses, data.baseline_losses, stretch)
-    followed = cheapest_sequences(losses, data.edges, SWITCHES)
+    tally.add(losses, losses_of(loss, baseline[:, None], outcomes, levels)[:, 0], stretch, weights)
+    if weights is not None:
+        losses *= weights[:, None]
+    followed = cheapest_sequences(losses, edges, SWITCHES)
     del losses
-    stand_in(data.advice, data.baseline)
+    stand_in(advice, baseline)
+
+    forecasts = np.full((len(ORACLE_NAMES), len(rows)), np.nan)
+    forecasts[0] = advice[rows, tally.best()[stretch]]
+    switching = (lengths > ROWS_PER_SEGMENT * (SWITCHES + 1)) & (followed[edges[:-1]] >= 0)
+    forecasts[3] = np.where(switching[stretch], advice[rows, followed], np.nan)
 
     present = tally.rows > 0
     experts = present.sum(axis=1)
     convex = (experts <= MOST_EXPERTS) & (lengths > ROWS_PER_CONVEX_WEIGHT * experts)
     # A linear combination of probabilities need not be one.
-    linear = (lengths > ROWS_PER_LINEAR_WEIGHT * experts) & (not isinstance(loss, Brier))
-    switching = (lengths > ROWS_PER_SEGMENT * (SWITCHES + 1)) & (followed[data.edges[:-1]] >= 0)
-    present &= convex[:, None]
-
-    forecasts = np.full((len(rows), len(ORACLE_NAMES)), np.nan)
-    forecasts[:, 0] = data.advice[rows, tally.best()[stretch]]
-    if data.levels is None and isinstance(loss, QUADRATIC):
-        forecasts[:, 1:3] = least_squares_forecasts(data.advice, data.outcomes, data.edges, present)
-    elif programs and (data.levels is not None or isinstance(loss, PIECEWISE_LINEAR)):
-        _solve_programs(loss, data, present, linear, forecasts[:, 1:3])
-    forecasts[~linear[stretch], 2] = np.nan
-    forecasts[:, 3] = np.where(switching[stretch], data.advice[rows, followed], np.nan)
+    linear = convex & (lengths > ROWS_PER_LINEAR_WEIGHT * experts) & (not isinstance(loss, Brier))
+    if convex.any() and isinstance(loss, QUADRATIC + PIECEWISE_LINEAR):
+        present &= convex[:, None]
+        wanted = np.column_stack([convex, linear])
+        found = best_weights(loss, advice, outcomes, edges, present, wanted, levels, weights)
+        found[~wanted] = np.nan
+        _blend(advice, found, stretch, forecasts[1:3])
     return forecasts
 
 
-def _solve_programs(
-    loss: Any, data: Stretches, present: np.ndarray, linear: np.ndarray, forecasts: np.ndarray
+@kernel
+def _blend(
+    advice: np.ndarray, weights: np.ndarray, stretch: np.ndarray, forecasts: np.ndarray
 ) -> None:
-    for i in np.flatnonzero(present.any(axis=1)):
-        rows = slice(data.edges[i], data.edges[i + 1])
-        own_loss = loss if data.levels is None else Pinball(float(data.levels[rows.start]))
-        advice, outcomes = data.advice[rows][:, present[i]], data.outcomes[rows]
-        forecasts[rows, 0] = advice @ convex_weights(own_loss, advice, outcomes)
-        if linear[i]:
-            forecasts[rows, 1] = advice @ linear_weights(own_loss, advice, outcomes)
+    for row in range(len(advice)):
+        for kind in range(2):
+            forecasts[kind, row] = dot(advice[row], weights[stretch[row], kind], advice.shape[1])
 
 
 @kernel

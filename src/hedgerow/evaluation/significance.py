@@ -36,7 +36,11 @@ class Comparison(NamedTuple):
 
 
 def diebold_mariano(
-    losses: np.ndarray, rival: np.ndarray, times: np.ndarray, overlap: int = 1
+    losses: np.ndarray,
+    rival: np.ndarray,
+    times: np.ndarray,
+    overlap: int = 1,
+    weights: np.ndarray | None = None,
 ) -> Comparison:
     """Compare two losses per row, where NaN is none. `times` ranks each row's time, from 0.
 
@@ -46,8 +50,11 @@ def diebold_mariano(
     B = 0.4 T^(2/3), and at most T / (2 overlap) if forecasts reach `overlap` times ahead.
 
     The interval holds each r for which the same test cannot tell `losses` from r times `rival`.
+    `weights` multiply both losses of a row, and a row of weight 0 has none.
     """
     scored = ~(np.isnan(losses) | np.isnan(rival))
+    if weights is not None:
+        scored &= weights > 0
     if not scored.any():
         return Comparison(0, math.nan)
     is_used = np.zeros(times.max() + 1, bool)
@@ -56,8 +63,8 @@ def diebold_mariano(
     periods = min(length, _MOST_PERIODS)
     period_of_time = np.maximum(np.cumsum(is_used) - 1, 0) * periods // length
     tally = Tally(periods, 1)
-    tally.add(losses[:, None], rival, period_of_time[times])
-    rows, own, other = tally.rows[:, 0], tally.total[:, 0], tally.baseline[:, 0]
+    tally.add(losses[:, None], rival, period_of_time[times], weights)
+    rows, weight, own, other = (part[:, 0] for part in tally.parts)
 
     count, scale = int(rows.sum()), float(other.sum())
     if scale == 0:
@@ -68,7 +75,7 @@ def diebold_mariano(
         return Comparison(count, ratio)
     # In units of the rival's total loss, the difference totals `gap` and the rival 1.
     gap = ratio - 1
-    residuals = np.array([own - other, other]) / scale - np.outer([gap, 1], rows / count)
+    residuals = np.array([own - other, other]) / scale - np.outer([gap, 1], weight / weight.sum())
     covariance = _covariance_of_sums(residuals, cosines)
     error = math.sqrt(covariance[0, 0])
     if error == 0:

@@ -1,96 +1,126 @@
-"""The best fixed weights for one series, by SciPy: NNLS, least squares, or HiGHS.
+"""The best fixed weights under any loss that has a solver, for many series at once."""
 
-Solvers have absolute tolerances, so each problem is posed in differences and scaled column by
-column. Its solution then depends neither on the unit nor on how far the data lie from zero.
-"""
-
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
+from hedgerow.evaluation.interior import AIMED_GAP, pinball_weights
+from hedgerow.evaluation.least_squares import DEPENDENT, least_squares_weights
 from hedgerow.losses import Absolute, Brier, Percentage, Pinball, Square
 
 QUADRATIC = (Square, Brier)
 PIECEWISE_LINEAR = (Absolute, Percentage, Pinball)
-DEPENDENT = 3e-7  # a column that lies this close to the span of the others adds only rounding noise
+CONVEX, LINEAR = 0, 1
+_LONG = 3000  # rows, from which it may pay to solve a shorter program
 
 
-def convex_weights(loss: Any, advice: np.ndarray, outcomes: np.ndarray) -> np.ndarray:
-    """The best weights that are non-negative and sum to one. Nothing may be missing."""
-    errors, sizes = _scaled(_weighted(loss, advice - outcomes[:, None], outcomes))
-    if (sizes == 0).any():
-        return (sizes == 0) / (sizes == 0).sum()
-    shares = sizes.min() / sizes
-    if isinstance(loss, QUADRATIC):
-        weights = shares * _convex_least_squares(errors, shares)
-    else:
-        weights = shares * _convex_quantile(errors, shares, _level(loss))
-    return weights / weights.sum()
+def best_weights(
+    loss: Any,
+    advice: np.ndarray,
+    outcomes: np.ndarray,
+    edges: np.ndarray,
+    present: np.ndarray,
+    wanted: np.ndarray,
+    levels: np.ndarray | None = None,
+    importance: np.ndarray | None = None,
+) -> np.ndarray:
+    """As `least_squares_weights`. Rows may have pinball `levels`, and weights in the loss."""
+    is_quadratic = levels is None and isinstance(loss, QUADRATIC)
+    scales = np.sqrt(importance) if is_quadratic and importance is not None else importance
+    if isinstance(loss, Percentage):
+        scales = (1 if scales is None else scales) / np.abs(outcomes)
+    if scales is not None:
+        advice, outcomes = advice * scales[:, None], outcomes * scales
+    if is_quadratic:
+        return least_squares_weights(advice, outcomes, edges, present, wanted)
+    level = loss.level if isinstance(loss, Pinball) else 0.5
+    levels = np.full(len(present), level) if levels is None else levels[edges[:-1]]
+    is_long = np.diff(edges) >= _LONG
+    weights = np.zeros((len(present), 2, advice.shape[1]))
+    if not is_long.all():
+        short = wanted & ~is_long[:, None]
+        weights = pinball_weights(advice, outcomes, edges, present, short, levels)
+    spans = list(pairwise(edges)) if is_long.any() else []
+    for i, kind in np.argwhere(wanted & is_long[:, None]):
+        rows = slice(*spans[i])
+        x = advice[rows] if present[i].all() else advice[rows].compress(present[i], axis=1)
+        weights[i, kind, present[i]] = _by_sampling(x, outcomes[rows], levels[i], kind)
+    return weights
 
 
-def linear_weights(loss: Any, advice: np.ndarray, outcomes: np.ndarray) -> np.ndarray:
-    """The best weights of any sign and sum, with no intercept. Nothing may be missing."""
+def _by_sampling(x: np.ndarray, y: np.ndarray, level: float, kind: int) -> np.ndarray:
+    """Portnoy and Koenker's way to solve a long program in little more than a few passes.
+
+    A fit to a sample shows on which side of the best fit most rows lie. Rows of one side can be
+    summed, which never adds loss. So if none has changed sides, the short program's best weights
+    are those of the long one.
+    """
+    size = int((x.size / np.sqrt(4 * level * (1 - level))) ** (2 / 3) / 2)
+    while 6 * size < len(y):
+        sample = np.random.default_rng(0).choice(len(y), size, replace=False, shuffle=False)
+        fitted = x @ _solve(x[sample], y[sample], level, kind)
+        is_above, is_kept = y > fitted, np.zeros(len(y), bool)
+        is_kept[np.argpartition(_margins(x, y, fitted, sample), 2 * size)[: 2 * size]] = True
+        while np.count_nonzero(is_kept) < 4 * size:
+            weights = _solve(*_shortened(x, y, is_kept, is_above, 16 * len(y) // size), level, kind)
+            if np.isnan(weights).any():
+                break
+            residuals = y - x @ weights
+            has_crossed = ((residuals > 0) != is_above) & (residuals != 0) & ~is_kept
+            loss = residuals @ (level - (residuals < 0))
+            if np.abs(residuals[has_crossed]).sum() <= AIMED_GAP * loss:
+                return weights
+            is_kept |= has_crossed
+        size *= 2
+    return _solve(x, y, level, kind)
+
+
+def _margins(x: np.ndarray, y: np.ndarray, fitted: np.ndarray, sample: np.ndarray) -> np.ndarray:
+    """Each residual, over how far other weights could move it."""
+    usual = np.abs(x[sample] - fitted[sample, None]).mean(axis=0)
+    scales = np.divide(1, usual, np.zeros(len(usual)), where=usual > 0)
+    blocks = (slice(start, start + _LONG) for start in range(0, len(y), _LONG))
+    reach = np.concatenate([np.abs(x[rows] - fitted[rows, None]) @ scales for rows in blocks])
+    return np.divide(np.abs(y - fitted), reach, np.full(len(y), np.inf), where=reach > 0)
+
+
+def _shortened(
+    x: np.ndarray, y: np.ndarray, is_kept: np.ndarray, is_above: np.ndarray, run: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The rows that are kept, and each side's sum in every `run`: one sum would dwarf the rest."""
+    end = len(y) // run * run
+    kept = np.append(np.flatnonzero(is_kept[:end]), np.arange(end, len(y)))
+    sides = np.stack(
+        [(side & ~is_kept)[:end].reshape(-1, run) for side in (is_above, ~is_above)], 1
+    )
+
+    def short(values: np.ndarray) -> np.ndarray:
+        sums = sides @ values[:end].reshape(len(sides), run, -1)
+        return np.concatenate([values[kept], sums.reshape(-1, *values.shape[1:])])
+
+    return short(x), short(y)
+
+
+def _solve(x: np.ndarray, y: np.ndarray, level: float, kind: int) -> np.ndarray:
+    return pinball_weights(x, y, *whole(x, kind), np.array([level]))[0, kind]
+
+
+def whole(advice: np.ndarray, kind: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The `edges`, `present` and `wanted` of one fit to all of `advice`."""
+    wanted = np.array([[kind == CONVEX, kind == LINEAR]])
+    return np.array([0, len(advice)]), np.ones((1, advice.shape[1]), bool), wanted
+
+
+def regression(advice: np.ndarray, outcomes: np.ndarray) -> np.ndarray:
+    """One series' linear weights under square loss, to more digits than a Gram matrix keeps."""
     # Experts are nearly collinear. One good expert and the others' differences from it are not.
     anchor = np.abs(advice - outcomes[:, None]).sum(axis=0).argmin()
     basis = np.column_stack([advice, outcomes]) - advice[:, [anchor]]
     basis[:, anchor] = advice[:, anchor]
-    basis, sizes = _scaled(_weighted(loss, basis, outcomes))
-    if isinstance(loss, QUADRATIC):
-        solution = np.linalg.lstsq(basis[:, :-1], basis[:, -1], rcond=DEPENDENT)[0]
-    else:
-        solution = _linear_quantile(basis[:, :-1], basis[:, -1], _level(loss))
+    sizes = np.abs(basis).mean(axis=0)
+    basis /= np.where(sizes > 0, sizes, 1.0)
+    solution = np.linalg.lstsq(basis[:, :-1], basis[:, -1], rcond=DEPENDENT)[0]
     weights = solution * sizes[-1] / np.where(sizes[:-1] > 0, sizes[:-1], np.inf)
     weights[anchor] = 1 + weights[anchor] - np.delete(weights, anchor).sum()
     return weights
-
-
-def _level(loss: Any) -> float:
-    return loss.level if isinstance(loss, Pinball) else 0.5
-
-
-def _weighted(loss: Any, columns: np.ndarray, outcomes: np.ndarray) -> np.ndarray:
-    return columns / np.abs(outcomes)[:, None] if isinstance(loss, Percentage) else columns
-
-
-def _scaled(columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    sizes = np.abs(columns).mean(axis=0)
-    return columns / np.where(sizes > 0, sizes, 1.0), sizes
-
-
-def _convex_least_squares(errors: np.ndarray, shares: np.ndarray) -> np.ndarray:
-    from scipy.optimize import nnls
-
-    # The loss is homogeneous in the weights, so a penalty on their sum moves only their length.
-    system = np.vstack([errors / np.sqrt(len(errors)), shares])
-    target = np.append(np.zeros(len(errors)), 1.0)
-    return nnls(system, target, maxiter=30 * len(shares))[0]
-
-
-# The pinball loss of a residual r is the largest a * r over a in [level - 1, level]. Solving for
-# the a's needs a constraint per expert rather than per round; the weights are their multipliers.
-
-
-def _convex_quantile(errors: np.ndarray, shares: np.ndarray, level: float) -> np.ndarray:
-    solved = _highs(
-        np.append(np.zeros(len(errors)), -1.0),
-        np.vstack([np.tile([level - 1, level], (len(errors), 1)), [-np.inf, np.inf]]),
-        A_ub=np.column_stack([errors.T, shares]),
-        b_ub=np.zeros(len(shares)),
-    )
-    return np.maximum(-solved.ineqlin.marginals, 0.0)
-
-
-def _linear_quantile(basis: np.ndarray, target: np.ndarray, level: float) -> np.ndarray:
-    solved = _highs(-target, (level - 1, level), A_eq=basis.T, b_eq=np.zeros(basis.shape[1]))
-    return -solved.eqlin.marginals
-
-
-def _highs(costs: np.ndarray, bounds: Any, **constraints: np.ndarray) -> Any:
-    from scipy.optimize import linprog
-
-    # Presolve finds nothing to remove from a dense problem, and is quadratic in the rounds.
-    options = {"presolve": False}
-    solved = linprog(costs, bounds=bounds, method="highs-ipm", options=options, **constraints)
-    if not solved.success:
-        raise ArithmeticError(f"HiGHS found no best weights: {solved.message}")
-    return solved

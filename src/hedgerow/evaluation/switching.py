@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hedgerow._engine import fmin, kernel
+from hedgerow._engine import inline, kernel
 
 
 def cheapest_sequences(losses: np.ndarray, edges: np.ndarray, switches: int) -> np.ndarray:
@@ -21,7 +21,8 @@ def cheapest_sequences(losses: np.ndarray, edges: np.ndarray, switches: int) -> 
     followed = np.full(len(losses), -1)
     costs = np.empty((budgets, losses.shape[1]))
     leaders = np.empty((longest, budgets), np.int64)
-    _search(losses, edges, costs, np.empty(costs.shape, np.int64), leaders, followed)
+    heads = np.empty(budgets, np.int64)
+    _search(losses, edges, costs, np.empty(costs.shape, np.int64), heads, leaders, followed)
     return followed
 
 
@@ -31,6 +32,7 @@ def _search(
     edges: np.ndarray,
     costs: np.ndarray,
     segments: np.ndarray,
+    heads: np.ndarray,
     leaders: np.ndarray,
     followed: np.ndarray,
 ) -> None:
@@ -41,23 +43,16 @@ def _search(
     for stretch in range(len(edges) - 1):
         start, rounds = edges[stretch], edges[stretch + 1] - edges[stretch]
         for m in range(budgets):
+            heads[m] = 0
             for k in range(experts):
                 costs[m, k], segments[m, k] = 0.0, k
         least = 0.0
         for t in range(rounds):
             with_fewer = np.inf
             for m in range(budgets):
-                before, least, leader = np.inf, np.inf, 0
-                for k in range(experts):
-                    cost, loss = costs[m, k], losses[start + t, k]
-                    before = fmin(before, cost)
-                    if with_fewer < cost:
-                        cost, segments[m, k] = with_fewer, t * experts + k
-                    cost = np.inf if np.isnan(loss) else cost + loss
-                    costs[m, k] = cost
-                    if cost < least:
-                        least, leader = cost, k
-                leaders[t, m] = segments[m, leader]
+                before, line = costs[m, heads[m]], losses[start + t]
+                heads[m] = _advance(line, costs[m], segments[m], with_fewer, t * experts, heads[m])
+                least, leaders[t, m] = costs[m, heads[m]], segments[m, heads[m]]
                 with_fewer = before
         end, m = rounds, budgets - 1
         while end > 0 and least < np.inf:
@@ -65,3 +60,23 @@ def _search(
             for t in range(first, end):
                 followed[start + t] = expert
             end, m = first, m - 1
+
+
+@inline
+def _advance(
+    losses: np.ndarray, costs: np.ndarray, segments: np.ndarray, offer: float, code: int, head: int
+) -> int:
+    """Add a round, in which any sequence may switch at the cost `offer`. Returns the leader."""
+    lead = (offer if offer < costs[head] else costs[head]) + losses[head]
+    lead, ahead = np.inf if np.isnan(lead) else lead, 0
+    for k in range(len(costs)):
+        switches = offer < costs[k]
+        segments[k] = code + k if switches else segments[k]
+        cost = (offer if switches else costs[k]) + losses[k]
+        costs[k] = np.inf if np.isnan(cost) else cost
+        ahead += cost < lead
+    # Counting vectorises, unlike a search, and the leader seldom changes.
+    for k in range(len(costs) if ahead else 0):
+        if costs[k] < lead:
+            lead, head = costs[k], k
+    return head

@@ -22,34 +22,55 @@ def losses_of(
 
 
 class Tally:
-    """Per group and column: the rows scored, their total loss, and the baseline's on those rows."""
+    """Per group and column, over the rows that have both a loss and the baseline's.
+
+    Attributes:
+        rows: How many those are. A row of weight 0 is none.
+        weight: The sum of their weights.
+        total: The weighted sum of the losses.
+        baseline: That of the baseline's.
+    """
 
     def __init__(self, groups: int, columns: int) -> None:
         self.rows = np.zeros((groups, columns), np.int64)
-        self.total = np.zeros((groups, columns))
-        self.baseline = np.zeros((groups, columns))
+        self.weight, self.total, self.baseline = np.zeros((3, groups, columns))
 
-    def add(self, losses: np.ndarray, baseline: np.ndarray, groups: np.ndarray) -> None:
-        _add(losses, baseline, groups, self.rows, self.total, self.baseline)
+    @property
+    def parts(self) -> tuple[np.ndarray, ...]:
+        return self.rows, self.weight, self.total, self.baseline
+
+    def add(
+        self,
+        losses: np.ndarray,
+        baseline: np.ndarray,
+        groups: np.ndarray,
+        weights: np.ndarray | None = None,
+    ) -> None:
+        _add(losses, baseline, groups, np.empty(0) if weights is None else weights, *self.parts)
+
+    def absorb(self, other: "Tally", groups: np.ndarray) -> None:
+        """Add each group of `other` to the one that `groups` names."""
+        for mine, theirs in zip(self.parts, other.parts, strict=True):
+            np.add.at(mine, groups, theirs)
 
     def means(self) -> np.ndarray:
         with np.errstate(invalid="ignore"):
-            return self.total / self.rows
+            return self.total / self.weight
 
     def ratios(self) -> np.ndarray:
         with np.errstate(divide="ignore", invalid="ignore"):
             ratios = np.where(self.total == self.baseline, 1.0, self.total / self.baseline)
         return np.where(self.rows > 0, ratios, np.nan)
 
-    def best(self) -> np.ndarray:
-        """Each group's best column, or -1 where nothing was scored.
+    def best(self, among: slice = slice(None)) -> np.ndarray:
+        """Each group's best column, counted from the first that it is `among`, or -1 without rows.
 
         The ratio cancels how hard a column's rows were, but not its luck on a few of them: so
         only columns with at least half as many rows as the fullest one compete.
         """
-        most = self.rows.max(axis=1, keepdims=True)
-        contends = 2 * self.rows >= most
-        for measure in (self.ratios(), self.means()):
+        most = self.rows[:, among].max(axis=1, keepdims=True)
+        contends = 2 * self.rows[:, among] >= most
+        for measure in (self.ratios()[:, among], self.means()[:, among]):
             measure = np.where(contends & ~np.isnan(measure), measure, np.inf)
             contends &= measure == measure.min(axis=1, keepdims=True)
         return np.where(most[:, 0] > 0, contends.argmax(axis=1), -1)
@@ -76,16 +97,21 @@ def _add(
     losses: np.ndarray,
     baseline: np.ndarray,
     groups: np.ndarray,
+    weights: np.ndarray,
     rows: np.ndarray,
+    weight_totals: np.ndarray,
     totals: np.ndarray,
     baseline_totals: np.ndarray,
 ) -> None:
     for row in range(len(groups)):
-        group, reference = groups[row], baseline[row]
-        if np.isnan(reference):
+        group, weight = groups[row], weights[row] if len(weights) else 1.0
+        if np.isnan(baseline[row]) or weight == 0:
             continue
+        reference = weight * baseline[row]
         for k in range(losses.shape[1]):
-            scored = not np.isnan(losses[row, k])
+            loss = losses[row, k]
+            scored = not np.isnan(loss)
             rows[group, k] += scored
-            totals[group, k] += losses[row, k] if scored else 0.0
+            weight_totals[group, k] += weight if scored else 0.0
+            totals[group, k] += weight * loss if scored else 0.0
             baseline_totals[group, k] += reference if scored else 0.0

@@ -74,7 +74,7 @@ class HubResult:
         if self.backtest is None:
             raise InputError("Nothing was learned for this target, so there is no report to make.")
         final: Any = self._final
-        view: View = replace(self.backtest.view, **final)
+        view: View = replace(self.backtest.view, early=None, **final)
         return write_report(view, path)
 
     def __repr__(self) -> str:

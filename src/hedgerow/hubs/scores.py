@@ -1,10 +1,12 @@
 """The scores that hubs publish, each beside the median's on the same forecasts."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 import polars as pl
 
+from hedgerow.evaluation.metrics import central_intervals, inside, wis
+from hedgerow.evaluation.scores import Groups, Score, add_up
 from hedgerow.hubs.forecasts import Forecasts
 
 MEDIAN = "median"
@@ -17,59 +19,44 @@ def score(forecasts: Forecasts, rivals: Mapping[str, np.ndarray], y: np.ndarray)
 
     A forecast counts if it has an outcome, and every level or class that the median has.
     """
-    is_asked = ~np.isnan(rivals[MEDIAN])
-    usual, rows = _losses(forecasts, rivals[MEDIAN], y), []
-    for name, values in rivals.items():
-        counts = ~np.isnan(y) & ~(is_asked & np.isnan(values)).any(axis=1)
-        values = np.where(is_asked, values, np.nan)
-        row: dict[str, object] = {"model": name, "forecasts": int(counts.sum())}
-        for metric, losses in _losses(forecasts, values, y).items():
-            own, other = _mean(losses[counts]), _mean(usual[metric][counts])
-            row |= {metric: own, f"{metric}_vs_median": own / other if other else np.nan}
-        if forecasts.question.output_type == "quantile":
-            row |= _coverages(forecasts.levels, values[counts], y[counts])
-        rows.append(row)
-    return pl.DataFrame(rows).fill_nan(None)
+    asked = ~np.isnan(rivals[MEDIAN])
+    given = [np.where(asked, each, np.nan) for each in rivals.values()]
+    counts = [~np.isnan(y) & ~(asked & np.isnan(each)).any(axis=1) for each in given]
+
+    def summed(terms: Iterable[np.ndarray]) -> Score:
+        pairs = zip(terms, counts, strict=True)
+        columns = [np.where(kept & np.isfinite(each), each, np.nan) for each, kept in pairs]
+        return add_up(columns, list(rivals).index(MEDIAN), Groups(np.zeros(len(y), np.int64), 1))
+
+    table = {"model": list(rivals), "forecasts": np.sum(counts, axis=1)}
+    losses = [_losses(forecasts, each, y, asked) for each in given]
+    for metric in losses[0]:
+        own, beside = summed(each[metric] for each in losses)
+        table |= {metric: own.means()[0], f"{metric}_vs_median": beside.ratios()[0]}
+    if forecasts.question.output_type == "quantile":
+        intervals = central_intervals(forecasts.levels)
+        for width in [width for width in intervals if width in _COVERAGES] or intervals:
+            hits = summed(inside(y, *each[:, intervals[width]].T) for each in given)
+            table[f"coverage_{width:g}"] = hits.own.means()[0]
+    return pl.DataFrame(table, nan_to_null=True)
 
 
-def _losses(forecasts: Forecasts, values: np.ndarray, y: np.ndarray) -> dict[str, np.ndarray]:
-    kind, y = forecasts.question.output_type, y[:, None]
+def _losses(
+    forecasts: Forecasts, values: np.ndarray, y: np.ndarray, asked: np.ndarray
+) -> dict[str, np.ndarray]:
+    kind = forecasts.question.output_type
     if kind == "quantile":
         with np.errstate(all="ignore"):
-            logs = np.log1p(values), np.log1p(y)
             return {
-                "wis": _wis(forecasts.levels, values, y),
-                "log_wis": _wis(forecasts.levels, *logs),
+                "wis": wis(forecasts.levels, values, y, asked),
+                "log_wis": wis(forecasts.levels, np.log1p(values), np.log1p(y), asked),
             }
     if kind == "pmf":
-        is_true = np.arange(values.shape[1]) == y
+        is_true = np.arange(values.shape[1]) == y[:, None]
         given = np.nansum(values * is_true, axis=1)
         return {
             "brier": np.nansum((np.nan_to_num(values) - is_true) ** 2, axis=1),
             "log_score": -np.log(np.maximum(given, _LEAST_PROBABILITY)),
         }
-    errors = (values - y)[:, 0]
+    errors = values[:, 0] - y
     return {"mse": errors**2} if kind == "mean" else {"mae": abs(errors)}
-
-
-def _wis(levels: np.ndarray, values: np.ndarray, y: np.ndarray) -> np.ndarray:
-    """Twice the mean pinball loss, which is the weighted interval score."""
-    losses = (((y < values) - levels) * (values - y))[:, (levels > 0) & (levels < 1)]
-    with np.errstate(invalid="ignore"):
-        return 2 * np.nansum(losses, axis=1) / (~np.isnan(losses)).sum(axis=1)
-
-
-def _coverages(levels: np.ndarray, values: np.ndarray, y: np.ndarray) -> dict[str, float]:
-    """Of the usual intervals that the hub has, or else of all that it has."""
-    places = {round(100 - 200 * level, 4): place for place, level in enumerate(levels)}
-    widths = sorted(width for width in places if 0 < width < 100 and -width in places)
-    found = {}
-    for width in [width for width in widths if width in _COVERAGES] or widths:
-        low, high = values[:, places[width]], values[:, places[-width]]
-        found[f"coverage_{width:g}"] = _mean(((low <= y) & (y <= high))[~np.isnan(low + high)])
-    return found
-
-
-def _mean(values: np.ndarray) -> float:
-    values = values[np.isfinite(values)]
-    return float(values.mean()) if len(values) else np.nan

@@ -2,17 +2,18 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from hedgerow.errors import InputError
-from hedgerow.evaluation.scores import score
+from hedgerow.evaluation.baselines import baseline_columns
 from hedgerow.io import times
 from hedgerow.io.conventions import interval_pairs
 from hedgerow.io.frames import pick
-from hedgerow.losses import ClassBrier, ClassLog
+from hedgerow.losses import ClassBrier, ClassLog, ZeroOne
 from hedgerow.options import COMBINED, HORIZON, POINTS, QUANTILE, Settings, as_names
 from hedgerow.panel.horizons import horizon_ranks
 from hedgerow.panel.keys import encode
@@ -21,6 +22,8 @@ from hedgerow.panel.learners import loss_for
 from hedgerow.panel.ordering import Order
 from hedgerow.panel.rows import NO_KEY, Rows
 from hedgerow.panel.run import Output
+from hedgerow.panel.scoring.request import Request
+from hedgerow.panel.scoring.sums import field_of, sums_of, table_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +47,8 @@ class View:
         loss: The loss object. With a `quantile` key, each row has the pinball loss of its level.
         settings: The options of the run.
         labels: The table's other columns under their own names, to group scores by.
+        weight: How much each row's loss counts, or None if all count alike. Empty is 0.
+        early: Whether a row's outcome was not yet due at the latest cutoff, or None if all were.
     """
 
     keys: pl.DataFrame
@@ -56,48 +61,66 @@ class View:
     loss: Any
     settings: Settings
     labels: pl.DataFrame
+    weight: pl.Series | None = None
+    early: pl.Series | None = None
 
     def scores(self, by: Any = None, oracles: bool = True) -> pl.DataFrame:
-        """The columns `by`, and then those of `hedgerow.evaluation.scores.score`."""
-        if self.keys.is_empty():
-            raise InputError("This run made no forecasts, so it has no scores.")
-        names = as_names(by)
-        labels, groups = None, None
-        if names:
-            labels, groups = encode(None, pl.DataFrame([self._label(name) for name in names]))
-        series = np.zeros(len(self.keys), np.int64)
-        if "unique_id" in self.keys:
-            series = encode(None, self.keys[["unique_id"]])[1]
-        ticks = [self.keys[name].to_physical().fill_null(times.BEFORE) for name in ("ds", "cutoff")]
-        table = score(
-            self.loss,
-            self.outcome.to_numpy(),
-            self.combined.to_numpy(),
-            {expert.name: expert.to_numpy() for expert in self.advice},
-            series,
-            groups,
-            self.keys[QUANTILE].to_numpy() if QUANTILE in self.keys else None,
-            Order(series, *(each.to_numpy() for each in ticks)).rows if oracles else None,
-            oracles,
-        )
-        if isinstance(self.loss, ClassLog | ClassBrier):  # a forecast's loss sums over its classes
-            table = table.with_columns(pl.col("loss") * len(self.keys) / self.keys.n_unique())
-        codes = table.drop_in_place("group")
-        if labels is None:
-            return table
-        clashes = {name: f"by_{name}" for name in names if name in table}
-        return labels[codes].rename(clashes).hstack(table)
+        """The table of `Result.scores`, in Polars."""
+        return table_of(sums_of(self, field_of(self, Request(as_names(by), oracles))))
 
-    def _label(self, name: str) -> pl.Series:
-        for frame in (self.labels, self.keys):
-            if name in frame:
-                return frame.get_column(name)
-        choices = ", ".join(map(repr, dict.fromkeys(self.labels.columns + self.keys.columns)))
-        raise InputError(f"Scores cannot be grouped by {name!r}. Choose from {choices}.")
+    # The rest is in NumPy, where whatever is empty is NaN.
+
+    def experts(self) -> dict[str, np.ndarray]:
+        return {expert.name: expert.to_numpy() for expert in self.advice}
+
+    @cached_property
+    def averages(self) -> dict[str, np.ndarray]:
+        """The mean and the median of the experts awake in each row; for labels, their vote."""
+        return baseline_columns(self.loss, list(self.experts().values()))
+
+    @cached_property
+    def series(self) -> np.ndarray:
+        """A code for each row's series, in the order of their names."""
+        if "unique_id" not in self.keys:
+            return np.zeros(len(self.keys), np.int64)
+        return encode(None, self.keys[["unique_id"]])[1]
+
+    @cached_property
+    def levels(self) -> np.ndarray | None:
+        return self.keys[QUANTILE].to_numpy() if QUANTILE in self.keys else None
+
+    @cached_property
+    def row_weights(self) -> np.ndarray | None:
+        return None if self.weight is None else self.weight.cast(pl.Float64).fill_null(0).to_numpy()
+
+    @cached_property
+    def rows_per_forecast(self) -> float:
+        """A forecast's loss is the sum over its classes."""
+        has_classes = isinstance(self.loss, ClassLog | ClassBrier)
+        return len(self.keys) / self.keys.n_unique() if has_classes else 1
+
+    def counting(self, outcomes: np.ndarray) -> np.ndarray:
+        """`outcomes`, but none in a row of weight 0."""
+        weights = self.row_weights
+        return outcomes if weights is None else np.where(weights > 0, outcomes, np.nan)
+
+    def model(self, name: str, role: str = "model", *others: str) -> np.ndarray:
+        """The column that the user named: an expert, or numbers that took no part in the run."""
+        if (expert := self.advice.get_column(name, default=None)) is not None:
+            return expert.to_numpy()
+        is_spare = name in self.labels.columns and name not in self.settings.key_columns
+        if is_spare and self.labels[name].dtype.is_numeric() and not isinstance(self.loss, ZeroOne):
+            return self.labels[name].cast(pl.Float64).to_numpy()
+        choices = [*others, *self.advice.columns]
+        some = ", ".join(map(repr, choices[:20])) + ", ..." * (len(choices) > 20)
+        raise InputError(f"There is no model {name!r} to take as the {role}. Choose from {some}.")
 
 
-def view_of(output: Output, kind: str, added: pl.DataFrame) -> View:
-    """One kind of forecast of a run. `added` holds the columns that the run adds to its table."""
+def view_of(output: Output, kind: str, added: pl.DataFrame, now: int | None = None) -> View:
+    """One kind of forecast of a run. `added` holds the columns that the run adds to its table.
+
+    `now` is the latest cutoff, where other shards or runs may have a later one than these rows.
+    """
     layout, played, settings = output.layout, output.played[kind], output.layout.settings
     rows, experts = played.rows, layout.experts[kind]
     *weights, offset = played.weights(experts)
@@ -108,6 +131,7 @@ def view_of(output: Output, kind: str, added: pl.DataFrame) -> View:
         for name in experts
     ]
     pairs = interval_pairs(added.columns) if kind == POINTS else {}
+    latest = rows.cutoff.max(initial=times.BEFORE if now is None else now) if len(rows) else 0
     return View(
         keys=_keys(rows, settings.horizon if settings.cutoff_col not in labels else None),
         outcome=column("y", rows.scored()),
@@ -119,6 +143,7 @@ def view_of(output: Output, kind: str, added: pl.DataFrame) -> View:
         loss=loss_for(settings, kind),
         settings=settings,
         labels=labels if rows.number is None else labels[rows.number],
+        early=pl.Series("early", (rows.known > latest) & ~np.isnan(rows.outcome)),
     )
 
 

@@ -20,7 +20,6 @@ from hedgerow.report.plots import (
 )
 from hedgerow.report.standings import Standing
 from hedgerow.report.study import Study, frame
-from hedgerow.report.timeline import totals
 
 MOST_EXPERTS = 16
 REGRET_PERIODS = 400
@@ -84,9 +83,9 @@ def periods(study: Study) -> Plot:
     """The loss in use, beside the reference's. The bars add up to the difference of the totals."""
     require_outcomes(study)
     bins, reference = study.timeline.bins(LOSS_PERIODS), study.reference
-    tally = totals(study.combined_losses, reference.losses, bins.of_row, len(bins.start))
+    tally = study.totals(study.combined_losses, reference.losses, bins.of_row, len(bins.start))
     used = np.flatnonzero(tally.rows)
-    rows, own, other = (each[used, 0] for each in (tally.rows, tally.total, tally.baseline))
+    _, weight, own, other = (each[used, 0] for each in tally.parts)
     is_ahead = own < other * (1 - 1e-9)
     data = {
         "x": bins.start[used],
@@ -94,8 +93,8 @@ def periods(study: Study) -> Plot:
         "last": bins.last[used],
         "ahead": np.where(is_ahead, own - other, np.nan),
         "behind": np.where(is_ahead, np.nan, own - other),
-        "combined": own / rows * study.rows_per_forecast,
-        "reference": other / rows * study.rows_per_forecast,
+        "combined": own / weight * study.view.rows_per_forecast,
+        "reference": other / weight * study.view.rows_per_forecast,
     }
     note = (
         f"Combined minus {reference}. The combination's {wording.loss_name(study)} was "
@@ -126,7 +125,9 @@ def regret(study: Study, alike: bool = True) -> Plot:
 
     def path(name: str | None) -> np.ndarray:
         gaps = own - (study.reference if name is None else study.model(name)).losses
-        tally = totals(study.scaled(gaps) if alike else gaps, own, bins.of_row, len(bins.last))
+        tally = study.totals(
+            study.scaled(gaps) if alike else gaps, own, bins.of_row, len(bins.last)
+        )
         has_begun = np.cumsum(tally.rows[:, 0]) > 0
         return np.where(has_begun, np.cumsum(tally.total[:, 0]), np.nan)
 
@@ -154,9 +155,10 @@ def horizons(study: Study, alike: bool = True) -> Plot:
     groups = (steps.astype(np.int64) - 1) // width
     compared = study.combined_losses, study.model(str(study.best)).losses, study.reference.losses
     combined, best, other = map(study.scaled, compared) if alike else compared
-    own, rival = (totals(each, other, groups, int(groups.max()) + 1) for each in (combined, best))
+    count = int(groups.max()) + 1
+    own, rival = (study.totals(each, other, groups, count) for each in (combined, best))
     used = _common(own.rows[:, 0])
-    reference = own.baseline[used, 0] / own.rows[used, 0]
+    reference = own.baseline[used, 0] / own.weight[used, 0]
     data = {"x": used * width + 1, "combined": own.means()[used, 0], "reference": reference}
     note = "The mean loss by steps ahead, beside that of the best model in hindsight."
     if len(used) < np.count_nonzero(own.rows):

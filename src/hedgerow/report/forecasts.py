@@ -33,11 +33,11 @@ class Line(NamedTuple):
     is_overlapping: bool  # whether some time was forecast from several cutoffs
     label: str = "Combined"
 
-    def shading(self, outcomes: np.ndarray, whose: str, part: slice = slice(None)) -> str:
-        """What the bands promise, and what they held of `outcomes`, which are those of `part`."""
+    def shading(self, study: Study, whose: str, part: slice = slice(None)) -> str:
+        """What the bands promise, and what they held of the outcomes of `part`."""
         said = []
         for level, low, high in reversed(self.bands):
-            share = held(outcomes, low[part], high[part])
+            share = held(study, low[part], high[part], self.rows[part])
             kept = "" if share is None else f", which held {share:.1%} of {whose} outcomes"
             said.append(f"the {level:g}% interval{kept}")
         return f"Shaded: {', and '.join(said)}." if said else ""
@@ -63,7 +63,7 @@ def forecast(study: Study, horizon: int | None = None, last: int | None = None) 
     columns = {"x": study.timeline.positions[line.keys], "outcome": outcomes, "combined": combined}
     for number, (_, low, high) in enumerate(line.bands):
         columns |= {f"low{number}": low, f"high{number}": high}
-    notes = [line.shading(outcomes, "these")]
+    notes = [line.shading(study, "these")]
     if line.is_overlapping:
         notes.append("Each time shows its latest forecast.")
     if len(kept) < len(outcomes):

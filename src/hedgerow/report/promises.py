@@ -1,9 +1,9 @@
 """Did intervals, quantiles and probabilities come true as often as they said?"""
 
 import numpy as np
-import polars as pl
 
 from hedgerow.errors import InputError
+from hedgerow.evaluation.metrics import inside
 from hedgerow.report.accuracy import require_outcomes
 from hedgerow.report.plots import COMBINED_PEN, PALE, Axis, Bar, Bars, Pen, Plot
 from hedgerow.report.study import Study, frame
@@ -13,10 +13,14 @@ MOST_LEVELS = 25
 _MOST_GROUPS, _ROWS_PER_GROUP = 15, 30
 
 
-def held(outcomes: np.ndarray, low: np.ndarray, high: np.ndarray) -> float | None:
-    """The share of outcomes within the bounds, of those that have both."""
-    known = np.count_nonzero(~np.isnan(outcomes + low + high))
-    return np.count_nonzero((low <= outcomes) & (outcomes <= high)) / known if known else None
+def held(
+    study: Study, low: np.ndarray, high: np.ndarray, rows: np.ndarray | slice = slice(None)
+) -> float | None:
+    """The share of these rows' outcomes within the bounds, of those that have both."""
+    hits = inside(study.outcomes[rows], low, high)
+    weights = None if study.row_weights is None else study.row_weights[rows]
+    tally = totals(hits, hits, np.zeros(len(hits), np.int64), 1, weights)
+    return float(tally.means()[0, 0]) if tally.rows.any() else None
 
 
 def coverage(study: Study) -> Bars:
@@ -24,14 +28,17 @@ def coverage(study: Study) -> Bars:
     require_outcomes(study)
     view = study.view
     if study.levels is not None:
-        below = pl.DataFrame({"level": study.levels, "hit": view.outcome <= view.combined})
-        shares = below.group_by("level").mean().sort("level").drop_nulls()
-        shares = shares.gather_every(len(shares) // (MOST_LEVELS + 1) + 1)
-        found = [(f"{level:g} quantile", level, share) for level, share in shares.rows()]
+        levels = view.keys["quantile"].unique().sort().to_numpy()
+        hits = inside(study.outcomes, np.array(-np.inf), view.combined.to_numpy())
+        tally = study.totals(hits, hits, np.searchsorted(levels, study.levels), len(levels))
+        used = np.flatnonzero(tally.rows)
+        used = used[:: len(used) // (MOST_LEVELS + 1) + 1]
+        shares = zip(levels[used].tolist(), tally.means()[used, 0].tolist(), strict=True)
+        found = [(f"{level:g} quantile", level, share) for level, share in shares]
         note = "The share of outcomes at or below each quantile."
     elif view.intervals:
         found = [
-            (f"{level:g}% interval", level / 100, held(study.outcomes, a.to_numpy(), b.to_numpy()))
+            (f"{level:g}% interval", level / 100, held(study, a.to_numpy(), b.to_numpy()))
             for level, (a, b) in view.intervals.items()
         ]
         note = "The share of outcomes inside each interval."
@@ -52,15 +59,17 @@ def calibration(study: Study) -> Plot:
         raise InputError("Calibration is for probabilities, of outcomes of 0 or 1 or of classes.")
     is_scored = ~np.isnan(study.combined_losses)
     chances, outcomes = study.view.combined.to_numpy()[is_scored], study.outcomes[is_scored]
+    weights = study.weights_of(np.flatnonzero(is_scored))
     note = "Forecasts are grouped by their probability. On the diagonal, they can be taken as read."
     if outcomes.min() == outcomes.max():  # as in a table of the winners' chances
         chances, outcomes = np.append(chances, 1 - chances), np.append(outcomes, 1 - outcomes)
+        weights = np.tile(weights, 2)
         note += " All outcomes are the same, so each forecast also counts for the opposite event."
     count = int(np.clip(len(chances) // _ROWS_PER_GROUP, 2, _MOST_GROUPS))
     edges = np.quantile(chances, np.arange(1, count) / count)
-    tally = totals(outcomes, chances, np.searchsorted(edges, chances), count)
+    tally = totals(outcomes, chances, np.searchsorted(edges, chances), count, weights)
     used = np.flatnonzero(tally.rows)
-    said = tally.baseline[used, 0] / tally.rows[used, 0]
+    said = tally.baseline[used, 0] / tally.weight[used, 0]
     data = {
         "x": said,
         "ideal": said,

@@ -24,6 +24,7 @@ class Ranking:
             raise InputError("No forecast has an outcome, so there is nothing to rank.")
         if not self._rows:
             self.plain_name, self._timeline = study.plain.label, study.timeline
+            self._weights = study.row_weights
         score = study.scores.row(0, named=True)
         row = {"rule": rule} | {key: score[key] for key in ("rows", "loss", "ratio")}
         if study.is_panel:
@@ -36,6 +37,7 @@ class Ranking:
         """A row per rule, best first. `p_value` tests each of the others against that one."""
         rows, timeline = sorted(self._rows, key=lambda row: row["loss"]), self._timeline
         first, *others = (self._losses[row["rule"]] for row in rows)
-        tests = [diebold_mariano(each, first, timeline.ranks, timeline.overlap) for each in others]
+        alike = timeline.ranks, timeline.overlap, self._weights
+        tests = [diebold_mariano(each, first, *alike) for each in others]
         p_values = np.array([np.nan, *(test.p_value for test in tests)])
         return pl.DataFrame(rows).with_columns(pl.Series("p_value", p_values, nan_to_null=True))

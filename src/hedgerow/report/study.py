@@ -10,19 +10,20 @@ import polars as pl
 
 from hedgerow._engine.threads import in_threads
 from hedgerow.errors import InputError
-from hedgerow.evaluation.baselines import baseline_forecasts, baseline_names
+from hedgerow.evaluation.baselines import baseline_names
 from hedgerow.evaluation.significance import Comparison, diebold_mariano
 from hedgerow.evaluation.tally import Tally, losses_of
 from hedgerow.losses import ClassBrier, ClassLog, ZeroOne
-from hedgerow.options import QUANTILE
 from hedgerow.panel.keys import encode
+from hedgerow.panel.layouts.points import column
+from hedgerow.panel.scoring.request import Request
+from hedgerow.panel.scoring.sums import Sums, field_of, sums_of, table_of
 from hedgerow.panel.view import View
 from hedgerow.report.plots import COLOURS, DASHED, GREY, PALE, Axis, Pen, short_names
 from hedgerow.report.standings import Standing, standings
 from hedgerow.report.timeline import Timeline, totals
 
 MOST_MAJOR_EXPERTS = len(COLOURS)
-_BLOCK_CELLS = 1 << 17
 
 
 class Series(NamedTuple):
@@ -58,10 +59,13 @@ class Study:
     def __init__(self, view: View, oracles: bool = False, reference: str | None = "mean") -> None:
         if view.keys.is_empty():
             raise InputError("This run made no forecasts, so there is nothing to show.")
+        if view.weight is not None:
+            outcome = column("y", view.counting(view.outcome.to_numpy()))
+            view = dataclasses.replace(view, outcome=outcome)
         self.view, self.oracles, self._reference = view, oracles, reference
         self.experts = view.advice.columns
         self.outcomes = view.outcome.to_numpy()
-        self.levels = view.keys[QUANTILE].to_numpy() if QUANTILE in view.keys else None
+        self.levels, self.row_weights = view.levels, view.row_weights
         self.has_labels = isinstance(view.loss, ZeroOne)
         self.has_classes = isinstance(view.loss, ClassLog | ClassBrier)
         self.labels = short_names(self.experts)
@@ -70,8 +74,8 @@ class Study:
     def only(self, series: Any, oracles: bool = False) -> "Study":
         """The study of one series."""
         rows, view = np.flatnonzero(self.series.of_row == self.place_of(series)), self.view
-        parts = ("keys", "outcome", "combined", "advice", "weights", "offset")
-        columns = {name: getattr(view, name)[rows] for name in parts}
+        parts = ("keys", "outcome", "combined", "advice", "weights", "offset", "weight", "early")
+        columns = {name: each[rows] for name in parts if (each := getattr(view, name)) is not None}
         bounds = {level: (low[rows], high[rows]) for level, (low, high) in view.intervals.items()}
         view = dataclasses.replace(view, intervals=bounds, labels=pl.DataFrame(), **columns)
         return Study(view, oracles, self._reference)
@@ -128,8 +132,13 @@ class Study:
         return not self.has_labels and float(offsets) > 1e-9 * float(forecasts)
 
     @cached_property
+    def sums(self) -> Sums:
+        request = Request(oracles=self.oracles and self.is_scored, reference=self._reference_name)
+        return sums_of(self.view, field_of(self.view, request))
+
+    @cached_property
     def scores(self) -> pl.DataFrame:
-        return self.view.scores(oracles=self.oracles and self.is_scored)
+        return table_of(self.sums)
 
     @cached_property
     def standings(self) -> list[Standing]:
@@ -167,16 +176,9 @@ class Study:
     @cached_property
     def averages(self) -> dict[str, Rival]:
         """The mean and the median of the experts awake in each row; for labels, their vote."""
-        advice, size = self.view.advice, max(_BLOCK_CELLS // len(self.experts), 4096)
-
-        def of_block(start: int) -> np.ndarray:
-            block = advice.slice(start, size).to_numpy(order="c", writable=True)
-            return baseline_forecasts(self.view.loss, block)
-
-        columns = np.concatenate(in_threads(of_block, range(0, len(advice), size))).T.copy()
         return {
-            name: Rival(name.replace("mean", "plain mean"), False, column, self.losses_of(column))
-            for name, column in zip(self._averages, columns, strict=True)
+            name: Rival(name.replace("mean", "plain mean"), False, values, self.losses_of(values))
+            for name, values in self.view.averages.items()
         }
 
     @property
@@ -187,50 +189,39 @@ class Study:
     def better_average(self) -> Rival:
         """The median if its loss is lower by more than rounding, and otherwise the mean."""
         other = self.averages[self._averages[-1]]
-        is_lower = np.nansum(other.losses) < (1 - 1e-9) * np.nansum(self.plain.losses)
+        is_lower = self.totals(other.losses, self.plain.losses).ratios()[0, 0] < 1 - 1e-9
         return other if is_lower else self.plain
 
     @cached_property
-    def reference(self) -> Rival:
-        name = self._reference
-        if name is None:
-            return self.better_average
-        if name == "mean" or name in self._averages:
-            return self.averages.get(name, self.plain)
-        rival = self.model(name, "reference", *self._averages)
-        if self.is_scored and np.isnan(rival.losses + self.combined_losses).all():
-            raise InputError(
-                "Model {name!r} has no forecast with an outcome, so nothing can refer to it.",
-                "name another",
-                "leave out {reference}",
-                name=name,
-            )
-        return rival
-
-    def model(self, name: str, role: str = "model", *others: str) -> Rival:
-        """The column that the user named: an expert, or numbers that took no part in the run."""
-        view = self.view
-        is_spare = name in view.labels.columns and name not in view.settings.key_columns
-        if name in self.experts:
-            column = view.advice[name]
-        elif is_spare and view.labels[name].dtype.is_numeric() and not self.has_labels:
-            column = view.labels[name].cast(pl.Float64)
-        else:
-            choices = [*others, *self.experts]
-            some = ", ".join(map(repr, choices[:20])) + ", ..." * (len(choices) > 20)
-            raise InputError(
-                f"There is no model {name!r} to take as the {role}. Choose from {some}."
-            )
-        return Rival(self.labels.get(name, name), True, column.to_numpy(), self.losses_of(column))
-
-    def losses_of(self, forecasts: np.ndarray | pl.Series) -> np.ndarray:
-        column = np.asarray(forecasts, np.float64)[:, None]
-        return losses_of(self.view.loss, column, self.outcomes, self.levels)[:, 0]
+    def _reference_name(self) -> str:
+        if self._reference is not None:
+            return self._reference
+        return next(name for name, each in self.averages.items() if each is self.better_average)
 
     @cached_property
-    def rows_per_forecast(self) -> float:
-        """A forecast's loss is the sum over its classes."""
-        return len(self.view.keys) / self.view.keys.n_unique() if self.has_classes else 1
+    def reference(self) -> Rival:
+        name = self._reference_name
+        if name == "mean" or name in self._averages:
+            return self.averages.get(name, self.plain)
+        return self.model(name, "reference", *self._averages)
+
+    def model(self, name: str, role: str = "model", *others: str) -> Rival:
+        values = self.view.model(name, role, *others)
+        return Rival(self.labels.get(name, name), True, values, self.losses_of(values))
+
+    def losses_of(self, forecasts: np.ndarray | pl.Series) -> np.ndarray:
+        values = np.asarray(forecasts, np.float64)[:, None]
+        return losses_of(self.view.loss, values, self.outcomes, self.levels)[:, 0]
+
+    def totals(
+        self, own: np.ndarray, other: np.ndarray, groups: np.ndarray | None = None, count: int = 1
+    ) -> Tally:
+        """The sums of two values of each row, which count by the rows' weights."""
+        groups = np.zeros(len(own), np.int64) if groups is None else groups
+        return totals(own, other, groups, count, self.row_weights)
+
+    def weights_of(self, rows: np.ndarray) -> np.ndarray:
+        return np.ones(len(rows)) if self.row_weights is None else self.row_weights[rows]
 
     @cached_property
     def combined_losses(self) -> np.ndarray:
@@ -240,7 +231,10 @@ class Study:
         own = self.combined_losses
         if scaled:
             own, rival_losses = self.scaled(own), self.scaled(rival_losses)
-        return diebold_mariano(own, rival_losses, self.timeline.ranks, self.timeline.overlap)
+        timeline = self.timeline
+        return diebold_mariano(
+            own, rival_losses, timeline.ranks, timeline.overlap, self.row_weights
+        )
 
     @cached_property
     def by_series(self) -> Tally:
@@ -249,7 +243,7 @@ class Study:
 
     def by_series_against(self, rival_losses: np.ndarray) -> Tally:
         names, of_row = self.series
-        return totals(self.combined_losses, rival_losses, of_row, len(names))
+        return self.totals(self.combined_losses, rival_losses, of_row, len(names))
 
     @cached_property
     def ranking(self) -> np.ndarray:
@@ -277,7 +271,7 @@ class Study:
 
     def prepare(self) -> None:
         """Work out the costly parts side by side, for a caller that will need them all."""
-        first = ("reference", "scores", "timeline", "series", "by_weight", "combined_losses")
+        first = ("reference", "timeline", "series", "by_weight", "combined_losses")
         for parts in (first, ("standings", "by_series", "has_offset", "has_chances")):
             in_threads(lambda name: getattr(self, name), parts)
 

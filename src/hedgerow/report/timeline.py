@@ -92,10 +92,16 @@ class Timeline:
         return Bins(np.repeat(np.arange(len(firsts)), lengths)[self.ranks], start, end, last)
 
 
-def totals(values: np.ndarray, beside: np.ndarray, groups: np.ndarray, count: int) -> Tally:
-    """Per group, over the rows that have both: their number, and the sums of each."""
+def totals(
+    values: np.ndarray,
+    beside: np.ndarray,
+    groups: np.ndarray,
+    count: int,
+    weights: np.ndarray | None = None,
+) -> Tally:
+    """Per group, over the rows that have both: their number, and the weighted sums of each."""
     tally = Tally(count, 1)
-    tally.add(values[:, None], beside, groups)
+    tally.add(values[:, None], beside, groups, weights)
     return tally
 
 

@@ -74,9 +74,8 @@ def offset_part(study: Study) -> str:
     if not (study.has_offset and study.is_scored) or study.has_events:
         return ""
     bare = study.losses_of(study.view.combined - study.view.offset)
-    whole = np.zeros(len(bare), np.int64)
     own, without = (
-        float(totals(each, study.reference.losses, whole, 1).ratios()[0, 0])
+        float(study.totals(each, study.reference.losses).ratios()[0, 0])
         for each in (study.combined_losses, bare)
     )
     text = (

@@ -3,13 +3,16 @@
 from functools import cached_property
 from typing import Any
 
-from hedgerow.errors import InputError
+import narwhals.dependencies as kinds
+
 from hedgerow.history.job import Job, Shard
 from hedgerow.io.frames import like
 from hedgerow.panel.run import unplayed
+from hedgerow.panel.scoring.request import request_for
 from hedgerow.panel.summary import Summary
-from hedgerow.result import Result
-from hedgerow.scale.scores import score_sums, total_scores
+from hedgerow.result import Result, score_sums
+from hedgerow.scale.engines import engine_of
+from hedgerow.scale.scores import total_scores
 from hedgerow.scale.shards import OnEngine
 
 
@@ -46,16 +49,25 @@ class LazyResult:
         job = self._job
         return job.summary(self._shards.each(lambda shard: job.play(shard)[1].summary))
 
-    def scores(self, by: Any = None, oracles: bool = False) -> Any:
-        """Computes the run, for the scores of all rows: in pandas from Dask, Arrow from Spark."""
-        if by is not None or oracles:
-            raise InputError(
-                "A Dask or Spark result is scored as a whole, without by= or oracles=. "
-                "For those, combine a sample of the series in memory."
-            )
-        job = self._job
+    def scores(
+        self,
+        by: Any = None,
+        oracles: bool = False,
+        *,
+        metrics: Any = None,
+        reference: str | None = "mean",
+        actuals: Any = None,
+        train: Any = None,
+        season: int | None = None,
+    ) -> Any:
+        """Computes the run, for the table of `Result.scores`: pandas from Dask, Arrow from Spark.
+
+        Every shard is sent all of `actuals` and `train`, which must fit in memory.
+        """
+        job, final, past = self._job, _in_memory(actuals), _in_memory(train)
+        request = request_for(job.settings, by, oracles, metrics, reference, final, past, season)
         sums = self._shards.each(
-            lambda s: [score_sums(_result(job, s).view)] if len(s.forecasts) else []
+            lambda s: [score_sums(_result(job, s), request)] if len(s.forecasts) else []
         )
         return like(self._shards.empty, total_scores([each for part in sums for each in part]))
 
@@ -71,4 +83,11 @@ class LazyResult:
 
 def _result(job: Job, shard: Shard) -> Result:
     has_rows = len(shard.forecasts) > 0
-    return Result(shard.forecasts, job.play(shard)[1] if has_rows else unplayed(job.read(shard)))
+    output = job.play(shard)[1] if has_rows else unplayed(job.read(shard))
+    return Result(shard.forecasts, output, job.plan.closing if job.plan else None)
+
+
+def _in_memory(table: Any) -> Any:
+    if kinds.is_dask_dataframe(table):
+        return table.compute()
+    return table.toArrow() if engine_of(table) else table

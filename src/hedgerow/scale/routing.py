@@ -43,6 +43,8 @@ def placed(task: Callable[[Shard], Any], shard: Shard) -> Any:
     try:
         return task(shard)
     except InputError as error:
+        if error.source is not None:  # a table that every shard has whole
+            raise
         if shard.numbers is None:
             error.footnote = f"In shard {shard.number}, whose rows count from 0."
         else:

@@ -1,54 +1,50 @@
 """The scores of a whole run, from the sums of its shards."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
 from hedgerow.errors import InputError
+from hedgerow.evaluation.metrics import COVERAGE
+from hedgerow.evaluation.scores import Score
 from hedgerow.evaluation.tally import Tally
-from hedgerow.panel.view import View
+from hedgerow.panel.keys import encode, stack_keys
+from hedgerow.panel.scoring.sums import Sums, table_of
 
 
-def score_sums(view: View) -> pl.DataFrame:
-    """Each forecast's scored rows, its total loss, and the baseline's on those rows."""
-    scores = _with_totals(view.scores(oracles=False))
-    sums = []
-    for name, kind, total, ratio in scores.select("name", "kind", "total", "ratio").rows():
-        if ratio == 0:  # A perfect forecast's ratio does not tell the baseline's loss.
-            forecast = view.advice.get_column(name) if kind == "expert" else view.combined
-            by_awake = replace(view, labels=forecast.is_not_null().to_frame("awake"))
-            plain = _with_totals(by_awake.scores("awake", oracles=False))
-            sums.append(plain.filter("awake", kind="baseline")["total"][0])
-        else:
-            sums.append(total / ratio if ratio else 0.0)
-    return scores.select("name", "kind", "rows", "total", baseline=pl.Series(sums))
-
-
-def total_scores(sums: Sequence[pl.DataFrame]) -> pl.DataFrame:
-    """The table of `Result.scores(oracles=False)`, up to rounding."""
-    if not sums:
+def total_scores(parts: Sequence[Sums]) -> pl.DataFrame:
+    """The table of `Result.scores`, up to rounding."""
+    if not parts:
         raise InputError("This run made no forecasts, so it has no scores.")
-    totals = pl.concat(sums).group_by("name", "kind", maintain_order=True).sum()
+    first, labels, codes = parts[0], None, np.zeros(len(parts), np.int64)
+    if first.labels is not None:
+        labels, codes = encode(None, stack_keys([pl.DataFrame(part.labels) for part in parts]))
+    places = np.split(codes, np.cumsum([len(part.early) for part in parts])[:-1])
+    shape = int(codes.max()) + 1, len(first.names)
 
-    def tally(part: pl.DataFrame) -> Tally:
-        found = Tally(1, len(part))
-        found.rows[0], found.total[0], found.baseline[0] = part["rows", "total", "baseline"]
-        return found
+    def total(scores: Sequence[Score | None]) -> Score:
+        whole = Score(Tally(*shape), Tally(*shape))
+        for score, groups in zip(scores, places, strict=True):
+            for tally, part in zip(whole, score or (), strict=False):
+                tally.absorb(part, groups)
+        return whole
 
-    everyone, experts = tally(totals), np.flatnonzero(totals["kind"] == "expert")
-    is_best = np.zeros(len(totals), bool)
-    is_best[experts] = np.arange(len(experts)) == tally(totals[experts]).best()
-    return totals.select(
-        "name",
-        "kind",
-        "rows",
-        loss=pl.Series(everyone.means()[0], nan_to_null=True),
-        ratio=pl.Series(everyone.ratios()[0], nan_to_null=True),
-        best=is_best,
-    )
+    early = np.zeros(shape, np.int64)
+    np.add.at(early, codes, np.concatenate([part.early for part in parts]))
+    metrics = {name: total([part.metrics.get(name) for part in parts]) for name in _names(parts)}
+    final = None if first.final is None else sum(part.final or 0 for part in parts)
+    loss = total([part.loss for part in parts])
+    return table_of(Sums(labels, first.names, first.reference, loss, early, metrics, final))
 
 
-def _with_totals(scores: pl.DataFrame) -> pl.DataFrame:
-    return scores.with_columns(total=(pl.col("loss") * pl.col("rows")).fill_null(0.0))
+def _names(parts: Sequence[Sums]) -> list[str]:
+    """The metrics in the order of a run in memory, though shards may differ in their levels."""
+    names = dict.fromkeys(name for part in parts for name in part.metrics)
+    stems = [name.partition("_")[0] for name in names]
+
+    def place(name: str) -> tuple[int, float]:
+        stem, _, width = name.partition("_")
+        return stems.index(stem), float(width) if stem == COVERAGE else 0.0
+
+    return sorted(names, key=place)

@@ -55,7 +55,7 @@ def _missed_most(study: Study, wanted: np.ndarray) -> np.ndarray:
         {
             "key": forecasts.keys_of(study, rows),
             "cutoff": study.view.keys["cutoff"][rows],
-            "loss": np.nan_to_num(study.combined_losses[rows]),
+            "loss": np.nan_to_num(study.combined_losses[rows]) * study.weights_of(rows),
         }
     ).with_columns(pl.col("loss").sum().over("key", "cutoff"))
     is_worst[rows] = table.select(pl.col("loss") == pl.col("loss").max().over("key"))["loss"]
@@ -85,7 +85,7 @@ def _series(study: Study, plan: Plan, line: Line, wanted: np.ndarray) -> dict[st
             "name": study.series.names[series],
             "gain": "" if np.isnan(ratio) else f"loss {wording.change(ratio)}",
             "times": packed(times[own]),
-            "shading": line.shading(outcomes[part], "all the series'", part),
+            "shading": line.shading(study, "all the series'", part),
         }
         blocks.append(about | _block(np.vstack([sums, values[:, own]]), len(names) + 2, each))
         start = own.stop
@@ -127,14 +127,14 @@ def _losses(study: Study, line: Line, wanted: np.ndarray) -> np.ndarray:
     """Each point's loss and the reference's, over all cutoffs, levels and classes."""
     own, reference = study.combined_losses, study.reference.losses
     if np.count_nonzero(wanted) == len(line.rows):
-        pair = np.array([own[line.rows], reference[line.rows]])
+        pair = np.array([own[line.rows], reference[line.rows]]) * study.weights_of(line.rows)
         pair[:, np.isnan(pair[0] + pair[1])] = 0
         return pair
     rows = np.flatnonzero(wanted)
     keys = forecasts.keys_of(study, rows)
     points = np.minimum(np.searchsorted(line.keys, keys), len(line.keys) - 1)
     own = np.where(line.keys[points] == keys, own[rows], np.nan)
-    tally = totals(own, reference[rows], points, len(line.keys))
+    tally = totals(own, reference[rows], points, len(line.keys), study.weights_of(rows))
     return np.array([tally.total[:, 0], tally.baseline[:, 0]])
 
 

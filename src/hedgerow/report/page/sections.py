@@ -88,6 +88,7 @@ def scores(study: Study) -> Markup:
     note = "Oracles are chosen for each series apart." * study.is_panel
     if not study.oracles:
         note = "Oracles are left out of a run this large; scores() fits them."
+    note = f"{note} {verdict.not_due(study)}".strip()
     return tag("h3", "Scores") + tag("p", note, class_="note") + table("scores", heads, rows)
 
 
@@ -95,7 +96,7 @@ def gaps(study: Study) -> Markup:
     view, total = study.view, len(study.outcomes)
     facts = []
     for missing, what in (
-        (view.outcome, "have no outcome"),
+        (view.outcome, "have no outcome" + " or a weight of 0" * (view.weight is not None)),
         (view.combined, "had no model at all"),
     ):
         if count := missing.null_count():
@@ -143,4 +144,6 @@ def method(study: Study) -> Markup:
         "overlapping forecasts pass for more evidence than they are. It speaks of this period: "
         "it cannot promise that the future will be alike.",
     ]
+    if study.row_weights is not None:
+        lines.append("Each row's loss counts by its weight, in every figure and test.")
     return wording.joined(tag("p", line) for line in lines)

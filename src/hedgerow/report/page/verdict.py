@@ -11,11 +11,11 @@ from hedgerow.evaluation.significance import Comparison
 from hedgerow.report import wording
 from hedgerow.report.promises import held
 from hedgerow.report.study import Rival, Study, improved
-from hedgerow.report.timeline import totals
 from hedgerow.report.wording import ROUNDING, change, change_from, counted, tag
 
 SLIGHT, LARGE = 0.01, 0.25  # gains, as a share of the reference's loss
 OUTDONE = 1.1  # the combination's loss over the best model's, from which the headline says so
+TELLING = 0.25  # the share of the loss from which the verdict names outcomes that were not yet due
 FAR = 2  # a ratio of losses that needs no test
 _FEWEST_TIMES = 12  # as the test needs
 
@@ -92,6 +92,7 @@ def section(study: Study, baseline: Rival | None, outcomes: str) -> Markup:
     if best.comparison.ratio > 1 + SLIGHT and best.rival.label != main.rival.label:
         lead.append(f"In hindsight, {best.rival} alone did better{_where(study, best)}.")
     lead += _intervals(study)
+    lead.append(not_due(study, TELLING))
     title, tone = headline(study, found)
     cards = (_card(study, role, each) for role, each in found.items())
     return (
@@ -109,10 +110,10 @@ def _miss(study: Study, main: Match) -> str:
     middle = np.ones(len(study.outcomes), np.int64) if study.levels is None else study.levels == 0.5
     forecasts = study.view.combined.to_numpy(), main.rival.forecasts
     own, other = (np.abs(each - study.outcomes) for each in forecasts)
-    tally = totals(own, other, middle.astype(np.int64, copy=False), 2)
-    if not (rows := tally.rows[1, 0]):
+    tally = study.totals(own, other, middle.astype(np.int64, copy=False), 2)
+    if not (weight := tally.weight[1, 0]):
         return ""
-    misses = tally.total[1, 0] / rows, tally.baseline[1, 0] / rows
+    misses = tally.total[1, 0] / weight, tally.baseline[1, 0] / weight
     mine, theirs = wording.amounts(*misses)
     who = "it" if study.levels is None else "its 0.5 quantile"
     text = f"On average {who} missed by {mine} in the data's units, and {main.rival} by {theirs}."
@@ -121,9 +122,25 @@ def _miss(study: Study, main: Match) -> str:
     return text
 
 
+def not_due(study: Study, least_share: float = 0) -> str:
+    """On the outcomes that may be placeholders, if they hold so much of the loss."""
+    if study.view.early is None or not (rows := study.scores["not_due"][0]):
+        return ""
+    own = study.combined_losses
+    rest, early = study.totals(own, own, study.view.early.to_numpy().astype(np.int64), 2).total[
+        :, 0
+    ]
+    if (share := early / (early + rest) if early else 0.0) < least_share:
+        return ""
+    return (
+        f"The outcomes of {counted(rows, 'row')} were not yet due at the latest cutoff, and make "
+        f"up {share:.0%} of the combination's loss. Check that they are final."
+    )
+
+
 def _intervals(study: Study) -> list[str]:
     shares = {
-        level: held(study.outcomes, low.to_numpy(), high.to_numpy())
+        level: held(study, low.to_numpy(), high.to_numpy())
         for level, (low, high) in sorted(study.view.intervals.items())[-2:]
     }
     return [

@@ -19,13 +19,14 @@ from hedgerow.io.files import check_columns
 from hedgerow.io.frames import pick, require
 from hedgerow.options import Settings
 from hedgerow.panel.run import Progress
+from hedgerow.panel.scoring.request import Request
 from hedgerow.panel.summary import Summary
-from hedgerow.result import Result
+from hedgerow.result import Result, score_sums
 from hedgerow.scale.parquet.budget import Budget, budget_for, rows_at_a_time
 from hedgerow.scale.parquet.source import Source
 from hedgerow.scale.parquet.spill import ROW, Piles, check_streamable, write_frames
 from hedgerow.scale.routing import key_hashes, placed, refuse_split_series, shard_columns
-from hedgerow.scale.scores import score_sums, total_scores
+from hedgerow.scale.scores import total_scores
 from hedgerow.staging import staged
 
 _NAMED_SERIES = 12
@@ -38,6 +39,7 @@ def backtest_files(
     outputs: Mapping[str, str],
     memory: int,
     progress: Progress,
+    request: Request = Request(),  # noqa: B008
     **run: Any,
 ) -> tuple[Summary, pl.DataFrame]:
     """The summary and the scores. `outputs` names a file for "forecasts" and one for "weights".
@@ -68,14 +70,16 @@ def backtest_files(
         summaries, series, sums = [], _Names(), []
 
         def play(shard: Shard) -> int:
-            result = Result(shard.forecasts, job.play(shard)[1])
+            result = Result(
+                shard.forecasts, job.play(shard)[1], job.plan.closing if job.plan else None
+            )
             for kind, pile in piles.items():
                 frame, rows = getattr(result, kind), shard.numbers[0]
                 rows = rows.repeat(len(frame) // len(rows))  # Bounds alone have weights by level.
                 pile.deal(frame.with_columns(pl.Series(ROW, rows)), rows // size)
             series.add(result.summary.new_series)
             summaries.append(replace(result.summary, new_series=()))
-            sums.append(score_sums(result.view))
+            sums.append(score_sums(result, request))
             return len(shard.forecasts)
 
         done = table.rows

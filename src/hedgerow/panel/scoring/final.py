@@ -1,0 +1,96 @@
+"""Outcomes from outside a run: final data to score against, and the past that gives a scale."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from hedgerow import losses
+from hedgerow.errors import InputError, RoundError, Row
+from hedgerow.evaluation.metrics import MASE, RMSSE
+from hedgerow.io.frames import require
+from hedgerow.io.times import BEFORE
+from hedgerow.panel import pending
+from hedgerow.panel.keys import encode, look_up
+from hedgerow.panel.layouts.points import Layout, column
+from hedgerow.panel.rows import Rows, read_actuals, stack
+from hedgerow.panel.view import View
+
+
+@contextmanager
+def _found_in(source: str) -> Iterator[None]:
+    """Errors name this table, whose rows are not those of the run's own actuals."""
+    try:
+        yield
+    except InputError as error:
+        error.source = source
+        raise
+
+
+@_found_in("The final data")
+def with_actuals(view: View, rows: Rows, layout: Layout, actuals: pl.DataFrame) -> tuple[View, int]:
+    """The view of `rows` with the outcomes in `actuals`, and how many rows found one there."""
+    series, given = _read(actuals, rows, layout)
+    given, size = given.take(~np.isnan(given.outcome)), len(rows)
+    both = stack([Rows(rows.time, rows.time, rows.outcome, series=series), given])
+    source = pending.last_given(both.series, both.time, both.outcome)[:size]
+    final, is_found = replace(rows, outcome=both.outcome[source]), source >= size
+    pending.refuse_unlisted(final)
+    try:
+        losses.evaluate(view.loss, view.combined.to_numpy(), view.counting(final.scored()))
+    except RoundError as error:
+        row = given.row(source[error.round] - size, about=False)
+        raise InputError("{row}: {reason}", row=row, reason=error.reason) from None
+    early = None if view.early is None else view.early & pl.Series(~is_found)
+    return replace(view, outcome=column("y", final.scored()), early=early), int(is_found.sum())
+
+
+@_found_in("The training series")
+def training_scales(
+    rows: Rows, layout: Layout, train: pl.DataFrame, season: int
+) -> dict[str, np.ndarray]:
+    """By metric: the mean absolute or squared change over a season, up to each row's cutoff.
+
+    NaN where the series had not changed by then.
+    """
+    settings = layout.settings
+    try:
+        for option in ("time_col", "target_col"):
+            require(train, getattr(settings, option), option)
+        series, given = _read(train, rows, layout)
+    except InputError as error:
+        error.relabel(lambda row: Row(row.number))
+        raise
+    change = pl.col("y") - pl.col("y").shift(season).over("series")
+    past = (
+        pl.DataFrame({"series": given.series, "time": given.time, "y": column("y", given.outcome)})
+        .sort("series", "time", "y", nulls_last=True)
+        .unique(["series", "time"], keep="first", maintain_order=True)
+        .with_columns(y=change)
+        .drop_nulls()
+    )
+    means = {
+        name: (term.cum_sum() / term.cum_count()).over("series")
+        for name, term in {MASE: pl.col("y").abs(), RMSSE: pl.col("y") ** 2}.items()
+    }
+    # Under `horizon=N`, a series' first rows have no cutoff.
+    cutoffs = np.where(rows.cutoff == BEFORE, rows.time - 1, rows.cutoff)
+    keys, places = encode(None, pl.DataFrame({"series": series, "time": cutoffs}))
+    found = keys.join_asof(
+        past.with_columns(**means), on="time", by="series", check_sortedness=False
+    )
+    return {name: found[name].replace(0, None).to_numpy()[places] for name in means}
+
+
+def _read(table: pl.DataFrame, rows: Rows, layout: Layout) -> tuple[np.ndarray, Rows]:
+    """A code for the series of each of `rows`, and the table's outcomes of those series."""
+    settings = replace(layout.settings, known_col=None, delay=None)  # Only learning waits for them.
+    given = read_actuals(table, settings, rows.kind, layout.decode)
+    names, series = encode(None, rows.ids)
+    given = replace(given, series=look_up(names, given.ids), ids=None)
+    given = given.take(given.series >= 0)
+    source = pending.last_given(given.series, given.time, given.outcome)
+    pending.refuse_clashes(given, source, names, settings)
+    return series, given
