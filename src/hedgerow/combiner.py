@@ -2,20 +2,30 @@
 
 import copy
 import inspect
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import fields, replace
 from typing import Any, NamedTuple, Self
 
 from hedgerow.arrays.inputs import whole_number
 from hedgerow.errors import InputError
+from hedgerow.history.edits import edit
 from hedgerow.history.issued import history
 from hedgerow.history.job import SETTLED, Each, Job, Shard
 from hedgerow.history.log import Ledger
-from hedgerow.history.rebuild import rebuild
+from hedgerow.history.marks import closed
+from hedgerow.history.rebuild import (
+    is_logged,
+    read_withdrawals,
+    rebuild,
+    refuse_unknown,
+    with_options,
+)
 from hedgerow.history.repeats import recall
 from hedgerow.history.status import Status, status
+from hedgerow.history.undo import latest_run, undo
 from hedgerow.options import DEFAULT_RULE, Settings, as_alerts
 from hedgerow.panel.learners import recipe_for, shares_across_shards
+from hedgerow.panel.rows import NO_ROWS
 from hedgerow.panel.run import Progress
 from hedgerow.panel.sharing.exchange import Exchange, agree
 from hedgerow.panel.summary import Summary
@@ -32,6 +42,10 @@ class _Unsaved(NamedTuple):
 
     each: Each
     ledger: Callable[[Shard], Ledger]
+
+
+def _in_turn(count: int) -> Each:
+    return lambda task: [task(Shard(number, None)) for number in range(count)]
 
 
 class Combiner:
@@ -53,7 +67,7 @@ class Combiner:
 
     @property
     def settings(self) -> Settings:
-        """The options that the combiner was made with."""
+        """The options that the combiner was made with, or that a rebuild has given it."""
         return self.ledgers[0].settings
 
     def run(
@@ -126,35 +140,100 @@ class Combiner:
         """How far the runs have got, and what is pending or revised."""
         return status(self._computed())
 
-    def rebuild(self, actuals: Any = None, progress: Progress | None = None) -> Summary:
+    def edit(
+        self,
+        *,
+        ban: str | Sequence[str] = (),
+        unban: str | Sequence[str] = (),
+        pin: str | None = None,
+        unpin: bool = False,
+        rename_models: Mapping[str, str] | None = None,
+        rename_series: Mapping[Any, Any] | None = None,
+        drop_series: Any = None,
+    ) -> None:
+        """Change the state from the next run on: all that is asked, or on an error nothing.
+
+        Args:
+            ban: Models to leave out, as if their columns were empty.
+            unban: Banned models to take in again, with what had been learned of them.
+            pin: The model whose forecast is issued, wherever it has one. Learning goes on.
+            unpin: Lift the pin.
+            rename_models: New names by old. An old name goes on standing for its model.
+            rename_series: The same for series. With several id columns, a name is a tuple.
+            drop_series: Retired series, which are no longer absent and no longer wait.
+        """
+        wanted = {name: value for name, value in locals().items() if name != "self"}
+        self._refuse_unsaved()
+        self.ledgers = edit(self.ledgers, wanted)
+
+    def undo(self, progress: Progress | None = None, *, custom: Iterable[type] = ()) -> str:
+        """Take back the latest run, edit, rebuild or redo, and say in words which that was.
+
+        Each further call takes back the one before. To go back to a rule or loss of your own that
+        a rebuild replaced, give its class in `custom`.
+        """
+        self._refuse_unsaved()
+        ledgers, custom = self.ledgers, list(custom)
+
+        def task(shard: Shard, exchange: Exchange, progress: Progress | None = None) -> Ledger:
+            return undo(ledgers[shard.number], exchange, custom, progress)
+
+        # The rule to go back to need not be today's, so any may turn out to share.
+        each = _in_turn(len(ledgers))
+        totals = agree(each, task) if len(ledgers) > 1 else {}
+        self.ledgers = list(each(lambda shard: task(shard, Exchange(totals), progress)))
+        return str(latest_run(ledgers[0].log))
+
+    def rebuild(
+        self,
+        actuals: Any = None,
+        progress: Progress | None = None,
+        *,
+        withdraw: Any = None,
+        **options: Any,
+    ) -> Summary:
         """Relearn from the log, with the latest value of each outcome. Issued forecasts stand.
 
         Args:
             actuals: More corrections, as a table of outcomes by series and time. With a Dask or
                 Spark DataFrame, even an empty one, the workers relearn.
             progress: Called as `progress(done, total)` after each run that is played again.
+            withdraw: A table in memory of series and times whose outcomes must not count.
+            options: Options of `Combiner` to change, as if it had always had them.
         """
         first, twin, found = self.ledgers[0], copy.copy(self), Summary()
-        if not (first.log.head or first.origin or self._unsaved):
+        if not (first.log.latest_day()[1] or first.origin or self._unsaved):
             raise InputError("Nothing has been run, so there is nothing to rebuild from.")
+        if withdraw is not None or options:
+            self._refuse_unsaved()
+        is_plain = actuals is None and withdraw is None and not options
+        if not (is_plain or first.state.tracks or self._unsaved):  # The learned state was lost.
+            twin.rebuild()
+        start = twin.ledgers
+        settings, details = with_options(start, options)
+        gone = NO_ROWS if withdraw is None else read_withdrawals(withdraw, start[0])
         if actuals is not None:
-            if not (first.state.tracks or self._unsaved):  # The learned state was lost.
-                twin.rebuild()
             found = twin.run(None, actuals, accept=True).summary
         stored = twin.ledgers
-        each, ledger = twin._unsaved or _Unsaved(
-            lambda task: [task(Shard(number, None)) for number in range(len(stored))],
-            lambda shard: stored[shard.number],
-        )
-        is_shared = len(stored) > 1 and shares_across_shards(self.settings)
-        totals = agree(each, lambda s, exchange: rebuild(ledger(s), exchange)) if is_shared else {}
+        each, ledger = twin._unsaved or _Unsaved(_in_turn(len(stored)), lambda s: stored[s.number])
+        if len(gone):
+            refuse_unknown(gone, list(each(lambda shard: is_logged(gone, ledger(shard)))))
+
+        def task(shard: Shard, exchange: Exchange, progress: Progress | None = None) -> Any:
+            found = replace(ledger(shard), settings=settings)
+            after, summary = rebuild(found, exchange, details, gone, progress)
+            is_several = actuals is not None and after is not found
+            return closed(after, start[shard.number].log) if is_several else after, summary
+
+        is_shared = len(stored) > 1 and shares_across_shards(settings)
+        totals = agree(each, task) if is_shared else {}
         if twin._unsaved is None:
-            rebuilt = each(lambda shard: rebuild(ledger(shard), Exchange(totals), progress))
+            rebuilt = each(lambda shard: task(shard, Exchange(totals), progress))
             self.ledgers, summaries = map(list, zip(*rebuilt, strict=True))
         else:
-            summaries = list(each(lambda shard: rebuild(ledger(shard), Exchange(totals))[1]))
-            self.ledgers = stored
-            self._unsaved = _Unsaved(each, lambda s: rebuild(ledger(s), Exchange(totals))[0])
+            summaries = list(each(lambda shard: task(shard, Exchange(totals))[1]))
+            self.ledgers = [replace(each, settings=settings) for each in stored]
+            self._unsaved = _Unsaved(each, lambda shard: task(shard, Exchange(totals))[0])
         return replace(Summary.plus(*summaries), alerts=found.alerts)
 
     def save(self, folder: Destination, *, force: bool = False) -> None:
@@ -197,17 +276,21 @@ class Combiner:
             return self.ledgers
         return list(self._unsaved.each(self._unsaved.ledger))
 
+    def _refuse_unsaved(self) -> None:
+        if self._unsaved is not None:
+            raise InputError(
+                "The previous run is lazy, and nothing is learned from it until save(folder). "
+                "Save it first, or drop it by loading the state again."
+            )
+
     def _split(
         self, forecasts: Any, actuals: Any, shards: int | None, is_first: bool
     ) -> tuple[InMemory | OnEngine, Sequence[Ledger]]:
         """The tables by shard, and a ledger for each."""
         ledgers, count = self.ledgers, len(self.ledgers)
         engines = {engine_of(table) for table in (forecasts, actuals) if table is not None}
-        if self._unsaved is not None:
-            raise InputError(
-                "The previous run is lazy, and nothing is learned from it until save(folder). "
-                "Save it first, or drop it by loading the state again."
-            )
+        self._refuse_unsaved()
+        renames = ledgers[0].state.edits.series
         if not engines or (forecasts is None and is_first):
             raise InputError("Pass a table of forecasts or, after the first run, one of actuals.")
         if len(engines) > 1:
@@ -218,8 +301,8 @@ class Combiner:
         if (engine := engines.pop()) is None:
             if shards is not None:
                 raise InputError("shards= is for Dask and Spark DataFrames. Leave it out.")
-            return InMemory(self.settings, forecasts, actuals, count), ledgers
-        if is_first:
+            return InMemory(self.settings, forecasts, actuals, count, renames), ledgers
+        if is_first and ledgers[0].log.head is None:
             count = (
                 engine.default_shards(forecasts)
                 if shards is None
@@ -228,7 +311,7 @@ class Combiner:
             ledgers = [Ledger.blank(self.settings) for _ in range(count)]
         elif shards not in (None, count):
             raise InputError(f"The state has {count} shards for good. Leave out shards=.")
-        return OnEngine(engine, self.settings, forecasts, actuals, count), ledgers
+        return OnEngine(engine, self.settings, forecasts, actuals, count, renames), ledgers
 
 
 # So that `help` and editors show the options, which are declared in one place.

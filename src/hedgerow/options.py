@@ -17,7 +17,9 @@ COMBINED, OFFSET, QUANTILE, HORIZON, CLASS = "Combined", "offset", "quantile", "
 # The kinds of forecast, each of which has learners of its own.
 POINTS, QUANTILES, CLASSES = "points", "quantiles", "classes"
 
-ALERTS = ("unmatched", "empty", "leap", "jump", "odd", "wild", "stuck", "overdue")
+ALERTS = ("unmatched", "empty", "leap", "jump", "odd", "wild", "stuck", "overdue", "pin")
+# The log is kept by these, so not even a rebuild can change them.
+FOR_GOOD = ("id_col", "time_col", "cutoff_col", "target_col", "known_col")
 
 Duration = int | str
 Names = tuple[str, ...]

@@ -1,9 +1,12 @@
-"""Runs, repeats, redos, late and revised outcomes, newcomers, saves and rebuilds, in any order.
+"""Runs, repeats, redos, late and revised outcomes, newcomers, saves, rebuilds, edits and undos.
 
 Every new day must equal the last day of one backtest that is told when each outcome first came,
-and its first value, or after a rebuild the corrected one.
+and its first value, or after a rebuild the corrected one. That backtest knows nothing of edits: it
+has the first names, no forecast where a model was banned, and no outcome that was withdrawn or that
+came for a dropped series. An undo puts back a copy of all that the test itself keeps.
 """
 
+import copy
 import tempfile
 
 import numpy as np
@@ -28,6 +31,8 @@ from tests.scale.panels import assert_same_rows
 DAY = 100
 KEYS = ["unique_id", "ds"]
 SCHEMA = {"unique_id": pl.String, "ds": pl.Int64, "y": pl.Float64, "known": pl.Int64}
+KEPT = ("series", "models", "days", "seen", "results", "learned", "latest", "arrival", "now")
+KEPT += ("revisions", "banned", "pinned", "names", "dropped", "unheard", "gone", "is_rebuilt")
 
 
 class Job(RuleBasedStateMachine):
@@ -42,6 +47,9 @@ class Job(RuleBasedStateMachine):
         self.days, self.results = [], []
         self.learned, self.latest, self.arrival = {}, {}, {}  # by series and time
         self.now = self.revisions = 0
+        self.seen, self.past = [], []  # the days without what was banned; a copy before each run
+        self.banned, self.pinned, self.names, self.dropped = set(), None, {}, set()
+        self.unheard, self.gone, self.is_rebuilt = set(), set(), False
 
     @initialize(seed=st.integers(0, 99))
     def start(self, seed):
@@ -50,50 +58,132 @@ class Job(RuleBasedStateMachine):
 
     @rule(share=st.sampled_from([0.4, 1.0]), revise=st.booleans(), resend=st.booleans())
     def next_day(self, share, revise, resend):
-        self.now = DAY * len(self.days)
+        self.remember()
+        self.now, self.is_rebuilt = DAY * len(self.days), False
         self.issue(self.send(share, revise, resend))
 
     @rule(back=st.integers(0, 2), revise=st.booleans())
     def repeat(self, back, revise):
         day = max(len(self.days) - 1 - back, 0)
-        self.now += 1
-        result = self.run(self.days[day], self.send(0.5, revise, resend=True))
-        assert result.forecasts.equals(self.results[day].forecasts)
+        result = self.run(self.days[day], self.between_days(0.5, revise, resend=True))
+        assert combined(result).equals(combined(self.results[day]))
         assert result.summary.issued == 0
 
     @rule()
     def outcomes_alone(self):
-        self.now += 1
-        self.run(None, self.send(0.7, revise=True, resend=False))
+        self.run(None, self.between_days(0.7, revise=True, resend=False))
 
     @rule()
     def redo(self):
+        self.remember()
         self.days.pop()
+        self.seen.pop()
         self.results.pop()
         for key, arrival in self.arrival.items():
-            if arrival >= DAY * len(self.days):
+            if arrival >= DAY * len(self.days) and key not in self.gone:
                 self.learned[key] = self.latest[key]
         self.issue(None, redo=True)
         self.revisions = self.combiner.status().revised  # Those of the day have merged.
+        if self.is_rebuilt:
+            self.relearn()
 
     @precondition(lambda self: len(self.models) < 4)
     @rule()
     def newcomers(self):
         self.models.append("ad"[len(self.models) - 2])
-        self.series.append("zk"[len(self.series) - 1])
+        self.series.append("zk"[len(self.models) - 3])
 
     @rule()
     def save_and_load(self):
         self.combiner.save(f"{self.folder.name}/one")
         self.combiner = hr.Combiner.load(f"{self.folder.name}/one")
 
-    @rule()
-    def rebuild(self):
-        summary = self.combiner.rebuild()
+    @rule(withdraw=st.booleans())
+    def rebuild(self, withdraw):
+        self.remember()
+        keys = [self.any_of(self.latest)] if withdraw and self.latest else []
+        table = self.named(self.outcomes(self.latest, keys))
+        summary = self.combiner.rebuild(withdraw=table)
         if self.twin:
-            assert self.twin.rebuild(self.lazy(self.outcomes({}, []))) == summary
+            assert self.twin.rebuild(self.lazy(self.outcomes({}, [])), withdraw=table) == summary
             self.save_twin()
-        self.learned = dict(self.latest)
+        self.gone, self.is_rebuilt = self.gone.union(keys), True
+        self.relearn()
+
+    @rule(pin=st.booleans())
+    def ban_or_pin_or_lift(self, pin):
+        self.remember()
+        model = self.any_of(self.days[-1].columns[3:])
+        name = self.names.get(model, model)
+        if model in self.banned:
+            self.banned.remove(model)
+            self.both("edit", unban=name)
+        elif model == self.pinned:
+            self.pinned = None
+            self.both("edit", unpin=True)
+        elif pin or self.banned:
+            self.pinned = model
+            self.both("edit", pin=name)
+        else:
+            self.banned.add(model)
+            self.both("edit", ban=name)
+
+    @rule(of_series=st.booleans())
+    def rename(self, of_series):
+        self.remember()
+        day = self.days[-1]
+        first = self.any_of(day["unique_id"] if of_series else day.columns[3:])
+        old, new = self.names.get(first, first), f"{self.any_of('AZaz')}{self.rng.integers(10**6)}"
+        self.names[first] = new = first if old != first and self.rng.random() < 0.3 else new
+        self.both("edit", **{"rename_series" if of_series else "rename_models": {old: new}})
+
+    @precondition(lambda self: len(set(self.series) & set(self.days[-1]["unique_id"])) > 1)
+    @rule()
+    def drop(self):
+        self.remember()
+        series = self.any_of(set(self.days[-1]["unique_id"]) & set(self.series) - {"m"})
+        self.series.remove(series)
+        self.dropped.add(series)
+        self.both("edit", drop_series=self.names.get(series, series))
+
+    @precondition(lambda self: self.past)
+    @rule(times=st.integers(1, 3))
+    def undo(self, times):
+        for _ in self.past[-times:]:
+            kept, status = self.past.pop()
+            vars(self).update(kept)
+            self.both("undo")
+            assert self.combiner.status() == status
+
+    def remember(self):
+        kept = {name: copy.copy(getattr(self, name)) for name in KEPT}
+        self.past.append((kept, self.combiner.status()))
+
+    def both(self, method, **arguments):
+        getattr(self.combiner, method)(**arguments)
+        if self.twin:
+            getattr(self.twin, method)(**arguments)
+            self.save_twin()
+
+    def relearn(self):
+        self.learned = {key: y for key, y in self.latest.items() if key not in self.gone}
+
+    def any_of(self, values):
+        return sorted(values)[self.rng.integers(len(values))]
+
+    def named(self, table):
+        if table is None:
+            return None
+        table = table.with_columns(pl.col("unique_id").replace(self.names or {"": ""}))
+        return table.rename(self.names, strict=False)
+
+    def between_days(self, share, revise, resend):
+        self.remember()
+        self.now += 1
+        actuals = self.send(share, revise, resend)
+        if self.latest == self.past[-1][0]["latest"]:  # A run without news leaves nothing to undo.
+            self.past.pop()
+        return actuals
 
     def teardown(self):
         with self.folder:
@@ -102,14 +192,21 @@ class Job(RuleBasedStateMachine):
             self.next_day(1.0, revise=False, resend=True)
             history = self.combiner.history()
             assert combined(history).equals(combined(*self.results))
-            keys = history.forecasts.select(KEYS).rows()
-            assert history.forecasts["y"].to_list() == [self.latest.get(key) for key in keys]
+            issued = pl.concat(self.days, how="diagonal")
+            assert_frame_equal(
+                history.forecasts.select(self.named(issued).columns), self.named(issued)
+            )
+            values = {key: y for key, y in self.latest.items() if key not in self.gone}
+            assert history.forecasts["y"].to_list() == list(map(values.get, issued[KEYS].rows()))
             assert history.summary.revised == self.revisions
             if self.twin:
                 assert_same_rows(self.twin.history().forecasts, history.forecasts)
                 assert self.twin.status() == self.combiner.status()
 
     def run(self, forecasts, actuals, redo=False):
+        # Each table comes under the first names, or the latest.
+        tables = (forecasts, actuals)
+        forecasts, actuals = (self.named(t) if self.rng.random() < 0.7 else t for t in tables)
         result = self.combiner.run(forecasts, actuals, redo=redo)
         if self.twin:
             found = self.twin.run(self.lazy(forecasts), self.lazy(actuals), redo=redo, shards=3)
@@ -132,8 +229,10 @@ class Job(RuleBasedStateMachine):
             self.revisions += 1
         for key in sent:
             self.latest[key] = self.rng.normal(10)
-            self.learned.setdefault(key, self.latest[key])
-            self.arrival.setdefault(key, self.now)
+            self.gone.discard(key)
+            if key not in self.arrival:
+                self.learned[key], self.arrival[key] = self.latest[key], self.now
+                self.unheard |= {key} if key[0] in self.dropped else set()
         return self.outcomes(self.latest, self.latest if resend else sent).drop("known")
 
     def outcomes(self, values, keys):
@@ -148,13 +247,21 @@ class Job(RuleBasedStateMachine):
             pl.DataFrame(keys | {m: self.rng.normal(10, 1, rows) for m in self.models})
         )
         self.results.append(self.run(self.days[-1], actuals, redo=redo))
-        outcomes = self.outcomes(self.learned, self.learned)
-        table = pl.concat(self.days, how="diagonal")
+        self.seen.append(self.days[-1].with_columns(**dict.fromkeys(self.banned, float("nan"))))
+        outcomes = self.outcomes(self.learned, sorted(self.learned.keys() - self.unheard))
+        table = pl.concat(self.seen, how="diagonal")
         table = table.join(outcomes, on=KEYS, how="left", maintain_order="left")
         backtest = hr.backtest(table, known_col="known", **self.options)
+        expected = combined(backtest).tail(rows)
+        if self.pinned:
+            pin = self.days[-1][self.pinned]
+            ends = {n: np.minimum if "-lo-" in n else np.maximum for n in expected.columns}
+            expected = pl.DataFrame({n: end(expected[n], pin) for n, end in ends.items()})
+            expected = expected.with_columns(Combined=pin)
+        assert self.results[-1].summary.absent_series == ()
         assert_frame_equal(
             combined(self.results[-1]),
-            combined(backtest).tail(rows),
+            expected,
             check_exact=len(self.models) == 2,
             rel_tol=1e-9,
         )
@@ -162,10 +269,10 @@ class Job(RuleBasedStateMachine):
 
 @pytest.mark.parametrize("name", OPTIONS)
 def test_any_order_of_events_equals_one_backtest(name):
-    quick = settings(max_examples=5, stateful_step_count=20)
+    quick = settings(max_examples=6, stateful_step_count=30)
     run_state_machine_as_test(lambda: Job(OPTIONS[name]), settings=quick)
 
 
 def test_shards_give_the_same_as_one_process(lazy):
-    quick = settings(max_examples=4, stateful_step_count=20)
+    quick = settings(max_examples=4, stateful_step_count=25)
     run_state_machine_as_test(lambda: Job({"rule": "mlpoly"}, lazy), settings=quick)

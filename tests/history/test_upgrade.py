@@ -67,11 +67,11 @@ def test_the_stored_names():
     combiner.run(SHORT.join(pl.DataFrame({"quantile": [0.2, 0.8]}), how="cross"))
     tree = to_tree(combiner.ledgers[0].state)
     track = tree["tracks"]["quantiles"]
-    assert set(tree) == {"time_kind", "ignored", "tracks"}
+    assert set(tree) == {"time_kind", "ignored", "tracks", "edits"}
     assert set(track) == {
         *("experts", "seen", "bank", "versions", "pending", "series", "pools", "splits", "lanes"),
         *("members", "horizons", "last_cutoff", "clock", "recent", "sizes", "levels", "streaks"),
-        "commons",
+        *("commons", "dropped"),
     }
     assert set(track["pending"]) == {
         *("time", "known", "outcome", "kind", "cutoff", "deadline", "quantile", "series"),

@@ -28,6 +28,8 @@ COMMANDS: list[str] = [
     "scores",
     "status",
     "rebuild",
+    "edit",
+    "undo",
     "hub",
     "lab",
     "compress",

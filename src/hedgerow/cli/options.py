@@ -17,7 +17,7 @@ import typer
 
 from hedgerow.cli.console import working
 from hedgerow.errors import InputError
-from hedgerow.options import ALERTS, Settings, as_names
+from hedgerow.options import ALERTS, FOR_GOOD, Settings, as_names
 
 if TYPE_CHECKING:
     import polars as pl
@@ -73,6 +73,9 @@ def _flags() -> Iterator[tuple[str, Any, Any]]:
 
 
 CombinerOptions: Any = dataclasses.make_dataclass("CombinerOptions", list(_flags()), frozen=True)
+ChangedOptions: Any = dataclasses.make_dataclass(
+    "ChangedOptions", [flag for flag in _flags() if flag[0] not in FOR_GOOD], frozen=True
+)
 
 
 def given(options: Any) -> dict[str, Any]:
@@ -127,6 +130,10 @@ class FileOptions:
 
     def read_actuals(self, source: str, settings: Settings) -> "pl.DataFrame":
         return self._read(source, settings, (settings.target_col,), [], None)
+
+    def read_keys(self, source: str, settings: Settings) -> "pl.DataFrame":
+        """A file of series and times, whatever else it holds."""
+        return self._read(source, settings, (), [], None)
 
     def read_cutoff(self, text: str | None) -> Any:
         """The time that `--cutoff` names, which may be spelled as in a file."""

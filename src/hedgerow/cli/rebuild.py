@@ -1,18 +1,18 @@
-"""`hedgerow rebuild`: relearn from corrected outcomes."""
+"""`hedgerow rebuild`: relearn from corrected outcomes, or with other options."""
 
-from contextlib import nullcontext
 from typing import Annotated
 
 from hedgerow.cli.console import say, say_json, working
-from hedgerow.cli.options import FileOptions, option, with_option_groups
-from hedgerow.cli.stored import (
-    WAIT_SECONDS,
-    DryRun,
-    Json,
-    StateFolder,
-    Wait,
+from hedgerow.cli.options import (
+    ChangedOptions,
+    FileOptions,
+    given,
+    items,
+    option,
+    with_option_groups,
 )
-from hedgerow.errors import InputError
+from hedgerow.cli.stored import WAIT_SECONDS, DryRun, Json, StateFolder, Wait, changing
+from hedgerow.options import Settings
 
 
 @with_option_groups
@@ -20,29 +20,29 @@ def command(
     state: StateFolder,
     *,
     actuals: Annotated[str | None, option("FILE", "Corrections that no run has seen.")] = None,
+    withdraw: Annotated[
+        str | None, option("FILE", "Series and times whose outcomes must not count.")
+    ] = None,
+    reset: Annotated[
+        list[str] | None, option("OPTIONS", "Put these back to their defaults, as in level,delay.")
+    ] = None,
     dry_run: DryRun = False,
     json: Json = False,
     wait: Wait = WAIT_SECONDS,
+    options: ChangedOptions,
     files: FileOptions,
 ) -> None:
-    """Relearn from the log, with the latest value of each outcome.
+    """Relearn from the log, with the latest value of each outcome and any changed options.
 
     The forecasts that were issued stand. This also restores a damaged learned state.
     """
-    from hedgerow import store
-    from hedgerow.combiner import Combiner
-
-    folder = store.existing(state)
-    with nullcontext() if dry_run else store.locked(folder, wait):
-        try:
-            combiner = Combiner.load(folder)
-        except InputError:  # If the log is at fault too, this says so.
-            combiner = Combiner.from_ledgers(store.load(folder, learned=False))
+    names = (name.lstrip("-").replace("-", "_") for name in items(reset))
+    changed = {name: getattr(Settings, name, None) for name in names} | given(options)
+    with changing(state, dry_run, wait, mend=True) as combiner:
         outcomes = None if actuals is None else files.read_actuals(actuals, combiner.settings)
+        gone = None if withdraw is None else files.read_keys(withdraw, combiner.settings)
         with working("Relearning") as progress:
-            summary = combiner.rebuild(outcomes, progress)
-        if not dry_run:
-            combiner.save(folder)
+            summary = combiner.rebuild(outcomes, progress, withdraw=gone, **changed)
 
     counts = {name: getattr(summary, name) for name in ("learned", "pending", "expired", "revised")}
     if json:

@@ -110,8 +110,9 @@ def _read(
     from hedgerow.io.files.header import respelled
 
     settings, state = combiner.settings, combiner.ledgers[0].state
-    in_use = state.experts - state.ignored
+    in_use = state.experts - state.ignored - state.edits.banned
     ignored = {*settings.ignore, *state.ignored}.difference(in_use, experts).union(ignore)
+    ignored |= state.edits.banned
     is_listed = settings.experts or in_use.intersection(experts)
     experts = sorted({*settings.experts, *in_use, *experts} - ignored) if is_listed else []
     table = files.read_forecasts(file, replace(settings, experts=experts, ignore=ignored))

@@ -1,11 +1,12 @@
 """What the commands on a stored state share."""
 
-from collections.abc import Callable, Mapping
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, nullcontext
 from typing import Annotated, Any
 
 import typer
 
+from hedgerow.errors import InputError
 from hedgerow.staging import staged
 
 StateFolder = Annotated[
@@ -18,6 +19,28 @@ Wait = Annotated[
     float, typer.Option(metavar="SECONDS", min=0, help="How long to wait for another run to end.")
 ]
 WAIT_SECONDS = 600.0
+
+
+@contextmanager
+def changing(state: str, dry_run: bool, wait: float, mend: bool = False) -> Iterator[Any]:
+    """The stored combiner, under its lock, to be saved after the block.
+
+    With `mend`, a damaged learned state is left out, for a rebuild to make again.
+    """
+    from hedgerow import store
+    from hedgerow.combiner import Combiner
+
+    folder = store.existing(state)
+    with nullcontext() if dry_run else store.locked(folder, wait):
+        try:
+            combiner = Combiner.load(folder)
+        except InputError:
+            if not mend:
+                raise
+            combiner = Combiner.from_ledgers(store.load(folder, learned=False))
+        yield combiner
+        if not dry_run:
+            combiner.save(folder)
 
 
 def publish(tables: Mapping[str, Any], commit: Callable[[], None]) -> None:

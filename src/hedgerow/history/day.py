@@ -10,11 +10,12 @@ import polars as pl
 from hedgerow.history import outcomes, repeats
 from hedgerow.history.log import CUTOFFS, OUTCOMES, Ledger, hold
 from hedgerow.history.recording import Plan, Recorded
+from hedgerow.history.renamed import named_log
 from hedgerow.io.times import BEFORE
 from hedgerow.panel import alerts, calendar, run, screening
 from hedgerow.panel.calendar import Calendar
 from hedgerow.panel.keys import look_up
-from hedgerow.panel.rows import NO_ROWS
+from hedgerow.panel.rows import NO_ROWS, Rows, stack
 from hedgerow.panel.run import Output, Progress, Reading
 from hedgerow.panel.sharing.exchange import Exchange
 
@@ -37,8 +38,8 @@ class Survey(NamedTuple):
 class Day:
     """A run's input, set against the log and made ready to play.
 
-    `is_old` is the plan's, if there is one already. `replaces` names what a redo has taken back,
-    and `labels` are the texts of the outcomes there.
+    `is_old` is the plan's, if there is one already. Of what a redo has taken back, `withheld` are
+    the withdrawn outcomes, and `labels` are the texts of all outcomes.
     """
 
     def __init__(
@@ -46,14 +47,13 @@ class Day:
         ledger: Ledger,
         reading: Reading,
         is_old: bool | None = None,
-        replaces: Sequence[str] = (),
+        withheld: Rows = NO_ROWS,
         labels: Sequence[str] = (),
     ) -> None:
-        self.ledger, self.reading, self.replaces = ledger, reading, replaces
-        self.labels = labels
+        self.ledger, self.reading, self.labels = ledger, reading, labels
         self.repeats, new, head = repeats.find_repeats([ledger], reading), reading, ledger.log.head
         if self.repeats is not None:
-            repeats.refuse_changes(reading, self.repeats)
+            repeats.refuse_changes(reading, self.repeats, ledger.state.edits.banned)
             new = _only(reading, np.flatnonzero(self.repeats.places < 0))
         if is_old is None:
             reached = head.reach.get(CUTOFFS, BEFORE) if head else BEFORE
@@ -62,12 +62,17 @@ class Day:
         self.is_old, self.sorted = is_old, None
         if ledger.state.tracks:  # A first run spares itself this, as all its outcomes are news.
             since = int(new.rows.time.min()) if len(new.rows) else None
-            self.sorted = outcomes.sort_out(ledger.log, reading, since, is_old)
-            new = new._replace(actuals=self.sorted.current)
+            self.sorted = outcomes.sort_out(named_log(ledger), reading, since, is_old)
+            current = self.sorted.current
+            gone = stack([outcomes.withdrawn(current), withheld])
+            new = new._replace(
+                rows=outcomes.without(new.rows, gone), actuals=outcomes.without(current, gone)
+            )
         self.new, self.batches = new, run.prepare(ledger.state, new)
         self.main = next(iter(self.batches.values()))
         news = reading.actuals if self.sorted is None else self.sorted.news
-        has_series = look_up(self.main.track.series, news.ids) >= 0
+        series = look_up(self.main.track.series, news.ids)
+        has_series, self.has_dropped = series >= 0, np.isin(series, self.main.track.dropped).any()
         self.unknown = (
             news.ids.filter(~has_series & ~np.isnan(news.outcome)) if len(news) else news.ids
         )
@@ -94,6 +99,7 @@ class Day:
         if not state.seen.issuperset(suspects):
             advice = dict(zip(main.track.experts, map(pl.Series, main.advice), strict=True))
             sample = screening.take_sample(main.order, rows.scored(), advice, shards)
+        is_expected = found is not None and bool(found.is_logged or self.has_dropped)
         return Survey(
             plan,
             has_rows=len(sent.rows) > 0,
@@ -102,7 +108,7 @@ class Day:
             has_news=news > echoes,
             observed=head.reach.get(OUTCOMES, BEFORE) if head else BEFORE,
             dates=calendar.dates_of(self.new, main),
-            signs=alerts.look(sent, main, self.unknown, found is not None and found.is_logged),
+            signs=alerts.look(sent, main, self.unknown, is_expected),
             sample=sample,
             notices=run.announce(self.new, self.batches) if shards > 1 else [],
         )
@@ -114,12 +120,13 @@ class Day:
         ledger, new, found = self.ledger, self.new._replace(now=plan.now), self.sorted
         state, output = run.play(ledger.state, new, self.batches, plan.opening, exchange, progress)
         is_day, awake = plan.opening is not None, [batch.awake for batch in self.batches.values()]
+        absent = plan.seen.difference(*awake, state.edits.banned)
         summary = replace(
             output.summary,
             revised=found.revised if found else 0,
             unmatched=len(self.unknown),
             new_experts=tuple(sorted(state.seen - plan.seen)),
-            absent_experts=tuple(sorted(plan.seen.difference(*awake))) if is_day else (),
+            absent_experts=tuple(sorted(absent)) if is_day else (),
             absent_series=output.summary.absent_series if is_day else (),
             alerts=plan.alerts,
         )
@@ -132,7 +139,7 @@ class Day:
                 found.news if found else None,
                 ledger.log.head,
                 labels=[*self.reading.layout.label_texts, *self.labels],
-                replaces=self.replaces,
+                carried=state.ignored,
                 owners=owners,
             )
             ledger = replace(

@@ -10,10 +10,11 @@ import polars as pl
 
 from hedgerow.errors import InputError
 from hedgerow.history import outcomes
-from hedgerow.history.log import FORECASTS, TIMES, Entry, Ledger, Log, Note
-from hedgerow.history.recording import COUNTS, FORECAST, ROW, WEIGHT
+from hedgerow.history.log import FORECASTS, TIMES, WEIGHT, Entry, Ledger, Log, Note
+from hedgerow.history.recording import COUNTS, FORECAST, ROW
+from hedgerow.history.renamed import named_log
 from hedgerow.io import times
-from hedgerow.io.conventions import LEVEL_DECIMALS, Role, roles
+from hedgerow.io.conventions import LEVEL_DECIMALS
 from hedgerow.io.frames import pick
 from hedgerow.options import COMBINED, OFFSET, QUANTILE, Settings
 from hedgerow.panel.blocks import Answers
@@ -36,7 +37,7 @@ class Issued:
         self.notes, tables = [note for note, _ in respelled], [table for _, table in respelled]
         self.starts = np.cumsum([0, *map(len, tables)])
         self.table = _concat(tables)
-        self.roles = {name: role for note in self.notes for name, role in roles_in(note).items()}
+        self.roles = {name: role for note in self.notes for name, role in note.advice_roles.items()}
 
     def rows(self, settings: Settings) -> Rows:
         time, note = self.table[settings.time_col].to_numpy(), self.notes[-1]
@@ -82,7 +83,7 @@ class Issued:
 
 def history(ledgers: Sequence[Ledger]) -> Output:
     """The whole log as one run, oldest rows first, with the latest value of each outcome."""
-    settings, logs = ledgers[0].settings, [ledger.log for ledger in ledgers]
+    settings, logs = ledgers[0].settings, [named_log(ledger) for ledger in ledgers]
     if not (entries := [entry for log in logs for entry in log if TIMES in entry.note.spans]):
         raise InputError("Nothing has been run since the log began, so there is no history.")
     issued = Issued(entries)
@@ -109,19 +110,12 @@ def totals(logs: Iterable[Log]) -> Counter[str]:
     return sum((Counter(log.head.totals) for log in logs if log.head), Counter())
 
 
-def roles_in(note: Note) -> dict[str, Role]:
-    if note.roles is not None:
-        return {name: Role(*role) for name, role in note.roles.items()}
-    bounds = roles(name for name in note.advice if re.search(r".-(median|(lo|hi)-[\d.]+)$", name))
-    return {name: bounds.get(name, Role(name)) for name in note.advice}  # as format 1 read them
-
-
 def _respelled(entry: Entry) -> tuple[Note, pl.DataFrame]:
     """Format 1 answered `M-lo-80.0` with `Combined-lo-80`."""
     note, table = entry.note, entry.table(FORECASTS)
     if note.roles is not None:
         return note, table
-    ends = (role.suffix for role in roles_in(note).values())
+    ends = (role.suffix for role in note.advice_roles.values())
     names = {COMBINED + re.sub(r"\.0+$", "", end): COMBINED + end for end in ends}
     added = [names.get(name, name) for name in note.added]
     return replace(note, added=added), table.rename(names, strict=False)

@@ -17,12 +17,13 @@ from hedgerow.history.day import Day, Survey
 from hedgerow.history.log import Ledger
 from hedgerow.history.rebuild import announce_upgrade, upgraded
 from hedgerow.history.recording import Plan
+from hedgerow.history.renamed import named_forecasts
 from hedgerow.io.frames import require, to_polars
 from hedgerow.options import Settings, as_names
 from hedgerow.panel import alerts, calendar, counters, screening
 from hedgerow.panel.columns import TEXT_TYPES, Columns, choose_columns, takes_labels
+from hedgerow.panel.edits import Edits
 from hedgerow.panel.learners import is_outdated, reads_features, shares_across_shards
-from hedgerow.panel.rows import Rows
 from hedgerow.panel.run import Output, Progress, Reading, read_input
 from hedgerow.panel.sharing.exchange import CUTOFFS, EXPERTS, MEMBERS, Exchange, Parts, agree, plus
 from hedgerow.panel.summary import Alert, Summary
@@ -63,6 +64,7 @@ class Job:
     depth: redo.Depth = redo.Depth.NONE
     plan: Plan | None = None
     totals: Parts = field(default_factory=dict)  # of what the shards learn together
+    edits: Edits = field(default_factory=Edits)
 
     @property
     def settings(self) -> Settings:
@@ -70,26 +72,28 @@ class Job:
 
     def with_columns(self, each: Each, experts: Any = None, ignore: Any = None) -> Self:
         """Decide once which columns are experts. Only new integer columns need a look at rows."""
-        settings, state, header = self.settings, self.ledgers[0].state, self.header
+        settings, state = self.settings, self.ledgers[0].state
+        header = named_forecasts(self.header, state.edits, settings)
+        job = replace(self, header=header, edits=state.edits)
         announce_upgrade(self.ledgers[0])
         require(header, settings.time_col, "time_col")
         known = state.experts
         if not takes_labels(settings) and any(header.schema.get(n) in TEXT_TYPES for n in known):
             # A column of notes passes for a model while it is empty.
             known = set().union(*each(lambda shard: self.ledgers[shard.number].state.seen))
-        named = as_names(experts), as_names(ignore)
+        named = [as_names(state.edits.now(as_names(names))) for names in (experts, ignore)]
         columns = choose_columns(header, settings, known, state.ignored, *named)
         names = [
             n for n in columns.unvouched if n in columns.advice and header[n].dtype.is_integer()
         ]
 
         def look(shard: Shard) -> list[counters.Evidence | None]:
-            frame = self._frame(shard)
+            frame = job._frame(shard)
             return [counters.evidence(frame, name, settings) for name in names if len(frame)]
 
         findings = zip(*filter(None, each(look)), strict=True) if names else ()
         found = [n for n, shown in zip(names, findings, strict=False) if counters.is_counter(shown)]
-        return replace(self, columns=columns.without(found))
+        return replace(job, columns=columns.without(found))
 
     def planned(self, each: Each, is_redo: bool = False) -> tuple[Self, list[Day]]:
         """This job with its plan. Also the day, ready to play, of a lone shard in this process."""
@@ -113,7 +117,7 @@ class Job:
             raise
         return job._with_totals(each, surveys), days
 
-    def day(self, shard: Shard, exchange: Exchange) -> tuple[Day, list[Rows]]:
+    def day(self, shard: Shard, exchange: Exchange) -> tuple[Day, list[redo.Step]]:
         ledger = upgraded(self.ledgers[shard.number], exchange)
         earlier = redo.taken_back(ledger, self.depth, exchange)
         is_old = self.plan.is_old if self.plan else None
@@ -134,7 +138,9 @@ class Job:
         exchange = exchange or Exchange(self.totals)
         day, later = (ready[0], []) if ready else self.day(shard, exchange)
         ledger, output = day.play(self.plan, exchange, progress, owners)
-        return redo.followed(ledger, later, exchange), output
+        for step in later:
+            ledger = step(ledger, exchange)
+        return ledger, output
 
     def _with_totals(self, each: Each, surveys: Sequence[Survey]) -> Self:
         if len(self.ledgers) == 1 or not shares_across_shards(self.settings):
@@ -234,14 +240,16 @@ class Job:
     def _frame(self, shard: Shard) -> pl.DataFrame:
         if not len(shard.forecasts):
             return self.header
-        return to_polars(shard.forecasts, self.settings.key_columns)
+        frame = to_polars(shard.forecasts, self.settings.key_columns)
+        return named_forecasts(frame, self.edits, self.settings)
 
     def read(self, shard: Shard, ledger: Ledger | None = None) -> Reading:
         """`ledger` is the shard's own, unless a redo has taken some of that back."""
         state, actuals = (ledger or self.ledgers[shard.number]).state, shard.actuals
         if self.plan is not None:  # A shard without rows cannot tell.
             state = replace(state, time_kind=self.plan.time_kind)
-        actuals = None if actuals is None else to_polars(actuals, self.settings.key_columns)
+        if actuals is not None:
+            actuals = self.edits.series.now(to_polars(actuals, self.settings.key_columns))
         return read_input(
             state, self.settings, self.columns, self._frame(shard), actuals, self.cutoff
         )

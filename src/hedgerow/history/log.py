@@ -4,14 +4,17 @@ Each entry names the one before it, and says how far in time the log reaches up 
 walks back only as far as its own rows go, which on an ordinary day is not at all.
 """
 
+import re
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import polars as pl
 
+from hedgerow.io import conventions
+from hedgerow.io.conventions import Role
 from hedgerow.options import Settings
 from hedgerow.panel.state import State
 
@@ -19,6 +22,10 @@ from hedgerow.panel.state import State
 FORECASTS, OUTCOMES = "forecasts", "outcomes"
 # What an entry says the range of: its forecasts' cutoffs and times, and its outcomes' times.
 CUTOFFS, TIMES = "cutoffs", "times"
+# The beginnings of columns: of the outcomes' keys, and of a model's weights.
+KEY, WEIGHT = "key:", "weight:"
+# What an entry that plays nothing stands for.
+EDIT, REBUILD, UNDO, REDO = "edit", "rebuild", "undo", "redo"
 
 
 @dataclass(frozen=True)
@@ -26,9 +33,9 @@ class Note:
     """What an entry says about itself, in plain JSON values. Times are ticks."""
 
     name: str
-    number: int  # from 1
+    number: int  # from 1, and above that of any entry that it leads to
     previous: str | None
-    replaces: list[str]  # the entries that a redo took back
+    replaces: list[str]  # the entries that a redo or an undo took back
     is_rebuild: bool
     now: int | None  # the cutoff that the caller gave
     time_kind: str
@@ -47,6 +54,27 @@ class Note:
     opening: int | None = None  # the run's first cutoff, in any shard
     roles: dict[str, list[Any]] | None = None  # what each column of advice holds
     calendar: list[Any] = field(default_factory=list)  # see `panel.calendar`
+    carried: list[str] | None = None  # the state's `ignored` after the run
+    count: int | None = None  # see `runs`
+    act: str | None = None
+    details: dict[str, Any] = field(default_factory=dict)  # of an edit or a rebuild
+
+    @property
+    def runs(self) -> int:
+        """How many entries stand, up to this one, apart from the steps back."""
+        return self.number if self.count is None else self.count
+
+    @property
+    def is_mark(self) -> bool:
+        return self.is_rebuild or self.act is not None
+
+    @property
+    def advice_roles(self) -> dict[str, Role]:
+        if self.roles is not None:
+            return {name: Role(*role) for name, role in self.roles.items()}
+        ends = r".-(median|(lo|hi)-[\d.]+)$"  # as format 1 read them
+        bounds = conventions.roles(name for name in self.advice if re.search(ends, name))
+        return {name: bounds.get(name, Role(name)) for name in self.advice}
 
     @property
     def has_forecasts(self) -> bool:
@@ -57,6 +85,10 @@ class Note:
 class Entry(Protocol):
     @property
     def note(self) -> Note: ...
+
+    @property
+    def start(self) -> "Log | None":
+        """In the last entry of a run that has several: the log that the run found."""
 
     def table(self, name: str) -> pl.DataFrame: ...
 
@@ -71,9 +103,13 @@ class Log:
 
     stored: Chained | None = None
     fresh: tuple[Entry, ...] = ()
+    view: Callable[[Entry], Entry] | None = None  # through which the entries are read
 
     def __iter__(self) -> Iterator[Entry]:
         """Newest first."""
+        return map(self.view, self._entries()) if self.view else self._entries()
+
+    def _entries(self) -> Iterator[Entry]:
         yield from reversed(self.fresh)
         entry = self.stored
         while entry is not None:
@@ -94,7 +130,7 @@ class Log:
 
     def latest_day(self) -> tuple["Log", Entry | None, list[Entry]]:
         """The log up to the latest run with forecasts, that run, and those since, oldest first."""
-        log, since = self, list[Entry]()
+        log, since = Log(self.stored, self.fresh), list[Entry]()
         for entry in self:
             if entry.note.has_forecasts:
                 return log, entry, since
@@ -148,7 +184,7 @@ class Ledger:
 
     settings: Settings
     current: Snapshot
-    before: Snapshot  # the state before the latest run that issued forecasts, for a redo
+    before: Snapshot | None  # before the latest run with forecasts; None if only the log tells
     log: Log
     origin: Snapshot | None = None  # the state that the log starts from, unless that is blank
 

@@ -7,15 +7,16 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from hedgerow.history.log import CUTOFFS, OUTCOMES, Entry, Log
+from hedgerow.history.log import CUTOFFS, KEY, OUTCOMES, Entry, Log
 from hedgerow.io.frames import pick
 from hedgerow.io.times import BEFORE
 from hedgerow.panel.keys import encode
 from hedgerow.panel.pending import last_given, refuse_clashes
-from hedgerow.panel.rows import Rows, stack
+from hedgerow.panel.rows import NO_ROWS, Rows, stack
 from hedgerow.panel.run import Reading
 
-_KEY, _VALUES = "key:", ("time", "known", "outcome")
+_VALUES = ("time", "known", "outcome")
+WITHDRAWN = np.inf  # logged in place of a value; no input can have it
 
 
 class Sorted(NamedTuple):
@@ -43,11 +44,12 @@ def sort_out(log: Log, reading: Reading, since: int | None, is_old: bool) -> Sor
     differs = is_distinct & (old < count) & (both.outcome[old] != given.outcome)
     echoes = np.zeros(len(given), bool)
     if differs.any():
-        values = pl.DataFrame({"source": source, "value": both.outcome})
+        pairs = pl.DataFrame({"source": source, "value": both.outcome})
         echoes = (
-            differs & ~values.select(pl.struct(pl.all()).is_first_distinct())[count:, 0].to_numpy()
+            differs & ~pairs.select(pl.struct(pl.all()).is_first_distinct())[count:, 0].to_numpy()
         )
-    differs &= ~(echoes & is_old)
+    stays_out = echoes & (both.outcome[old] == WITHDRAWN)
+    differs &= ~(echoes & is_old) & ~stays_out
     is_news = differs | (is_distinct & (old >= count))
     # A value that came before it could be known was a placeholder, which nothing has learned.
     reached = log.head.reach.get(CUTOFFS, BEFORE) if log.head else BEFORE
@@ -59,6 +61,9 @@ def sort_out(log: Log, reading: Reading, since: int | None, is_old: bool) -> Sor
     is_current &= False if since is None else both.time >= since
     is_current[count:] |= is_news
     is_logged = len(given) > 0 and bool((given.number[old < count] < 0).any())
+    if stays_out.any():
+        values = np.append(earlier.outcome, np.where(stays_out, WITHDRAWN, given.outcome))
+        both = replace(both, outcome=values)
     current = both.take(is_current)
     return Sorted(news, current, int(is_revised.sum()), int((echoes & differs).sum()), is_logged)
 
@@ -82,8 +87,28 @@ def overruled(outcomes: Rows, by: Rows) -> Rows:
     return replace(outcomes, known=both.known[source], outcome=both.outcome[source])
 
 
+def latest(outcomes: Rows) -> Rows:
+    """The last row of each series and time."""
+    return outcomes.take(_sources(outcomes) == np.arange(len(outcomes)))
+
+
+def withdrawn(outcomes: Rows) -> Rows:
+    return outcomes.take(outcomes.outcome == WITHDRAWN)
+
+
+def without(rows: Rows, gone: Rows) -> Rows:
+    """`rows` with no outcome where that is withdrawn, in them or in `gone`."""
+    is_gone = (overruled(rows, gone) if len(gone) and len(rows) else rows).outcome == WITHDRAWN
+    return replace(rows, outcome=np.where(is_gone, np.nan, rows.outcome)) if is_gone.any() else rows
+
+
 def with_latest(logs: Iterable[Log], rows: Rows) -> Rows:
     """`rows` with the latest outcome that the logs have for each, or NaN."""
+    return without(last_logged(logs, rows), NO_ROWS)
+
+
+def last_logged(logs: Iterable[Log], rows: Rows) -> Rows:
+    """The same, with WITHDRAWN where that is the latest."""
     entries = [entry for log in logs for entry in log.touching(OUTCOMES, rows.time)]
     return overruled(replace(rows, outcome=np.full(len(rows), np.nan)), logged(entries))
 
@@ -93,13 +118,13 @@ def logged(entries: Iterable[Entry]) -> Rows:
 
 
 def to_table(outcomes: Rows) -> pl.DataFrame:
-    keys = [column.alias(_KEY + column.name) for column in outcomes.ids]
+    keys = [column.alias(KEY + column.name) for column in outcomes.ids]
     return pl.DataFrame([*keys, *(pl.Series(name, getattr(outcomes, name)) for name in _VALUES)])
 
 
 def _from_table(table: pl.DataFrame) -> Rows:
-    ids = pick(table, [name for name in table.columns if name.startswith(_KEY)])
-    ids.columns = [name.removeprefix(_KEY) for name in ids.columns]
+    ids = pick(table, [name for name in table.columns if name.startswith(KEY)])
+    ids.columns = [name.removeprefix(KEY) for name in ids.columns]
     time, known, outcome = (table[name].to_numpy() for name in _VALUES)
     return Rows(time, known, outcome, ids=ids)
 

@@ -1,6 +1,6 @@
 """A run as an entry of the log. It holds references, and makes its tables only when asked."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from hedgerow.history import outcomes
-from hedgerow.history.log import CUTOFFS, FORECASTS, OUTCOMES, TIMES, Note, new_name
+from hedgerow.history.log import CUTOFFS, FORECASTS, OUTCOMES, TIMES, WEIGHT, Log, Note, new_name
 from hedgerow.io.times import INTEGERS
 from hedgerow.options import OFFSET, QUANTILE
 from hedgerow.panel.calendar import Calendar
@@ -19,9 +19,9 @@ from hedgerow.panel.run import Output, Reading
 from hedgerow.panel.summary import Alert
 
 # Columns of a track's table, besides the offset and any quantile level.
-ROW, FORECAST, WEIGHT = "row", "forecast", "weight:"
+ROW, FORECAST = "row", "forecast"
 COUNTS = ("issued", "unanswered", "learned", "expired", "revised")
-UNLEARNED = "unlearned_revisions"
+UNLEARNED, WITHDRAWN = "unlearned_revisions", "withdrawn"
 
 
 class Plan(NamedTuple):
@@ -48,7 +48,7 @@ class Recorded:
         news: The outcomes to log. None in a first run, for which all are news.
         previous: The note of the entry before.
         labels: The texts of the labels that the run met.
-        replaces: The names of the entries that this one takes back.
+        carried: The columns that are no models from here on.
         owners: The caller's tables. While they live, pandas copies before it writes to their data.
     """
 
@@ -58,9 +58,9 @@ class Recorded:
     news: Rows | None
     previous: Note | None
     labels: Sequence[str] = ()
-    replaces: Sequence[str] = ()
-    is_rebuild: bool = False
+    carried: Collection[str] = ()
     owners: Any = None
+    start: Log | None = None
     token: str = field(default_factory=new_name)
 
     @cached_property
@@ -79,16 +79,14 @@ class Recorded:
             reach[name] = max(end, reach.get(name, end))
         counts = {name: getattr(self.output.summary, name) for name in COUNTS}
         counts[UNLEARNED] = counts["revised"]
-        totals = {
-            name: n + (previous.totals[name] if previous else 0) for name, n in counts.items()
-        }
+        totals = previous.totals if previous else {}
         number, is_day = previous.number + 1 if previous else 1, plan.opening is not None
         return Note(
             name=f"{number:06}-{self.token}",
             number=number,
             previous=previous.name if previous else None,
-            replaces=list(self.replaces),
-            is_rebuild=self.is_rebuild,
+            replaces=[],
+            is_rebuild=False,
             now=plan.now,
             time_kind=plan.time_kind,
             zone=plan.zone,
@@ -100,11 +98,13 @@ class Recorded:
             tracks=list(self.output.played) if is_day else [],
             spans=spans,
             reach=reach,
-            totals=totals | {UNLEARNED: 0} if self.is_rebuild else totals,
+            totals=totals | {name: n + totals.get(name, 0) for name, n in counts.items()},
             labels=sorted({*self.labels, *(previous.labels if previous else ())}),
             opening=plan.opening,
             roles={name: list(role) for name, role in layout.roles.items()},
             calendar=list(plan.calendar),
+            carried=sorted(self.carried),
+            count=previous.runs + 1 if previous else 1,
         )
 
     def table(self, name: str) -> pl.DataFrame:

@@ -1,26 +1,37 @@
 """Take back the latest day, or a cutoff that came with actuals alone and was too late."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from enum import Enum
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from hedgerow.errors import InputError
 from hedgerow.history import outcomes
 from hedgerow.history.day import Day
+from hedgerow.history.edits import edited
 from hedgerow.history.issued import Issued
-from hedgerow.history.log import TIMES, Ledger
-from hedgerow.history.rebuild import idle_plan, outcomes_alone, replay
+from hedgerow.history.log import EDIT, REBUILD, REDO, TIMES, Ledger, Snapshot, hold
+from hedgerow.history.marks import closed, marked, stepped_back
+from hedgerow.history.rebuild import rebuild
+from hedgerow.history.recording import Plan
+from hedgerow.history.renamed import named_log, named_state
 from hedgerow.history.repeats import is_passed, marks
+from hedgerow.history.replay import outcomes_alone, replay
 from hedgerow.io.times import BEFORE, NEVER
+from hedgerow.panel.calendar import Calendar
 from hedgerow.panel.rows import Rows, stack
 from hedgerow.panel.run import Reading
 from hedgerow.panel.sharing.exchange import Exchange
+from hedgerow.panel.state import State
 
 # How far a redo goes back: not at all, to just after the latest day, or to before it.
 Depth = Enum("Depth", ["NONE", "SINCE", "DAY"])
+# What is done again after the new day.
+Step = Callable[[Ledger, Exchange], Ledger]
+_DROP = "drop_series"
 
 
 class Overlap(NamedTuple):
@@ -34,8 +45,10 @@ class Overlap(NamedTuple):
 
 
 def overlap(ledger: Ledger, reading: Reading) -> Overlap:
-    rows, (_, day, since) = reading.rows, ledger.log.latest_day()
-    supplants = is_passed(ledger.state, rows) & ~is_passed(ledger.before.state, rows)
+    rows, (_, day, since) = reading.rows, named_log(ledger).latest_day()
+    if (supplants := is_passed(ledger.state, rows)).any():
+        before = named_state(_before(ledger, Exchange()).state, ledger.state.edits)
+        supplants &= ~is_passed(before, rows)
     latest = np.empty(0, np.int64)
     if day is not None and TIMES in day.note.spans:
         logged = Issued([day]).rows(ledger.settings)
@@ -67,45 +80,76 @@ def depth_of(shards: Sequence[Overlap]) -> Depth:
 
 
 def taken_back(ledger: Ledger, depth: Depth, exchange: Exchange) -> Ledger:
+    """The ledger to play on. The edits since the latest day hold for its redo too."""
     if depth is Depth.NONE:
         return ledger
-    log, day, _ = ledger.log.latest_day()
+    log, day, since = ledger.log.latest_day()
+    before, taken = _before(ledger, exchange), [each.note for each in since]
     if depth is Depth.DAY:
-        origin = ledger.origin if day else ledger.before  # The day may be older than the log.
-        return replace(ledger, current=ledger.before, log=log.minus_head(), origin=origin)
-    entries = list(log)[::-1]
-    last = len(entries) - 1
-    current = replay(ledger.settings, entries, last, ledger.before, exchange)[0] if day else None
-    return replace(ledger, current=current or ledger.origin or ledger.current, log=log)
+        origin = ledger.origin if day else before  # The day may be older than the log.
+        earlier = replace(ledger, current=before, before=None, log=log.minus_head(), origin=origin)
+        taken += [day.note] if day else []
+    else:
+        earlier = replay(replace(ledger, log=log), exchange, before)[0]
+    earlier = replace(earlier, log=stepped_back(ledger, earlier.log, REDO, taken))
+    for details in (each.note.details for each in since if each.note.act == EDIT):
+        kept = {n: value for n, value in details.items() if n != _DROP or depth is Depth.SINCE}
+        earlier = edited(earlier, kept) if kept else earlier
+    return earlier
 
 
 def redone(
     ledger: Ledger, earlier: Ledger, reading: Reading, depth: Depth, is_old: bool | None
-) -> tuple[Day, list[Rows]]:
-    """The day to play on `earlier`, and the outcomes that came since, to play after it.
+) -> tuple[Day, list[Step]]:
+    """The day to play on `earlier`, and what came since, to do again after it.
 
     What came with the entries taken back is kept, unless this run gives other values.
     """
     if depth is Depth.NONE:
         return Day(ledger, reading, is_old), []
-    _, day, since = ledger.log.latest_day()
+    _, day, since = (log := named_log(ledger)).latest_day()
     with_it, later = ([day] if day else [], since) if depth is Depth.DAY else (since, [])
-    newest = stack([outcomes.logged([*with_it, *later]), outcomes.given_in(reading)])
-    kept = outcomes.overruled(outcomes.logged(with_it), newest)
+    runs = [each for each in (*with_it, *later) if not each.note.is_mark]
+    gone = outcomes.withdrawn(outcomes.latest(outcomes.logged(since)))
+    if len(gone):
+        news = outcomes.sort_out(log, reading, None, False).news
+        gone = outcomes.withdrawn(outcomes.overruled(gone, news))
+    newest = stack([outcomes.logged(runs), outcomes.given_in(reading)])
+    kept = outcomes.overruled(outcomes.logged(e for e in with_it if not e.note.is_mark), newest)
     reading = reading._replace(actuals=stack([kept.outcomes(), reading.actuals]))
-    after = [outcomes.logged([each]) for each in later if not each.note.is_rebuild]
-    notes = [each.note for each in (*with_it, *later)]
-    replaces = [name for note in notes for name in (note.name, *note.replaces)]
-    replaces += [ledger.origin.name] if ledger.origin and day is None else []
-    redone = Day(earlier, reading, is_old, replaces, [t for note in notes for t in note.labels])
-    return redone, [outcomes.overruled(each, newest) for each in after]
+
+    steps: list[Step] = []
+    for each in later:
+        if not each.note.is_mark:
+            steps.append(partial(_learn, outcomes.overruled(outcomes.logged([each]), newest)))
+        elif _DROP in each.note.details:  # After the day, which would bring the series back.
+            steps.append(partial(_drop, each.note.details[_DROP]))
+    if rebuilds := [each.note.details for each in since if each.note.is_rebuild]:
+        steps.append(partial(_rebuild, rebuilds, gone))
+    steps.append(lambda after, _: closed(after, ledger.log))
+    labels = [text for each in runs for text in each.note.labels]
+    return Day(earlier, reading, is_old, gone, labels), steps
 
 
-def followed(ledger: Ledger, later: Sequence[Rows], exchange: Exchange) -> Ledger:
-    """Without their cutoffs, which may be the very mistake that is being undone."""
-    for actuals in later:
-        head = ledger.log.head
-        assert head is not None
-        reading = outcomes_alone(head, ledger.state, ledger.settings, actuals)
-        ledger = Day(ledger, reading).play(idle_plan(head), exchange)[0]
-    return ledger
+def _before(ledger: Ledger, exchange: Exchange) -> Snapshot:
+    """After an undo, the state before the latest day has to be learned again."""
+    return ledger.before or replay(ledger, exchange)[0].before or ledger.origin or hold(State())
+
+
+def _learn(actuals: Rows, ledger: Ledger, exchange: Exchange) -> Ledger:
+    """Without their cutoff, which may be the very mistake that is being undone."""
+    head = ledger.log.head
+    assert head is not None
+    reading = outcomes_alone(head, ledger.state, ledger.settings, actuals)
+    plan = Plan(head.time_kind, head.zone, Calendar(*head.calendar))
+    return Day(ledger, reading).play(plan, exchange)[0]
+
+
+def _drop(series: list[Any], ledger: Ledger, _: Exchange) -> Ledger:
+    return edited(ledger, {_DROP: series})
+
+
+def _rebuild(rebuilds: list[Any], gone: Rows, ledger: Ledger, exchange: Exchange) -> Ledger:
+    for details in rebuilds[:-1]:
+        ledger = marked(ledger, REBUILD, details)
+    return rebuild(ledger, exchange, rebuilds[-1], gone)[0]

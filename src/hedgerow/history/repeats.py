@@ -1,6 +1,6 @@
 """Rows that were issued before: find them in the log, and refuse them if their advice differs."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -11,6 +11,7 @@ from hedgerow.errors import InputError
 from hedgerow.history import outcomes
 from hedgerow.history.issued import Issued
 from hedgerow.history.log import CUTOFFS, TIMES, Ledger
+from hedgerow.history.renamed import named_log
 from hedgerow.io.conventions import LEVEL_DECIMALS
 from hedgerow.io.frames import first_true
 from hedgerow.io.times import BEFORE
@@ -34,7 +35,7 @@ def find_repeats(ledgers: Sequence[Ledger], reading: Reading) -> Repeats | None:
     for ledger in ledgers if len(rows) else ():
         if (head := ledger.log.head) and marks(rows).min() <= head.reach.get(span, BEFORE):
             # A series that merely lags needs no log.
-            entries += ledger.log.touching(span, marks(rows)[is_passed(ledger.state, rows)])
+            entries += named_log(ledger).touching(span, marks(rows)[is_passed(ledger.state, rows)])
     if not entries:
         return None
     issued = Issued(entries)
@@ -52,7 +53,7 @@ def recall(ledgers: Sequence[Ledger], reading: Reading, summary: Summary) -> Out
     """The answers to a table all of whose rows are in the logs. `summary` is of the new ones."""
     repeats = find_repeats(ledgers, reading)
     assert repeats is not None
-    rows = outcomes.with_latest((ledger.log for ledger in ledgers), reading.rows)
+    rows = outcomes.with_latest(map(named_log, ledgers), reading.rows)
     output = repeats.issued.output(reading.layout, rows, repeats.places, summary)
     count = sum(len(played.rows) for played in output.played.values())
     return output._replace(summary=replace(summary, repeated=count - summary.issued))
@@ -74,13 +75,16 @@ def is_passed(state: State, rows: Rows) -> np.ndarray:
     return passed
 
 
-def refuse_changes(reading: Reading, repeats: Repeats) -> None:
+def refuse_changes(reading: Reading, repeats: Repeats, left_out: Collection[str]) -> None:
+    """The models that are `left_out` now may have other forecasts, or none."""
     layout, issued = reading.layout, repeats.issued
     here = np.flatnonzero(repeats.places >= 0)
     decode = layout.decode if takes_labels(layout.settings) else as_array
     nothing = pl.Series(dtype=pl.Float64).clear(len(here))
     differs, examples = np.zeros(len(here), bool), []
     for name in sorted({*layout.roles, *issued.roles}):
+        if (layout.roles.get(name) or issued.roles[name]).expert in left_out:
+            continue
         new = layout.frame[name][here] if name in layout.roles else nothing
         old = issued.table[name][repeats.places[here]] if name in issued.roles else nothing
         first, second = decode(new), decode(old)

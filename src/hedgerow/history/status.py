@@ -8,10 +8,12 @@ import numpy as np
 
 from hedgerow.history.issued import totals
 from hedgerow.history.log import CUTOFFS, OUTCOMES, Ledger
-from hedgerow.history.recording import UNLEARNED
+from hedgerow.history.recording import UNLEARNED, WITHDRAWN
+from hedgerow.history.undo import latest_run
 from hedgerow.io import times
 from hedgerow.options import Settings
-from hedgerow.panel.summary import few
+from hedgerow.panel.edits import Names
+from hedgerow.panel.summary import few, series_names
 
 
 @dataclass(frozen=True, repr=False)
@@ -20,15 +22,19 @@ class Status:
 
     Attributes:
         options: The rule, the loss and every other option that is not at its default.
-        runs: Runs and rebuilds that changed anything.
+        runs: Runs, edits and rebuilds that changed anything, and that stand.
         latest_cutoff: The latest cutoff of any run.
         latest_outcome: The latest time that has an outcome.
-        series: How many series were ever forecast.
+        series: How many series were ever forecast, apart from those that are dropped.
         experts: The models that ever had a column.
         issued, learned, pending, expired, revised: As in a run's summary.
         overdue: Pending forecasts whose time has passed, and that have no outcome.
         oldest_overdue: The earliest of their times.
         unlearned_revisions: Revisions since the last rebuild.
+        withdrawn: Outcomes that rebuilds have withdrawn.
+        banned, pinned, dropped_series: What edits have put in force.
+        renamed_models, renamed_series: Pairs of a former name and the latest, as text.
+        latest_run: In words, what `undo` would take back.
     """
 
     options: dict[str, Any]
@@ -45,6 +51,13 @@ class Status:
     overdue: int = 0
     oldest_overdue: str | None = None
     unlearned_revisions: int = 0
+    withdrawn: int = 0
+    banned: tuple[str, ...] = ()
+    pinned: str | None = None
+    renamed_models: tuple[tuple[str, str], ...] = ()
+    renamed_series: tuple[tuple[Any, Any], ...] = ()
+    dropped_series: tuple[Any, ...] = ()
+    latest_run: str | None = None
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
@@ -63,6 +76,13 @@ class Status:
             and f"{self.overdue:,}, the oldest for {self.oldest_overdue}",
             "Revised outcomes": self.revised
             and f"{self.revised:,}, of which {self.unlearned_revisions:,} since the last rebuild",
+            "Withdrawn outcomes": self.withdrawn and f"{self.withdrawn:,}",
+            "Banned": few(self.banned),
+            "Pinned": self.pinned,
+            "Renamed models": few(tuple(f"{old} to {new}" for old, new in self.renamed_models)),
+            "Renamed series": few(tuple(f"{old} to {new}" for old, new in self.renamed_series)),
+            "Dropped series": few(self.dropped_series),
+            "Latest run": self.latest_run,
         }
         return "\n".join(f"{label}: {text}" for label, text in lines.items() if text)
 
@@ -71,12 +91,14 @@ def status(ledgers: Sequence[Ledger]) -> Status:
     heads = [ledger.log.head for ledger in ledgers if ledger.log.head]
     latest = max((head.reach.get(CUTOFFS, times.BEFORE) for head in heads), default=times.BEFORE)
     series, pending, experts, kind, overdue = 0, 0, set(), None, [np.empty(0, np.int64)]
+    edits, run, dropped = ledgers[0].state.edits, latest_run(ledgers[0].log), set[Any]()
     for ledger in ledgers:
         state = ledger.state
-        series += max((len(track.series) for track in state.tracks.values()), default=0)
+        series += max((len(t.series) - len(t.dropped) for t in state.tracks.values()), default=0)
         pending, kind = pending + state.pending, kind or state.time_kind
         experts |= state.experts
         for track in state.tracks.values():
+            dropped.update(series_names(track.series[track.dropped]))
             latest, rows = track.clock.max(initial=latest), track.pending
             overdue.append(rows.time[np.isnan(rows.outcome) & (rows.time <= latest)])
     days = (entry.note for entry in ledgers[0].log if entry.note.has_forecasts)
@@ -88,7 +110,7 @@ def status(ledgers: Sequence[Ledger]) -> Status:
 
     return Status(
         _options(ledgers[0].settings),
-        runs=max((head.number for head in heads), default=0),
+        runs=max((head.runs for head in heads), default=0),
         latest_cutoff=show(latest),
         latest_outcome=show(
             max([times.BEFORE, *(h.reach.get(OUTCOMES, times.BEFORE) for h in heads)])
@@ -99,7 +121,19 @@ def status(ledgers: Sequence[Ledger]) -> Status:
         overdue=len(late),
         oldest_overdue=show(late.min(initial=times.NEVER)),
         **{name: counts[name] for name in ("issued", "learned", "expired", "revised", UNLEARNED)},
+        withdrawn=counts[WITHDRAWN],
+        banned=tuple(sorted(edits.banned)),
+        pinned=edits.pinned,
+        renamed_models=_renames(edits.models),
+        renamed_series=_renames(edits.series),
+        dropped_series=tuple(sorted(dropped, key=str)),
+        latest_run=str(run) if run.notes else None,
     )
+
+
+def _renames(names: Names) -> tuple[tuple[Any, Any], ...]:
+    pairs = zip(series_names(names.known), series_names(names.now(names.known)), strict=True)
+    return tuple(sorted((old, new) for old, new in pairs if old != new))
 
 
 def _options(settings: Settings) -> dict[str, Any]:

@@ -29,6 +29,7 @@ _SENTENCES = {
     "odd": f"The {{}} are far outside their usual range {_WHERE}",
     "wild": f"Model {{!r}} is far from all the others {_WHERE}",
     "stuck": f"Model {{!r}} has stopped changing {_WHERE}",
+    "pin": "The pinned model {!r} lacks {hits:,} of {total:,} forecasts, so those are combined",
     "overdue": "Outcomes have stopped coming for {hits:,} series",
     "unmatched": "Some actuals ({hits:,}) are for series that were never forecast",
 }
@@ -77,6 +78,9 @@ def look(reading: Reading, batch: Batch, unknown: pl.DataFrame, is_logged: bool)
     if not is_first:
         empty = np.isnan(batch.advice).all(axis=0)
         counts.append(_count(track, "empty", "", rows.series[empty], len(rows)))
+    if (pinned := batch.edits.pinned) is not None:
+        gives = batch.advice[[name == pinned for name in track.experts]]
+        counts.append(_count(track, "pin", pinned, rows.series[np.isnan(gives).all(0)], len(rows)))
     if reading.layout.has_sizes and is_first:
         some = batch.order.row_at(np.arange(0, len(rows), 1 + len(rows) // _SAMPLE))
         sample = np.array([rows.outcome[some], *_middle(batch.advice[:, some].T)])
@@ -114,7 +118,7 @@ def judge(shards: Sequence[Signs], grid: Grid, is_named: bool) -> list[Alert]:
             series = tuple(sorted(name for each in counts for name in each.series)[:_MOST_NAMED])
             text = _SENTENCES[kind].format(about, hits=hits, total=total)
             text += f", such as {', '.join(map(repr, series))}." if series else "."
-            stops, model = is_most and kind in ("empty", "jump"), kind in ("wild", "stuck")
+            stops, model = is_most and kind in ("empty", "jump"), kind in ("wild", "stuck", "pin")
             alerts.append(Alert(kind, text, stops, about if model else None, series))
     return alerts
 

@@ -45,6 +45,14 @@ def stack_keys(tables: Sequence[pl.DataFrame]) -> pl.DataFrame:
     return pl.concat(plain, how="diagonal_relaxed", rechunk=True)
 
 
+def key_text(keys: pl.Series) -> pl.Series:
+    """Keys as text, in which 7, 7.0 and "7" are one."""
+    if not keys.dtype.is_float():
+        return keys.cast(pl.String)
+    whole, others = keys.cast(pl.Int64, strict=False), keys.cast(pl.Float64).cast(pl.String)
+    return whole.cast(pl.String).zip_with((whole == keys).fill_null(False), others)
+
+
 def ranks(known: pl.DataFrame) -> np.ndarray:
     """Each slot's place among the sorted keys, which does not depend on when it arrived."""
     return np.argsort(known.with_row_index(_SLOT).sort(known.columns)[_SLOT].to_numpy())

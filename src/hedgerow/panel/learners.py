@@ -16,6 +16,7 @@ from hedgerow.io.frames import first_true
 from hedgerow.io.limits import check_size
 from hedgerow.io.times import BEFORE
 from hedgerow.options import CLASSES, HORIZON, POINTS, QUANTILE, QUANTILES, Settings
+from hedgerow.panel.edits import Edits
 from hedgerow.panel.horizons import cutoffs_from_horizon, horizon_ranks
 from hedgerow.panel.keys import encode, encode_pairs
 from hedgerow.panel.ordering import Order
@@ -81,10 +82,10 @@ def is_outdated(state: State, settings: Settings) -> bool:
 
 
 def open_track(
-    track: Track, newcomers: Sequence[str], settings: Settings, kind: str
+    track: Track, newcomers: Sequence[str], settings: Settings, kind: str, edits: Edits
 ) -> tuple[Track, Bank]:
     """`track` and its bank, with a column for each expert. To use the bank, take it `grown`."""
-    experts = tuple(sorted({*track.experts, *newcomers}))
+    experts = edits.in_order({*track.experts, *newcomers})
     bank = new_bank(track.experts or experts, settings, kind)
     if track.bank:
         bank = bank.restored(dict(track.bank), track.versions)

@@ -19,8 +19,9 @@ from hedgerow.forecasters.bank import Bank
 from hedgerow.io import times
 from hedgerow.io.frames import require
 from hedgerow.options import POINTS, Settings
-from hedgerow.panel import blocks, learners, pending, schedule, screened, watch
+from hedgerow.panel import blocks, learners, overrides, pending, schedule, screened, watch
 from hedgerow.panel.columns import Columns, check_columns, check_finite
+from hedgerow.panel.edits import Edits
 from hedgerow.panel.keys import check_series, ranks
 from hedgerow.panel.layouts import choose_layout
 from hedgerow.panel.layouts.points import Layout, Played
@@ -60,6 +61,7 @@ class Batch(NamedTuple):
     awake: frozenset[str]
     matched: int  # how many of the queue got their outcome from the actuals
     silenced: np.ndarray  # for each expert, the cells of `advice` that were emptied as wild
+    edits: Edits
 
     @property
     def arrivals(self) -> np.ndarray:
@@ -117,8 +119,9 @@ def prepare(state: State, reading: Reading) -> dict[str, Batch]:
     kinds = [kind for kind, experts in reading.layout.experts.items() if experts]
     if not kinds and not state.tracks:
         raise InputError("The table of forecasts has no rows, or no column of forecasts.")
+    reading = reading._replace(layout=overrides.asleep(reading.layout, state.edits.banned))
     return {
-        kind: _batch(state.tracks.get(kind, Track()), reading, kind)
+        kind: _batch(state.tracks.get(kind, Track()), reading, kind, state.edits)
         for kind in dict.fromkeys([*kinds, *state.tracks])
     }
 
@@ -164,7 +167,9 @@ def play(
             played[kind] = Played(batch.rows, batch.track.experts, answers)
         summary = summary.plus(counts)
     if len(reading.rows):
-        layout.settle(played, {kind: batch.order for kind, batch in batches.items()})
+        overrides.pin(layout, played, state.edits.pinned)
+        orders = {kind: batch.order for kind, batch in batches.items()}
+        overrides.asleep(layout, state.edits.banned).settle(played, orders)
 
     kind, main = next(iter(batches.items()))
     if layout.has_sizes:
@@ -173,9 +178,10 @@ def play(
     numeric = {name for name in reading.ignored if layout.frame.schema[name].is_numeric()}
     used = {*layout.roles, *reading.named}
     ignored = state.ignored.union(numeric, reading.banned).difference(used)
-    after = State(state.time_kind or reading.rows.kind, ignored, tracks)
+    after = State(state.time_kind or reading.rows.kind, ignored, tracks, state.edits)
     known, awake = len(state.tracks.get(kind, Track()).series), after.seen - state.seen
     absent = np.setdiff1d(np.arange(known), main.rows.series[main.order.firsts], True)
+    absent = np.setdiff1d(absent, main.track.dropped, True)
     summary = replace(
         summary,
         experts=tuple(sorted({name for names in layout.experts.values() for name in names})),
@@ -188,11 +194,11 @@ def play(
     return after, Output(layout, played, summary)
 
 
-def _batch(track: Track, reading: Reading, kind: str) -> Batch:
+def _batch(track: Track, reading: Reading, kind: str, edits: Edits) -> Batch:
     layout, settings = reading.layout, reading.layout.settings
     names, has_past = layout.experts.get(kind, ()), len(track.clock)
     rows = layout.rounds(kind, reading.rows) if names else reading.rows.take(np.arange(0))
-    track, bank = learners.open_track(track, names, settings, kind)
+    track, bank = learners.open_track(track, names, settings, kind, edits)
     track, rows, order = learners.place_rows(track, rows, settings, bank)
     if has_past:
         schedule.refuse_passed(rows, track.last_cutoff, track.clock)
@@ -220,7 +226,7 @@ def _batch(track: Track, reading: Reading, kind: str) -> Batch:
     if layout.has_sizes:
         track = watch.note_levels(track, rows, order, advice)
     silenced = screened.across_levels(bank, rows, order, advice)
-    return Batch(kind, track, bank, rows, order, queue, advice, awake, matched, silenced)
+    return Batch(kind, track, bank, rows, order, queue, advice, awake, matched, silenced, edits)
 
 
 def _play(
@@ -239,7 +245,8 @@ def _play(
     earlier = len(queue) - len(rows)
     old = track.pending.take(queue.number[:earlier]) if len(idle) else track.pending
     due = schedule.is_due(queue, clocks)
-    ties = ranks(track.series) if settings.pool and len(queue) else None
+    has_ties = settings.pool and len(queue)
+    ties = ranks(batch.edits.series.at_first(track.series)) if has_ties else None
     events = schedule.build_schedule(queue, due, order, ties)
     try:
         if bank.recipe.shared:
@@ -277,6 +284,7 @@ def _play(
         pending=waiting,
         last_cutoff=last_cutoff,
         clock=clocks.after,
+        dropped=np.setdiff1d(track.dropped, rows.series[order.lasts], True),
     )
     wild, doubted = screened.since(batch.bank, bank)
     learned = np.count_nonzero(due) - np.count_nonzero(due[earlier:] & empty)

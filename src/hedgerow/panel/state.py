@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from hedgerow.panel.edits import Edits
 from hedgerow.panel.rows import NO_ROWS, Rows
 
 
@@ -22,7 +23,7 @@ def _empty(*shape: int, dtype: type = np.int64) -> Any:
 class Track:
     """The learners of one kind of forecast: points, quantiles or classes."""
 
-    experts: tuple[str, ...] = ()  # sorted by name
+    experts: tuple[str, ...] = ()  # sorted by the name that each first had
     seen: frozenset[str] = frozenset()  # the experts that were ever awake
     bank: Mapping[str, np.ndarray] = field(default_factory=dict)
     versions: Mapping[str, int] | None = None  # of the bank's parts; None if it is in format 1
@@ -40,6 +41,9 @@ class Track:
     last_cutoff: np.ndarray = _empty()  # by series
     clock: np.ndarray = _empty()  # by group: all that was known by then is learned
     recent: np.ndarray = _empty(2)  # (series, time), for `horizon=N`
+    dropped: np.ndarray = (
+        _empty()
+    )  # the series that an edit has retired, and that have not returned
 
     # For alerts, by series (see `watch`).
     sizes: np.ndarray = _empty(5, dtype=float)
@@ -52,6 +56,7 @@ class State:
     time_kind: str | None = None
     ignored: frozenset[str] = frozenset()  # numeric columns that were taken for no model
     tracks: Mapping[str, Track] = field(default_factory=dict)
+    edits: Edits = field(default_factory=Edits)
 
     @property
     def experts(self) -> set[str]:

@@ -11,7 +11,8 @@ from hedgerow.errors import ACTUALS, InputError
 from hedgerow.history.job import Each, Job, Shard
 from hedgerow.io.frames import pick, require, to_polars
 from hedgerow.options import Settings
-from hedgerow.panel.keys import mixed
+from hedgerow.panel.edits import Names
+from hedgerow.panel.keys import key_text, mixed
 from hedgerow.panel.rows import read_ids
 
 
@@ -34,8 +35,10 @@ def shard_columns(
     return names
 
 
-def route(names: list[str], shards: int, table: Any) -> np.ndarray:
-    return key_hashes(pick(to_polars(table, names), names)) % shards
+def route(names: list[str], shards: int, table: Any, renames: Names | None = None) -> np.ndarray:
+    """A renamed series stays in the shard of its first name."""
+    keys = pick(to_polars(table, names), names)
+    return key_hashes(renames.at_first(keys) if renames else keys) % shards
 
 
 def placed(task: Callable[[Shard], Any], shard: Shard) -> Any:
@@ -63,7 +66,7 @@ def refuse_split_series(job: Job, each: Each) -> None:
     def series(shard: Shard) -> list[pl.DataFrame]:
         tables = (table for table in (shard.forecasts, shard.actuals) if table is not None)
         found = [
-            read_ids(to_polars(t, settings.key_columns), settings).unique()
+            job.edits.series.now(read_ids(to_polars(t, settings.key_columns), settings).unique())
             for t in tables
             if len(t)
         ]
@@ -107,13 +110,7 @@ def key_bits(keys: pl.DataFrame) -> np.ndarray:
 
 
 def _as_text(keys: pl.Series) -> pl.Series:
-    if keys.dtype.is_float():
-        whole = keys.cast(pl.Int64, strict=False)
-        others = keys.cast(pl.Float64).cast(pl.String)
-        return whole.cast(pl.String).zip_with((whole == keys).fill_null(False), others)
-    if keys.dtype in (pl.Date, pl.Datetime):
-        keys = keys.dt.epoch("us")
-    return keys.cast(pl.String)
+    return key_text(keys.dt.epoch("us") if keys.dtype in (pl.Date, pl.Datetime) else keys)
 
 
 @kernel

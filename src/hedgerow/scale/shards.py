@@ -12,6 +12,7 @@ from hedgerow.history.job import Shard
 from hedgerow.io import times
 from hedgerow.io.frames import like, pick, snapshot, to_polars
 from hedgerow.options import Settings
+from hedgerow.panel.edits import Names
 from hedgerow.scale.engines import Engine, Task
 from hedgerow.scale.routing import placed, route, shard_columns
 
@@ -19,7 +20,9 @@ from hedgerow.scale.routing import placed, route, shard_columns
 class InMemory:
     """`table` and `actuals` are the caller's, out of reach of later edits. `frame` is in Polars."""
 
-    def __init__(self, settings: Settings, forecasts: Any, actuals: Any, count: int) -> None:
+    def __init__(
+        self, settings: Settings, forecasts: Any, actuals: Any, count: int, renames: Names
+    ) -> None:
         keys, self.actuals = settings.key_columns, snapshot(actuals)
         outcomes = None if actuals is None else to_polars(self.actuals, keys)
         if forecasts is None and outcomes is not None:
@@ -32,7 +35,7 @@ class InMemory:
         if count > 1:
             tables = [self.frame] if outcomes is None else [self.frame, outcomes]
             names = shard_columns(settings, self.frame, outcomes)
-            homes = [route(names, count, table) for table in tables]
+            homes = [route(names, count, table, renames) for table in tables]
             self._shards = []
             for number in range(count):
                 rows = [np.flatnonzero(home == number) for home in homes]
@@ -50,7 +53,13 @@ class OnEngine:
     """`empty` is the table of forecasts as a task sees it, without rows."""
 
     def __init__(
-        self, engine: Engine, settings: Settings, forecasts: Any, actuals: Any, count: int
+        self,
+        engine: Engine,
+        settings: Settings,
+        forecasts: Any,
+        actuals: Any,
+        count: int,
+        renames: Names,
     ) -> None:
         keys, self._engine, self._time_col = settings.key_columns, engine, settings.time_col
         self._frame = engine.no_rows(actuals, keys) if forecasts is None else forecasts
@@ -58,7 +67,8 @@ class OnEngine:
         names = shard_columns(
             settings, self.header, None if actuals is None else engine.header(actuals, keys)
         )
-        self._gathered = engine.gather(self._frame, actuals, partial(route, names, count), count)
+        homes = partial(route, names, count, renames=renames)
+        self._gathered = engine.gather(self._frame, actuals, homes, count)
 
     def each(self, task: Task) -> list[Any]:
         values = self._engine.collect(self._gathered, partial(_attempt, task))

@@ -1,5 +1,6 @@
 """An entry of the log as a folder: its note, and a Parquet file for each of its tables."""
 
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any
@@ -40,6 +41,10 @@ class StoredEntry:
         # Format 1 has no paths: it keeps each entry under its name.
         return StoredEntry(self.place, self._content.get("earlier", f"log/{self.note.previous}"))
 
+    @property
+    def start(self) -> Log | None:
+        return stored_log(self.place, self._content["start"]) if "start" in self._content else None
+
     def table(self, name: str) -> pl.DataFrame:
         return from_parquet(self._read(name))
 
@@ -60,7 +65,8 @@ def stored_log(place: Place, head: str | None) -> Log:
     return Log(StoredEntry(place, head) if head else None)
 
 
-def write_entry(folder: Place, entry: Entry, earlier: str | None) -> None:
+def write_entry(folder: Place, entry: Entry, paths: Mapping[str, str]) -> None:
+    """`paths` has those of the entries that it leads to, by name."""
     note = entry.note
     names = [FORECASTS, *note.tracks] if note.has_forecasts else []
     names += [OUTCOMES] if OUTCOMES in note.spans else []
@@ -68,9 +74,41 @@ def write_entry(folder: Place, entry: Entry, earlier: str | None) -> None:
         name: disk.write_file(folder / f"{name}.parquet", [to_parquet(entry.table(name))])
         for name in names
     }
-    content = {"note": asdict(note), "tables": checksums, "earlier": earlier}
+    content: dict[str, Any] = {
+        "note": asdict(note),
+        "tables": checksums,
+        "earlier": paths.get(note.previous or ""),
+    }
+    if entry.start is not None:
+        content["start"] = next((paths[name_of(head)] for head in entry.start), None)
     (folder / NOTE).write([disk.to_json(content)])
     folder.sync()
+
+
+class Frontier(dict[str, Log]):
+    """A walk over all entries that a log leads to, through what redos replaced too.
+
+    It holds the logs still to be visited, under the names of their heads.
+    """
+
+    def __init__(self, log: Log) -> None:
+        self._add(log)
+
+    def visit(self, name: str) -> Entry:
+        """Taking the `newest` each time meets each entry once."""
+        log = self.pop(name)
+        entry = next(iter(log))
+        self._add(log.minus_head())
+        self._add(entry.start or Log())
+        return entry
+
+    def _add(self, log: Log) -> None:
+        if (head := next(iter(log), None)) is not None:
+            self[name_of(head)] = log
+
+
+def newest(names: Iterable[str]) -> str:
+    return max(names, key=number_of)
 
 
 def entry_name(path: str) -> str:

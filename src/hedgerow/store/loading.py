@@ -6,14 +6,14 @@ from typing import Any
 
 from hedgerow.errors import InputError
 from hedgerow.history.log import Ledger, hold
+from hedgerow.history.settings import settings_from_json
 from hedgerow.options import Settings
 from hedgerow.panel.state import State
 from hedgerow.places import Place, locate
 from hedgerow.staging import Destination
-from hedgerow.store.entries import stored_log
+from hedgerow.store.entries import Frontier, newest, stored_log
 from hedgerow.store.learned import StoredSnapshot
 from hedgerow.store.manifest import SNAPSHOTS, Manifest, latest, using
-from hedgerow.store.options import settings_from_json
 
 
 def load(
@@ -27,7 +27,7 @@ def load(
         ledgers = handles(place, settings, manifest)
         if not learned:
             nothing = hold(State())
-            ledgers = tuple(replace(each, current=nothing, before=nothing) for each in ledgers)
+            ledgers = tuple(replace(each, current=nothing, before=None) for each in ledgers)
         if len(ledgers) == 1:  # Now, before another save can clear them away.
             _ = ledgers[0].state, ledgers[0].log.head
         return ledgers
@@ -44,8 +44,9 @@ def check(source: Destination) -> None:
             for snapshot in _snapshots(place, shard).values():
                 if snapshot and snapshot.path:
                     snapshot.read()
-            entry: Any
-            for entry in stored_log(place, shard["head"]):
+            logs = Frontier(stored_log(place, shard["head"]))
+            while logs:
+                entry: Any = logs.visit(newest(logs))
                 entry.check()
 
     using(place, verify)

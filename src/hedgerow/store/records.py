@@ -5,6 +5,7 @@ Each field is stored under its own name, which tests pin: renaming one needs a m
 
 from typing import Any
 
+from hedgerow.panel.edits import Edits, Names
 from hedgerow.panel.rows import NO_ROWS, Rows
 from hedgerow.panel.state import State, Track
 
@@ -14,7 +15,10 @@ def to_tree(state: State) -> Any:
         kind: vars(track) | {"seen": sorted(track.seen), "pending": _filled(vars(track.pending))}
         for kind, track in state.tracks.items()
     }
-    return {"time_kind": state.time_kind, "ignored": sorted(state.ignored), "tracks": tracks}
+    names = {n: vars(each) for n in ("models", "series") if (each := getattr(state.edits, n))}
+    edits = {"banned": sorted(state.edits.banned), "pinned": state.edits.pinned, **names}
+    ignored = sorted(state.ignored)
+    return {"time_kind": state.time_kind, "ignored": ignored, "tracks": tracks, "edits": edits}
 
 
 def from_tree(tree: Any, format: int) -> State:
@@ -28,7 +32,10 @@ def from_tree(tree: Any, format: int) -> State:
             "pending": Rows(**pending) if "time" in pending else NO_ROWS,
         }
         tracks[kind] = Track(**fields | records)
-    return State(tree["time_kind"], frozenset(tree["ignored"]), tracks)
+    found = tree.get("edits", {})
+    models, series = (Names(**found.get(name, {})) for name in ("models", "series"))
+    edits = Edits(models, series, frozenset(found.get("banned", ())), found.get("pinned"))
+    return State(tree["time_kind"], frozenset(tree["ignored"]), tracks, edits)
 
 
 def _from_format_1(track: dict[str, Any]) -> dict[str, Any]:

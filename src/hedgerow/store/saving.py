@@ -11,14 +11,14 @@ from typing import Any, NamedTuple
 
 from hedgerow.errors import InputError
 from hedgerow.history.log import Entry, Ledger, new_name
+from hedgerow.history.settings import settings_to_json
 from hedgerow.places import Place, locate
 from hedgerow.staging import Destination
 from hedgerow.store import disk, manifest
-from hedgerow.store.entries import StoredEntry, entry_name, name_of, number_of, write_entry
+from hedgerow.store.entries import Frontier, entry_name, name_of, newest, stored_log, write_entry
 from hedgerow.store.learned import StoredSnapshot, write_snapshot
 from hedgerow.store.loading import handles
 from hedgerow.store.manifest import LOCK, SNAPSHOTS, Manifest
-from hedgerow.store.options import settings_to_json
 
 WAIT_SECONDS = 600.0
 _SAVES_NAMED = 5  # enough for a writer to find its own, just after its commit
@@ -119,11 +119,12 @@ class _Writer:
                 (place / self.folder / "begun").read()
             except FileNotFoundError:
                 raise disk.unseen(place) from None
-        missing, head, dropped = _compare(ledger, place, old.get("head"))
+        missing, paths, dropped = _compare(ledger, place, old.get("head"))
         added = [f"{self.folder}/{number}-{new_name()}-{entry.note.name}" for entry in missing]
         for entry, path in zip(missing, added, strict=True):
-            write_entry(place / path, entry, head)
-            head = path
+            write_entry(place / path, entry, paths)
+            paths[entry.note.name] = path
+        head = next((paths[name_of(entry)] for entry in ledger.log), None)
         changed = [self.folder, "log"] if added else []
         shard: dict[str, Any] = {"head": head}
         known = {old[r]["name"]: old[r] for r in SNAPSHOTS if old.get(r) and not self.is_forced}
@@ -167,19 +168,24 @@ def _write(
 
 def _compare(
     ledger: Ledger, place: Place, head: str | None
-) -> tuple[list[Entry], str | None, list[str]]:
-    """What only the ledger has, oldest first; the last entry of both; and what only `place` has."""
-    missing: list[Entry] = []
-    dropped, stored = [], StoredEntry(place, head) if head else None
-    for entry in ledger.log:
-        name = name_of(entry)
-        while stored and stored.name != name and number_of(stored.name) >= number_of(name):
-            dropped.append(stored.path)
-            stored = stored.earlier()
-        if stored and stored.name == name:
-            return missing[::-1], stored.path, dropped
-        missing.append(entry)
-    return missing[::-1], None, dropped
+) -> tuple[list[Entry], dict[str, str], list[str]]:
+    """What only the ledger has, oldest first; paths of what both have; what only `place` has."""
+    ours, theirs = Frontier(ledger.log), Frontier(stored_log(place, head))
+    missing, paths, dropped = [], {}, []
+    while True:
+        stored: dict[str, Any] = {name: log.stored for name, log in theirs.items()}
+        paths |= {name: entry.path for name, entry in stored.items()}
+        if ours.keys() == theirs.keys():
+            return missing[::-1], paths, dropped
+        name = newest([*ours, *theirs])
+        if name not in theirs:
+            missing.append(ours.visit(name))
+            continue
+        theirs.visit(name)
+        if name in ours:
+            ours.visit(name)
+        else:
+            dropped.append(stored[name].path)
 
 
 def _keeps_all(ledgers: Sequence[Ledger], settings: dict[str, Any], old: Manifest) -> bool:
@@ -202,7 +208,7 @@ def _follows(ledger: Ledger, shard: dict[str, Any]) -> bool:
         return True
     if ledger.origin is not None and ledger.origin.name == last:
         return True
-    # A redo by someone else removes an entry that this log may still lead to.
+    # An undo by someone else removes an entry that this log may still lead to.
     with suppress(disk.DamagedError):
         return any(name_of(each) == last or last in each.note.replaces for each in ledger.log)
     return False

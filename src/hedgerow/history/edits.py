@@ -1,0 +1,235 @@
+"""An edit of a live state: checked against all shards, logged, and put in force in each."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from hedgerow.errors import InputError
+from hedgerow.history.log import EDIT, Ledger, hold
+from hedgerow.history.marks import marked
+from hedgerow.history.renamed import as_keys, named_settings, named_state, names_in
+from hedgerow.io.conventions import Role, roles
+from hedgerow.io.frames import first_true, pick
+from hedgerow.options import COMBINED, OFFSET, Settings, as_names
+from hedgerow.panel.edits import typed
+from hedgerow.panel.keys import key_text, look_up, stack_keys
+from hedgerow.panel.rows import NO_KEY
+from hedgerow.panel.state import State, Track
+from hedgerow.panel.summary import few, series_names
+
+Details = dict[str, Any]  # an edit as its entry holds it: only what it changes, in plain JSON
+_UNDO_FIRST = "if it came with the latest runs, undo those, rename, and run them again"
+
+
+def edit(ledgers: Sequence[Ledger], wanted: Mapping[str, Any]) -> list[Ledger]:
+    """`wanted` has the arguments of `Combiner.edit`."""
+    first = ledgers[0]
+    if not first.state.tracks:
+        raise InputError("Nothing has been run, so there is nothing to edit.")
+    details = _of_models(first, wanted) | _of_series(ledgers, wanted)
+    if not (details := {name: value for name, value in details.items() if value != []}):
+        raise InputError(
+            "The edit changes nothing.",
+            "give {ban}, {unban}, {pin}, {unpin:True}, {rename_models}, {rename_series} or "
+            "{drop_series}",
+        )
+    after = [edited(ledger, details) for ledger in ledgers]
+    settings = named_settings(first.settings, first.state.edits, after[0].state.edits)
+    return [replace(ledger, settings=settings) for ledger in after]
+
+
+def edited(ledger: Ledger, details: Details) -> Ledger:
+    """One shard after an edit that has been checked. Its settings are left as they are."""
+    ledger = marked(ledger, EDIT, details)
+    state = named_state(ledger.state, names_in(ledger.log, ledger.settings))
+    return replace(ledger, current=hold(in_force(state, details, ledger.settings)))
+
+
+def in_force(state: State, details: Details, settings: Settings) -> State:
+    """`state`, which has its names already, with an edit's bans, pin and drops."""
+    edits, tracks = state.edits, state.tracks
+    ban, unban = (edits.now(details.get(name, ())) for name in ("ban", "unban"))
+    edits = replace(edits, banned=edits.banned.union(ban).difference(unban))
+    if "pin" in details:
+        edits = replace(edits, pinned=details["pin"] and edits.now([details["pin"]])[0])
+    if "drop_series" in details:
+        keys = edits.series.now(as_keys(details["drop_series"], settings))
+        tracks = {kind: _without(track, keys) for kind, track in tracks.items()}
+    return replace(state, tracks=tracks, edits=edits)
+
+
+def _without(track: Track, keys: pl.DataFrame) -> Track:
+    slots, pending = look_up(_texts(track.series), keys), track.pending
+    if len(pending):
+        pending = replace(pending.take(~np.isin(pending.series, slots)), number=None)
+    return replace(track, pending=pending, dropped=np.union1d(track.dropped, slots[slots >= 0]))
+
+
+def _of_models(ledger: Ledger, wanted: Mapping[str, Any]) -> Details:
+    state, edits = ledger.state, ledger.state.edits
+    pairs = [(str(old), str(new)) for old, new in _pairs(wanted, "rename_models")]
+    former = {new: old for old, new in pairs}
+
+    def known(names: Iterable[str]) -> list[str]:
+        found = edits.now(names)
+        for name in (name for name in found if name not in state.experts):
+            raise InputError(
+                "The state has no model {column!r}. Its models are {models}.",
+                "correct the name",
+                column=name,
+                models=few(tuple(sorted(state.experts)), 30),
+            )
+        return found
+
+    old, new = known(old for old, _ in pairs), [new for _, new in pairs]
+    _refuse_clashes("model", old, new, edits.now(new), state.experts)
+    for name in new:
+        _refuse_as_model(name, state, ledger.settings)
+    ban, unban, pin = (
+        known(former.get(name, name) for name in as_names(wanted[option]))
+        for option in ("ban", "unban", "pin")
+    )
+    details: Details = {"ban": ban, "unban": unban}
+    if pin or wanted["unpin"]:
+        details["pin"] = pin[0] if pin else None
+    _refuse_conflicts(state, details, pin, wanted["unpin"])
+    return details | {"rename_models": list(map(list, zip(old, new, strict=True)))}
+
+
+def _refuse_conflicts(state: State, details: Details, pin: list[str], unpin: bool) -> None:
+    edits = state.edits
+    for name in details["unban"]:
+        if name in details["ban"]:
+            raise InputError("{ban} and {unban} both name {column!r}.", "give one", column=name)
+        if name not in edits.banned:
+            raise InputError("Model {column!r} is not banned.", "correct the name", column=name)
+    if len(pin) + bool(unpin) > 1:
+        raise InputError("One model can be pinned.", "give {pin} one name, or {unpin:True} alone")
+    if unpin and edits.pinned is None:
+        raise InputError("No model is pinned.", "leave out {unpin:True}")
+    banned = edits.banned.union(details["ban"]).difference(details["unban"])
+    if (pinned := details.get("pin", edits.pinned)) in banned:
+        remedy = "leave one out"
+        if pinned not in details["ban"] or not pin:
+            remedy = "lift the ban with {unban}" if pin else "lift the pin with {unpin:True}"
+        raise InputError("Model {column!r} cannot be pinned and banned.", remedy, column=pinned)
+    if pin and pinned in state.ignored:
+        cause = "Model {column!r} has been left out, and its column is only carried along."
+        raise InputError(cause, "first name it among the experts of a run", column=pinned)
+    if details["ban"] and state.experts - state.ignored <= banned:
+        raise InputError("That would ban every model.", "leave at least one out of {ban}")
+
+
+def _refuse_as_model(name: str, state: State, settings: Settings) -> None:
+    taken = {*settings.key_columns, *settings.features, *settings.ignore, *state.ignored}
+    if name in taken | {COMBINED, OFFSET} or roles([name], [name])[name] != Role(name) or not name:
+        raise InputError(
+            "No model can be named {column!r}: a column of that name has another job.",
+            "choose another name",
+            *[_UNDO_FIRST] * (name in state.ignored),
+            column=name,
+        )
+
+
+def _of_series(ledgers: Sequence[Ledger], wanted: Mapping[str, Any]) -> Details:
+    settings, names = ledgers[0].settings, ledgers[0].state.edits.series
+    pairs, drop = _pairs(wanted, "rename_series"), wanted["drop_series"]
+    is_one = isinstance(drop, str) or not isinstance(drop, Iterable)
+    is_one |= isinstance(drop, tuple) and len(settings.id_col) > 1 and np.isscalar([*drop, ()][0])
+    drop = [] if drop is None else [drop] if is_one else list(drop)
+    if not (pairs or drop):
+        return {}
+    tracks = (track for ledger in ledgers for track in ledger.state.tracks.values())
+    series = stack_keys([track.series for track in tracks if len(track.series)])
+    if NO_KEY in series:
+        raise InputError("The state has one series, which has no name.")
+    series = pick(series, settings.id_col)
+    texts = _texts(series)
+
+    def known(keys: pl.DataFrame) -> pl.DataFrame:
+        if (unknown := look_up(texts, keys := names.now(keys)) < 0).any():
+            raise InputError(
+                "The state has no series {series!r}. It has, for example, {example!r}.",
+                "correct the name",
+                series=series_names(keys)[first_true(unknown)],
+                example=series_names(texts.head(1))[0],
+            )
+        return keys
+
+    old, new = (_read_keys([pair[side] for pair in pairs], settings) for side in (0, 1))
+    old = known(old)
+    _refuse_clashes("series", *map(series_names, (old, new, names.now(new))), series_names(texts))
+    for column in series if pairs else ():
+        _refuse_as_key(old[column.name], new[column.name], column.dtype, settings)
+    former = dict(zip(new.rows(), old.rows(), strict=True))
+    dropped = known(
+        as_keys((former.get(k, k) for k in _read_keys(drop, settings).rows()), settings)
+    )
+    return {
+        "rename_series": [[list(a), list(b)] for b, a in former.items()],
+        "whole": [column.name for column in series if pairs and column.dtype.is_integer()],
+        "drop_series": list(map(list, dropped.rows())),
+    }
+
+
+def _refuse_as_key(old: pl.Series, new: pl.Series, dtype: pl.DataType, settings: Settings) -> None:
+    if (
+        old.name in (*settings.by, *settings.pool_columns, *settings.features)
+        and (old != new).any()
+    ):
+        cause = "What is learned depends on column {column!r}, so a rename cannot change it."
+        raise InputError(cause, "keep that part of the name", column=old.name)
+    if (new == "").any() or not (dtype.is_integer() or typed(new, dtype).dtype == dtype):
+        cause = "Column {column!r} holds {type}, and a new name is empty or of another type."
+        raise InputError(cause, "choose another name", column=old.name, type=dtype)
+
+
+def _refuse_clashes(
+    what: str, old: Sequence[Any], new: Sequence[Any], owners: Sequence[Any], taken: Iterable[Any]
+) -> None:
+    """`owners` are the latest names of whatever has had each new name."""
+    taken, met = set(taken), set()
+    for before, after, owner in zip(old, new, owners, strict=True):
+        facts = {"what": what, "old": before, "new": after, "owner": owner}
+        if after in taken:
+            cause = "The state has a {what} {new!r} already, so {old!r} cannot take that name."
+            raise InputError(cause, "choose another name", _UNDO_FIRST, **facts)
+        if owner not in (after, before):
+            cause = "{new!r} is a former name of the {what} {owner!r}, and still stands for it."
+            raise InputError(cause, "choose another name", **facts)
+        if before in met or after in met:
+            cause = "{old!r} or {new!r} is in two renames."
+            raise InputError(cause, "give each {what} one name of its own", **facts)
+        met |= {before, after}
+
+
+def _pairs(wanted: Mapping[str, Any], option: str) -> list[tuple[Any, Any]]:
+    if (given := wanted[option]) is None:
+        return []
+    if not hasattr(given, "items") or any(new is None for _, new in given.items()):
+        raise InputError("{" + option + "} maps old names to new ones.", "give a dict of names")
+    return list(given.items())
+
+
+def _read_keys(names: Sequence[Any], settings: Settings) -> pl.DataFrame:
+    """A series with several id columns is a tuple, or its values joined by "/"."""
+    rows, width = [], len(settings.id_col)
+    for name in names:
+        parts = name.split("/") if isinstance(name, str) and width > 1 else name
+        parts = parts if isinstance(parts, tuple | list) else [parts]
+        if len(parts) != width:
+            raise InputError(
+                "A series is named by {columns}, and {series!r} does not fit.",
+                "give one value for each column",
+                columns="/".join(settings.id_col),
+                series=name,
+            )
+        rows.append([str(int(p) if isinstance(p, float) and p.is_integer() else p) for p in parts])
+    return as_keys(rows, settings)
+
+
+def _texts(keys: pl.DataFrame) -> pl.DataFrame:
+    return pl.DataFrame(list(map(key_text, keys)))

@@ -1,0 +1,156 @@
+"""Tables, states and settings under the latest names of their models and series."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+
+import numpy as np
+import polars as pl
+
+from hedgerow._engine.experts import LARGEST
+from hedgerow.errors import InputError
+from hedgerow.history.log import EDIT, FORECASTS, KEY, OUTCOMES, WEIGHT, Entry, Ledger, Log, Note
+from hedgerow.io.conventions import roles
+from hedgerow.options import Settings
+from hedgerow.panel.columns import takes_labels
+from hedgerow.panel.edits import MODEL, Edits
+from hedgerow.panel.state import State
+
+
+def names_in(log: Log, settings: Settings) -> Edits:
+    """The names that the edits in `log` have given, without its bans or pin."""
+    models, series = Edits().models, Edits().series
+    for note in reversed([entry.note for entry in log if entry.note.act == EDIT]):
+        if pairs := note.details.get("rename_models"):
+            old, new = (pl.DataFrame({MODEL: each}) for each in zip(*pairs, strict=True))
+            models = models.plus(old, new, note.number)
+        if pairs := note.details.get("rename_series"):
+            series = series if series else replace(series, whole=note.details.get("whole", ()))
+            old, new = (as_keys(each, settings) for each in zip(*pairs, strict=True))
+            series = series.plus(old, new, note.number)
+    return Edits(models, series)
+
+
+def as_keys(names: Iterable[Iterable[str]], settings: Settings) -> pl.DataFrame:
+    schema = dict.fromkeys(settings.id_col, pl.String)
+    return pl.DataFrame(list(map(tuple, names)), schema, orient="row")
+
+
+def named_log(ledger: Ledger, names: Edits | None = None) -> Log:
+    """The ledger's log, to read and not to add to."""
+    names = names or ledger.state.edits
+    has_any = names.models or names.series
+    return replace(ledger.log, view=partial(_Renamed, names)) if has_any else ledger.log
+
+
+def named_state(state: State, names: Edits) -> State:
+    """`state` under other `names`, which may be later ones or earlier ones than its own."""
+    own = state.edits
+    if not (own.models or own.series or names.models or names.series):
+        return state
+    models = _converter(own, names)
+    tracks = {
+        kind: replace(
+            track,
+            experts=tuple(models(track.experts)),
+            seen=frozenset(models(track.seen)),
+            series=names.series.now(own.series.at_first(track.series)),
+        )
+        for kind, track in state.tracks.items()
+    }
+    pinned = None if own.pinned is None else models([own.pinned])[0]
+    edits = Edits(names.models, names.series, frozenset(models(own.banned)), pinned)
+    return replace(state, ignored=frozenset(models(state.ignored)), tracks=tracks, edits=edits)
+
+
+def named_settings(settings: Settings, own: Edits, names: Edits) -> Settings:
+    """Every option that names a model or a series follows it here."""
+    models = _converter(own, names)
+    return replace(
+        settings,
+        experts=tuple(models(settings.experts)),
+        ignore=tuple(models(settings.ignore)),
+        prior=dict(zip(models(settings.prior), settings.prior.values(), strict=True)),
+    )
+
+
+def named_forecasts(frame: pl.DataFrame, edits: Edits, settings: Settings) -> pl.DataFrame:
+    """A run's table. A banned model's column may hold anything, and keeps only its numbers."""
+    if edits.models or edits.banned:
+        models = {*edits.banned, *(edits.models.known[MODEL] if edits.models else ())}
+        found = roles(set(frame.columns) - settings.key_columns - {*settings.ignore}, models)
+        renames = edits.columns(found)
+        taken = {name: name for name in frame.columns if name not in renames}
+        for old, new in sorted(renames.items()):
+            if (other := taken.setdefault(new, old)) != old:
+                raise InputError(
+                    "Columns {column!r} and {other!r} are one model's, which has been renamed.",
+                    "drop one of them",
+                    "if one is a new model, give it a name of its own",
+                    column=old,
+                    other=other,
+                )
+        experts = zip(found, edits.now(role.expert for role in found.values()), strict=True)
+        banned = [n for n, expert in experts if expert in edits.banned] * (
+            not takes_labels(settings)
+        )
+        frame = frame.with_columns(_tamed(frame[name]) for name in banned).rename(renames)
+    return edits.series.now(frame)
+
+
+def _tamed(column: pl.Series) -> pl.Series:
+    numbers = column if column.dtype.is_numeric() else column.cast(pl.String)
+    numbers = numbers.cast(pl.Float64, strict=False)
+    return numbers.set((numbers.abs() > LARGEST).fill_null(False), None)
+
+
+def _converter(own: Edits, names: Edits) -> Callable[[Iterable[str]], list[str]]:
+    return lambda models: names.now(own.at_first(models))
+
+
+@dataclass(frozen=True, eq=False)
+class _Renamed:
+    names: Edits
+    entry: Entry
+    start: Log | None = None
+
+    @cached_property
+    def note(self) -> Note:
+        note, columns = self.entry.note, self._columns
+        if not columns:
+            return note
+        found = note.advice_roles
+        experts = self.names.now(role.expert for role in found.values())
+        renamed = {
+            columns.get(name, name): [expert, *role[1:]]
+            for (name, role), expert in zip(found.items(), experts, strict=True)
+        }
+        ignored = [name for name in note.ignored if name not in renamed]
+        return replace(note, advice=list(renamed), ignored=ignored, roles=note.roles and renamed)
+
+    @cached_property
+    def _columns(self) -> dict[str, str]:
+        note = self.entry.note
+        columns = self.names.columns(roles(note.ignored))  # a model that was left out then
+        columns = {old: new for old, new in columns.items() if new not in note.ignored}
+        return columns | self.names.columns(note.advice_roles)
+
+    def table(self, name: str) -> pl.DataFrame:
+        table, series = self.entry.table(name), self.names.series
+        if name == FORECASTS:  # A column that was carried along gives way to a model's name.
+            columns = {old: new for old, new in self._columns.items() if old in table}
+            kept = [c for c in table if c.name in columns or c.name not in columns.values()]
+            return series.now(pl.DataFrame(kept).rename(columns))
+        if name != OUTCOMES:
+            old = [n.removeprefix(WEIGHT) for n in table.columns if n.startswith(WEIGHT)]
+            pairs = zip(old, self.names.now(old), strict=True)
+            return table.rename({WEIGHT + before: WEIGHT + after for before, after in pairs})
+        if not series:
+            return table
+        series = replace(
+            series,
+            known=series.known.rename(lambda column: KEY + column),
+        )
+        # Actuals that came under a name before it was given matched nothing, and still do not.
+        since = np.append(series.since, 0)[series.find(table)]
+        return series.now(table.filter(since <= self.entry.note.number))
