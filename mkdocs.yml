@@ -43,6 +43,7 @@ nav:
       - The default rule: auto.md
       - Its accuracy: accuracy.md
       - The daily job: daily.md
+      - Changing a live state: edits.md
       - Forecast hubs: hubs.md
       - Alerts and errors: alerts.md
       - Intervals: intervals.md

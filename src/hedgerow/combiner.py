@@ -22,7 +22,7 @@ from hedgerow.history.rebuild import (
 )
 from hedgerow.history.repeats import recall
 from hedgerow.history.status import Status, status
-from hedgerow.history.undo import latest_run, undo
+from hedgerow.history.undo import latest_run, settings_before, undo
 from hedgerow.options import DEFAULT_RULE, Settings, as_alerts
 from hedgerow.panel.learners import recipe_for, shares_across_shards
 from hedgerow.panel.rows import NO_ROWS
@@ -173,14 +173,13 @@ class Combiner:
         a rebuild replaced, give its class in `custom`.
         """
         self._refuse_unsaved()
-        ledgers, custom = self.ledgers, list(custom)
+        ledgers, settings = self.ledgers, settings_before(self.ledgers[0], custom)
 
         def task(shard: Shard, exchange: Exchange, progress: Progress | None = None) -> Ledger:
-            return undo(ledgers[shard.number], exchange, custom, progress)
+            return undo(ledgers[shard.number], settings, exchange, progress)
 
-        # The rule to go back to need not be today's, so any may turn out to share.
         each = _in_turn(len(ledgers))
-        totals = agree(each, task) if len(ledgers) > 1 else {}
+        totals = agree(each, task) if len(ledgers) > 1 and shares_across_shards(settings) else {}
         self.ledgers = list(each(lambda shard: task(shard, Exchange(totals), progress)))
         return str(latest_run(ledgers[0].log))
 

@@ -12,6 +12,7 @@ from hedgerow.history.renamed import named_settings, names_in
 from hedgerow.history.replay import replay
 from hedgerow.history.settings import settings_from_json
 from hedgerow.io import times
+from hedgerow.options import Settings
 from hedgerow.panel.learners import is_outdated
 from hedgerow.panel.run import Progress
 from hedgerow.panel.sharing.exchange import Exchange
@@ -57,11 +58,23 @@ def latest_run(log: Log) -> Run:
     return Run(list(notes), start, undos)
 
 
+def settings_before(ledger: Ledger, custom: Iterable[type]) -> Settings:
+    """Those that the latest run found. `custom` are classes that a rebuild may have replaced."""
+    run, settings = latest_run(ledger.log), ledger.settings
+    if not run.notes or run.is_redo:
+        return settings
+    if stored := run.notes[0].details.get("settings_before"):
+        return settings_from_json(stored, [*custom, type(settings.rule), type(settings.loss)])
+    if run.notes[0].act != EDIT:
+        return settings
+    return named_settings(settings, names_in(ledger.log, settings), names_in(run.start, settings))
+
+
 def undo(
-    ledger: Ledger, exchange: Exchange, custom: Iterable[type], progress: Progress | None = None
+    ledger: Ledger, settings: Settings, exchange: Exchange, progress: Progress | None = None
 ) -> Ledger:
-    """`custom` are the classes of one's own that a rebuild may have replaced."""
-    run, settings, before = latest_run(ledger.log), ledger.settings, ledger.before
+    """One shard as its latest run found it. `settings` are what `settings_before` gave."""
+    run, before = latest_run(ledger.log), ledger.before
     _refuse_lost(ledger, run)
     after = replace(ledger, log=stepped_back(ledger, run.start, UNDO, [*run.undos, *run.notes]))
     if not run.notes:
@@ -70,12 +83,6 @@ def undo(
     if last.has_forecasts and before and not run.is_redo:
         return replace(after, current=before, before=None)
 
-    if "settings_before" in last.details and not run.is_redo:
-        classes = [*custom, type(settings.rule), type(settings.loss)]
-        settings = settings_from_json(last.details["settings_before"], classes)
-    if last.act == EDIT:
-        names = names_in(ledger.log, settings), names_in(run.start, settings)
-        settings = named_settings(settings, *names)
     if run.start.latest_day()[1] is None:  # Then `before` is of a day that is older than the log.
         after = replace(after, before=None if run.is_redo else before)
     elif run.is_redo or last.is_rebuild or (before and is_outdated(before.state, settings)):
