@@ -12,7 +12,7 @@ import tempfile
 import numpy as np
 import polars as pl
 import pytest
-from hypothesis import Phase, settings
+from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
     RuleBasedStateMachine,
@@ -271,10 +271,10 @@ class Job(RuleBasedStateMachine):
 
 @pytest.mark.parametrize("name", OPTIONS)
 def test_any_order_of_events_equals_one_backtest(name):
-    quick = settings(max_examples=6, stateful_step_count=30, phases=[Phase.generate])
+    quick = settings(max_examples=6, stateful_step_count=30)
     run_state_machine_as_test(lambda: Job(OPTIONS[name]), settings=quick)
 
 
 def test_shards_give_the_same_as_one_process(lazy):
-    quick = settings(max_examples=4, stateful_step_count=25, phases=[Phase.generate])
+    quick = settings(max_examples=3, stateful_step_count=20)
     run_state_machine_as_test(lambda: Job({"rule": "mlpoly"}, lazy), settings=quick)

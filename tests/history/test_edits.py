@@ -65,7 +65,7 @@ def test_a_banned_column_may_hold_anything():
     )
     results = play(combiner, (6, 7), junk)
     assert combined(*results).equals(later(started(), TABLE.drop("b"), (6, 7)))
-    assert results[0].summary.absent_experts == () and set(results[0].weights["b"]) == {0}
+    assert results[0].summary.absent_experts == () and results[0].weights["b"].abs().max() == 0
 
 
 def test_a_pin_falls_back_where_its_model_is_absent_and_leaves_learning_alone():
@@ -226,3 +226,44 @@ def test_shards_without_a_log_are_edited_and_undone(tmp_path):
         combiner.save(folder)
     combiner.run(*yesterday)
     assert combined(combiner.run(*today)).equals(expected)
+
+
+@pytest.mark.parametrize("layout", ["quantiles", "classes", "labels"])
+def test_other_layouts_are_edited_alike(layout):
+    table, options = TABLE.filter(pl.col("cutoff") < 8).drop_nulls(), {"rule": "mlpoly"}
+    if layout == "quantiles":
+        table = table.join(pl.DataFrame({"quantile": [0.2, 0.8]}), how="cross")
+    elif layout == "labels":
+        table = table.with_columns((pl.col("a", "b", "c", "y") > 10).cast(pl.String))
+        options = {"rule": "ftl", "loss": "zero_one"}
+    else:
+        table = table.join(pl.DataFrame({"class": [0, 1]}), how="cross")
+        chances = ((1 - pl.col("class") - pl.col(m) / 20).abs().alias(m) for m in "abc")
+        table = table.with_columns(*chances, y=(pl.col("y") > 10).cast(pl.Int64))
+    past, sixth, seventh = (table.filter(pl.col("cutoff").clip(5) == day) for day in (5, 6, 7))
+    combiner, twin = (started(past, **options) for _ in range(2))
+    combiner.edit(ban="b", rename_models={"a": "z"})
+    assert combined(combiner.run(sixth)).equals(combined(twin.run(sixth.drop("b"))))
+    combiner.edit(pin="z")
+    found = combiner.run(seventh).forecasts
+    assert found["Combined"].to_list() == pytest.approx(found["a"].to_list())
+
+
+def test_a_series_of_two_columns_in_pandas_with_dates():
+    ids = {"shop": pl.col("unique_id"), "item": pl.lit(7)}
+    table = TABLE.with_columns(pl.col("ds", "cutoff").cast(pl.Date), **ids).drop("unique_id")
+    past, rest = table[:54].to_pandas(), table[54:]
+    combiner, twin = (started(past, id_col=["shop", "item"]) for _ in range(2))
+    combiner.edit(rename_series={("s0", 7): "t/7"}, drop_series=("s2", 7))
+    rest = rest.filter(pl.col("shop") != "s2")
+    found = combiner.run(rest.with_columns(pl.col("shop").replace("s0", "t")))
+    assert combined(found).equals(combined(twin.run(rest))) and not found.summary.absent_series
+    combiner.rebuild(withdraw=past[:1])
+    assert combiner.status().renamed_series == ((("s0", "7"), ("t", "7")),)
+
+
+def test_a_lost_state_gets_its_edits_back_from_the_log(tmp_path):
+    (combiner := started()).edit(ban="b", rename_series={"s0": "t"}, drop_series="s2")
+    combiner.save(tmp_path)
+    (mended := hr.Combiner.from_ledgers(store.load(tmp_path, learned=False))).rebuild()
+    assert mended.status().dropped_series == ("s2",) and later(mended).equals(later(combiner))

@@ -139,13 +139,17 @@ def test_a_combiner_does_not_come_to_depend_on_a_copy(tmp_path):
     assert hr.Combiner.load(tmp_path / "second").history().forecasts.equals(expected)
 
 
-def test_a_redo_leaves_nothing_of_the_run_that_it_took_back(place):
-    saved(place)
+def test_a_redo_keeps_the_run_that_it_took_back_for_an_undo(place):
+    first = saved(place).history().forecasts
     combiner = hr.Combiner.load(place)
     combiner.run(forecasts_of(3).with_columns(a=1.0), cutoff=3, redo=True)
     combiner.save(place)
-    assert counts(place) == (1, 2, 2)
+    assert counts(place) == (1, 2, 4)
     assert hr.Combiner.load(place).history().forecasts.equals(combiner.history().forecasts)
+    combiner.undo()
+    combiner.save(place)
+    assert counts(place) == (1, 2, 3)
+    assert hr.Combiner.load(place).history().forecasts.equals(first)
 
 
 def test_a_blank_state_keeps_its_settings(place):

@@ -99,15 +99,13 @@ def test_where_a_lazy_run_started_stays_until_the_next_save(run, force, runs, pl
     assert counts(place) == (1, 4, 2)
 
 
-def test_what_a_redo_took_back_goes_with_the_next_save(runs, place):
-    store.save(store.save(runs["4"], place), place, step=to(runs["redo 4"]))
-    assert counts(place) == (1, 6, 8)
-    first, second = (hr.Combiner.load(each.current.place.address) for each in runs["redo 4"])
-    for number, combiner in enumerate((first, second)):
-        combiner.run(forecasts_of(5, TABLE.filter(unique_id=SERIES[number])), cutoff=5)
-        combiner.save(f"{place}-{number}")
-    store.save([store.load(f"{place}-{number}")[0] for number in range(2)], place)
+def test_what_an_undo_took_back_goes_with_the_next_save(runs, place):
+    (combiner := hr.Combiner.from_ledgers(runs["4"])).undo()
+    stored = store.save(store.save(runs["4"], place), place, step=to(combiner.ledgers))
     assert counts(place) == (1, 4, 8)
+    (combiner := hr.Combiner.from_ledgers(stored)).edit(ban="a")
+    combiner.save(place)
+    assert counts(place) == (1, 2, 8)
 
 
 def test_only_the_attempts_that_were_reported_count(runs, place):
@@ -248,5 +246,5 @@ def test_without_a_lock_a_kill_at_any_request_leaves_the_old_or_the_new(
             found = None if "There is no state" in str(error) else error
         ends.add("old" if found == old else "new" if found == new else "neither")
         assert seen(store.save(runs["redo 4"], place)) == new
-        assert counts(place) == (1, 4, 6)
+        assert counts(place) == (1, 4, 10)
     assert ends == {"old", "new"} and len(requests) <= last

@@ -53,7 +53,8 @@ class Day:
         self.ledger, self.reading, self.labels = ledger, reading, labels
         self.repeats, new, head = repeats.find_repeats([ledger], reading), reading, ledger.log.head
         if self.repeats is not None:
-            repeats.refuse_changes(reading, self.repeats, ledger.state.edits.banned)
+            left_out = ledger.state.edits.banned | ledger.state.ignored
+            repeats.refuse_changes(reading, self.repeats, left_out)
             new = _only(reading, np.flatnonzero(self.repeats.places < 0))
         if is_old is None:
             reached = head.reach.get(CUTOFFS, BEFORE) if head else BEFORE

@@ -61,6 +61,10 @@ def in_force(state: State, details: Details, settings: Settings) -> State:
     return replace(state, tracks=tracks, edits=edits)
 
 
+def dropped_in(state: State) -> set[Any]:
+    return {n for track in state.tracks.values() for n in series_names(track.series[track.dropped])}
+
+
 def _without(track: Track, keys: pl.DataFrame) -> Track:
     slots, pending = look_up(_texts(track.series), keys), track.pending
     if len(pending):
@@ -161,7 +165,7 @@ def _of_series(ledgers: Sequence[Ledger], wanted: Mapping[str, Any]) -> Details:
 
     old, new = (_read_keys([pair[side] for pair in pairs], settings) for side in (0, 1))
     old = known(old)
-    _refuse_clashes("series", *map(series_names, (old, new, names.now(new))), series_names(texts))
+    _refuse_clashes("series", *map(series_names, (old, new, names.now(new), texts)))
     for column in series if pairs else ():
         _refuse_as_key(old[column.name], new[column.name], column.dtype, settings)
     former = dict(zip(new.rows(), old.rows(), strict=True))

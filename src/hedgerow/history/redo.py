@@ -54,7 +54,8 @@ def overlap(ledger: Ledger, reading: Reading) -> Overlap:
         logged = Issued([day]).rows(ledger.settings)
         latest = np.unique(logged.cutoff if day.note.has_cutoffs else logged.time)
     cutoff = max((each.note.now for each in since if each.note.now is not None), default=BEFORE)
-    return Overlap(supplants.any(), np.unique(marks(rows)), latest, cutoff, rows.take(latest[:0]))
+    days = np.unique(marks(rows))
+    return Overlap(bool(supplants.any()), days, latest, cutoff, rows.take(latest[:0]))
 
 
 def depth_of(shards: Sequence[Overlap]) -> Depth:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from hedgerow.history.edits import dropped_in
 from hedgerow.history.issued import totals
 from hedgerow.history.log import CUTOFFS, OUTCOMES, Ledger
 from hedgerow.history.recording import UNLEARNED, WITHDRAWN
@@ -96,9 +97,8 @@ def status(ledgers: Sequence[Ledger]) -> Status:
         state = ledger.state
         series += max((len(t.series) - len(t.dropped) for t in state.tracks.values()), default=0)
         pending, kind = pending + state.pending, kind or state.time_kind
-        experts |= state.experts
+        experts, dropped = experts | state.experts, dropped | dropped_in(state)
         for track in state.tracks.values():
-            dropped.update(series_names(track.series[track.dropped]))
             latest, rows = track.clock.max(initial=latest), track.pending
             overdue.append(rows.time[np.isnan(rows.outcome) & (rows.time <= latest)])
     days = (entry.note for entry in ledgers[0].log if entry.note.has_forecasts)

@@ -171,7 +171,7 @@ def _compare(
 ) -> tuple[list[Entry], dict[str, str], list[str]]:
     """What only the ledger has, oldest first; paths of what both have; what only `place` has."""
     ours, theirs = Frontier(ledger.log), Frontier(stored_log(place, head))
-    missing, paths, dropped = [], {}, []
+    missing, paths, dropped = list[Entry](), dict[str, str](), list[str]()
     while True:
         stored: dict[str, Any] = {name: log.stored for name, log in theirs.items()}
         paths |= {name: entry.path for name, entry in stored.items()}
