@@ -97,7 +97,8 @@ def status(ledgers: Sequence[Ledger]) -> Status:
         state = ledger.state
         series += max((len(t.series) - len(t.dropped) for t in state.tracks.values()), default=0)
         pending, kind = pending + state.pending, kind or state.time_kind
-        experts, dropped = experts | state.experts, dropped | dropped_in(state)
+        experts |= state.experts
+        dropped |= dropped_in(state)
         for track in state.tracks.values():
             latest, rows = track.clock.max(initial=latest), track.pending
             overdue.append(rows.time[np.isnan(rows.outcome) & (rows.time <= latest)])
