@@ -146,6 +146,9 @@ class Settings:
     features: Names = _option(
         (), "NAMES", "Columns known at the cutoff, on which the weights may depend.", as_names
     )
+    weight_col: str | None = _option(
+        None, "COLUMN", "How much each row's loss counts. Nothing is learned from a row with 0."
+    )
     prior: Mapping[str, float] = _option(
         None, "NAME=WEIGHT", "Starting weights by name. A model that is not named has 1."
     )
@@ -184,6 +187,18 @@ class Settings:
                 "use another column for {by}, {pool}, {features} or {id_col}",
                 column=self.target_col,
             )
+        taken = {self.time_col, self.cutoff_col, self.target_col, self.known_col, *self.id_col}
+        for name in taken.intersection(self.amount_columns):
+            raise InputError(
+                "Column {column!r} is a key or the outcome, so it is no weight and no bound.",
+                "name another column",
+                column=name,
+            )
+
+    @property
+    def amount_columns(self) -> Names:
+        """The columns of weights and of bounds."""
+        return as_names(self.weight_col)
 
     @property
     def pool_columns(self) -> Names:
@@ -205,4 +220,12 @@ class Settings:
     def key_columns(self) -> set[str]:
         """The columns that have another job than giving advice."""
         names = {self.time_col, self.cutoff_col, self.target_col, self.known_col or QUANTILE}
-        return {*names, QUANTILE, CLASS, *self.id_col, *self.by, *self.pool_columns}
+        return {
+            *names,
+            QUANTILE,
+            CLASS,
+            *self.id_col,
+            *self.by,
+            *self.pool_columns,
+            *self.amount_columns,
+        }

@@ -169,4 +169,4 @@ def test_an_input_reaches_the_learner_that_reads_it(given):
     means = np.cumsum(weight * OUTCOMES) / (1 + np.cumsum(weight))
     forecasts = play(bank, ADVICE, OUTCOMES, inputs=inputs).forecasts
     np.testing.assert_allclose(forecasts, np.append(0, means[:-1]) + shift)
-    assert Bank(WRAPPED, np.ones(3)).inputs == ("hours",)
+    assert Bank(WRAPPED, np.ones(3)).inputs == ("weight", "hours")

@@ -33,9 +33,9 @@ def usual_slope(loss, level, error):
     return 2 / np.sum(1 / slopes(loss, level, error)) if error else 0.0
 
 
-def in_usual_losses(loss, usual, forecast, outcome):
+def in_usual_losses(loss, usual, forecast, outcome, weight):
     unit = max(usual, loss.value(forecast, outcome) / _HEAVIEST)
-    return lambda values: loss.value(values, outcome) / unit
+    return lambda values: weight * loss.value(values, outcome) / unit
 
 
 def regression(name, size):
@@ -108,16 +108,16 @@ class Series:
         is_jump = self.screen.promote(row.advice, row.trusted, y, error)
         advice = self.screen.retrust(row.advice, row.trusted, y)
         if not is_jump:
-            self.guard.learn(loss, row.members, row.own, y, crowd)
+            self.guard.learn(loss, row.members, row.own, y, crowd, row.weight)
             self.history.add(row.horizon, advice, row.consensus, row.spread, y, batch)
         error = self.history.expected(row.horizon, row.spread)
         slope = usual_slope(loss, row.consensus, error)
         if not slope or np.nanmax(np.abs(advice - y)) == 0:
             return
 
-        charge = in_usual_losses(loss, error * slope, row.consensus, y)
+        charge = in_usual_losses(loss, error * slope, row.consensus, y, row.weight)
         self.tenure = np.minimum(self.tenure + ~np.isnan(advice) / batch, _PROBATION)
-        self.mlpoly.learn(loss, advice, row.averages[2], y)
+        self.mlpoly.learn(loss, advice, row.averages[2], y, row.weight)
         self.of_experts.learn(charge(advice), charge(row.averages[3]), batch)
         if is_jump:
             return
@@ -131,12 +131,14 @@ class Series:
             step = 0 if np.isclose(allowed, y, 5e-14, 0) else -loss.slope(allowed, y) / slope
             return allowed + error * np.clip(step, -_LARGEST_STEP, _LARGEST_STEP) - forecast
 
-        features, noise = row.described.copy(), np.pi / 2 * error**2 * crowd
+        features, noise = row.described.copy(), np.pi / 2 * error**2 * crowd / row.weight
         features[1] = self.history.usual(row.horizon)
         for model, base, x in self.regressions(row, advice, features):
             steps = batch if model is self.horizons[row.horizon] else 1  # It has one row of each.
             model.learn(x, residual(base + model.mean @ x), noise / steps, batch / steps)
-        self.contexts.learn(row.cells, row.shifts, advice, row.verdict, error, residual, batch)
+        self.contexts.learn(
+            row.cells, row.shifts, advice, row.verdict, error, residual, batch, row.weight
+        )
 
 
 def read(table, experts, features=(), known="ds"):
@@ -150,10 +152,18 @@ def read(table, experts, features=(), known="ds"):
         row.advice = np.array([cells[name] for name in experts], float)
         row.features = [cells[name] for name in sorted(features)]
         row.loss = Square() if level is None else Pinball(level)
+        row.given = cells.get("weight", 1)
+        row.y = row.y if row.given else None
         rows.append(row)
     for row in rows:
+        row.weight = relative_weight(row, rows) if "weight" in table and row.y is not None else 1
         row.horizon = sorted(times[row.series, row.cutoff]).index(row.ds)
     return rows
+
+
+def relative_weight(row, rows):
+    known = (r for r in rows if r.series == row.series and r.known <= row.known)
+    return row.given / np.mean([r.given for r in known if r.y is not None])
 
 
 def play(rows, start):

@@ -78,8 +78,8 @@ class Guard:
         weights = self.prior * np.exp(exponents - exponents.max())
         return weights / weights.sum()
 
-    def learn(self, loss, values, forecast, outcome, crowd):
-        regrets = loss.value(forecast, outcome) - loss.value(values, outcome)
+    def learn(self, loss, values, forecast, outcome, crowd, weight=1):
+        regrets = weight * (loss.value(forecast, outcome) - loss.value(values, outcome))
         regrets[np.isclose(values, forecast, rtol=1e-14, atol=0)] = 0
         self.regrets = np.vstack([self.regrets, regrets])
         self.crowds = np.append(self.crowds, crowd)
@@ -110,8 +110,8 @@ class MLPoly:
         weights = voices * rates * self.regrets.sum(axis=0).clip(0)
         return average(advice, weights if weights[~np.isnan(advice)].any() else voices)
 
-    def learn(self, loss, advice, forecast, outcome):
-        regrets = np.nan_to_num(loss.slope(forecast, outcome) * (forecast - advice))
+    def learn(self, loss, advice, forecast, outcome, weight=1):
+        regrets = np.nan_to_num(weight * loss.slope(forecast, outcome) * (forecast - advice))
         self.regrets = np.vstack([self.regrets, regrets])
 
 
@@ -150,8 +150,9 @@ class Contexts:
         x = np.append(error, np.nan_to_num(advice - base))
         return np.array([self._model(*each).mean @ x for each in enumerate(cells)])
 
-    def learn(self, cells, issued, advice, base, error, residual, batch):
-        x, noise = np.append(error, np.nan_to_num(advice - base)), np.pi / 2 * error**2 * batch
+    def learn(self, cells, issued, advice, base, error, residual, batch, weight=1):
+        x = np.append(error, np.nan_to_num(advice - base))
+        noise = np.pi / 2 * error**2 * batch / weight
         gated = self.gates() * issued
         for f, cell in enumerate(cells):
             if cell is not None:

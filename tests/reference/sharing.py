@@ -71,12 +71,17 @@ class Fit:
             return np.array([getattr(row, name) for row in taught]).reshape(len(taught), *shape)
 
         self.losses, self.targets = stacked("expert_losses", 1 + size), stacked("target")
+        says = stacked("weight")
         self.contexts = [row.contexts for row in taught]
-        periods, of_row, counts = np.unique(stacked("period").astype(int), False, True, True)
+        periods, of_row = np.unique(stacked("period").astype(int), return_inverse=True)
+        counts = np.bincount(of_row, says)
         crowd = np.maximum(counts / lengths[periods], 1)[of_row]
-        shock = (np.bincount(of_row, self.losses[:, 0]) / counts / commons._SHOCK).clip(1)[of_row]
+        missed = np.bincount(of_row, says * self.losses[:, 0])
+        shock = (missed / counts / commons._SHOCK).clip(1)[of_row]
         age, root = len(periods) - 1 - of_row, crowd ** (1 / CROWD_ROOT)
-        recent, lasting = ((1 - 1 / m) ** age / shock for m in (commons._RECENT, commons._LASTING))
+        recent, lasting = (
+            says * (1 - 1 / m) ** age / shock for m in (commons._RECENT, commons._LASTING)
+        )
 
         self.voices = voices(recent * root / crowd @ self.losses, POWER)
         shares = voices(lasting * root / crowd @ stacked("member_losses", 5), POWER)
@@ -128,9 +133,11 @@ class LastWord:
         if not row.believed[0] <= row.y <= row.believed[1]:
             return
         batch, crowd = self.clock.tick(row.issued)
-        self.guard.learn(row.loss, row.choices, row.forecast, row.y, crowd)
+        self.guard.learn(row.loss, row.choices, row.forecast, row.y, crowd, row.weight)
         if usual := row.scale * auto.usual_slope(row.loss, row.forecast, row.scale):
-            losses = auto.in_usual_losses(row.loss, usual, row.forecast, row.y)(row.choices)
+            losses = auto.in_usual_losses(row.loss, usual, row.forecast, row.y, row.weight)(
+                row.choices
+            )
             self.jury.learn(losses[:2], losses[2], batch)
 
 

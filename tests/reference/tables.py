@@ -56,7 +56,7 @@ def naive_backtest(table, lane=("unique_id",), known="ds", slope=square_slope, e
                 size += (now - size) / min(seen + 1, 3)
                 sizes[rows[j]["unique_id"]] = seen + 1, size
                 regret /= size**2
-            regrets.append(regret)
+            regrets.append(regret * rows[j].get("weight", 1))
         squares, awake = np.square(regrets), ~np.isnan(advice[i])
         weights = np.maximum(np.sum(regrets, 0), 0) / (squares.sum(0) + (squares.max() or 1))
         if awake.any():

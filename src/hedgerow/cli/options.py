@@ -121,9 +121,8 @@ class FileOptions:
 
         model_col, value_col = self.model_col or "model", self.value_col or "value"
         table = self._read(source, settings, (value_col,), [*keep, model_col], self.sheet)
-        return from_long(
-            table, model_col, value_col, keep=[*keep, *settings.features], **_columns(settings)
-        )
+        keep += [*settings.features, *settings.amount_columns]
+        return from_long(table, model_col, value_col, keep=keep, **_columns(settings))
 
     def read_actuals(self, source: str, settings: Settings) -> "pl.DataFrame":
         return self._read(source, settings, (settings.target_col,), [], None)

@@ -88,7 +88,8 @@ class Draw(NamedTuple):
             wrong += 0.0 if is_right else memo[_CHANCES + i]
         memo[_MISS] = own = wrong / (right + wrong)
         label_losses(experts, advice, outcome, own, self.inner.losses)
-        self.inner.inner.update(experts, Feedback(self.inner.losses, own, 2.0**-48))
+        own, noise = self.inner.weighted(own), self.inner.weight.part * 2.0**-48
+        self.inner.inner.update(experts, Feedback(self.inner.losses, own, noise))
 
     def part_of_the_rest(
         self, loss: Any, experts: Experts, advice: np.ndarray, memo: np.ndarray, outcome: float

@@ -64,7 +64,9 @@ def _apply(loss: Any, weight: float, rent: float, function: Any, arguments: Any)
 
 
 @inline
-def relative(plain: Tempered, usual: float, forecast: float, outcome: float) -> Tempered:
-    """The loss in units of the `usual` one, or of a larger if `forecast` has missed by far."""
+def relative(
+    plain: Tempered, usual: float, forecast: float, outcome: float, weight: float
+) -> Tempered:
+    """`weight` times the loss, in units of the `usual` one, or more if `forecast` missed by far."""
     missed = plain.value(forecast, outcome) - plain.value(outcome, outcome)
-    return Tempered(plain.loss, 1 / max(usual, missed / _HEAVIEST), plain.rent)
+    return Tempered(plain.loss, weight / max(usual, missed / _HEAVIEST), plain.rent)

@@ -16,6 +16,7 @@ from hedgerow.io import times
 from hedgerow.io.conventions import LEVEL_DECIMALS, Role, roles
 from hedgerow.io.frames import pick
 from hedgerow.options import COMBINED, OFFSET, QUANTILE, Settings
+from hedgerow.panel.amounts import read_weights
 from hedgerow.panel.blocks import Answers
 from hedgerow.panel.columns import TEXT_TYPES
 from hedgerow.panel.layouts import choose_layout
@@ -42,6 +43,7 @@ class Issued:
         time, note = self.table[settings.time_col].to_numpy(), self.notes[-1]
         rows = Rows(time, time, np.full(len(time), np.nan), note.time_kind, note.zone)
         cutoff = self.table[settings.cutoff_col].to_numpy()
+        rows = replace(rows, weight=read_weights(self.table, settings))
         return replace(rows, ids=read_ids(self.table, settings), cutoff=cutoff)
 
     def output(self, layout: Layout, rows: Rows, places: np.ndarray, summary: Summary) -> Output:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -11,11 +11,11 @@ from hedgerow.history.log import CUTOFFS, OUTCOMES, Entry, Log
 from hedgerow.io.frames import pick
 from hedgerow.io.times import BEFORE
 from hedgerow.panel.keys import encode
-from hedgerow.panel.pending import last_given, refuse_clashes
+from hedgerow.panel.pending import last_given, latest_weights, refuse_clashes
 from hedgerow.panel.rows import Rows, stack
 from hedgerow.panel.run import Reading
 
-_KEY, _VALUES = "key:", ("time", "known", "outcome")
+_KEY, _VALUES = "key:", ("time", "known", "outcome", "outcome_weight")
 
 
 class Sorted(NamedTuple):
@@ -41,6 +41,11 @@ def sort_out(log: Log, reading: Reading, since: int | None, is_old: bool) -> Sor
     source = last_given(series, both.time, np.append(earlier.outcome, np.full(len(given), np.nan)))
     old, is_distinct = source[count:], today == np.arange(len(given))
     differs = is_distinct & (old < count) & (both.outcome[old] != given.outcome)
+    if (weights := both.outcome_weight) is not None:  # A new weight revises its outcome.
+        both = both.reweighed(latest_weights(series, both))
+        given = given.reweighed(both.outcome_weight[count:])
+        is_reweighed = (weights[old] != given.outcome_weight) & ~np.isnan(given.outcome_weight)
+        differs |= is_distinct & (old < count) & is_reweighed
     echoes = np.zeros(len(given), bool)
     if differs.any():
         values = pl.DataFrame({"source": source, "value": both.outcome})
@@ -79,6 +84,10 @@ def overruled(outcomes: Rows, by: Rows) -> Rows:
     """`outcomes`, with the last value that `by` has for each wherever it has one."""
     both = stack([outcomes.outcomes(), by])
     source = _sources(both)[: len(outcomes)]
+    if both.outcome_weight is not None:
+        outcomes = outcomes.reweighed(
+            latest_weights(encode(None, both.ids)[1], both)[: len(source)]
+        )
     return replace(outcomes, known=both.known[source], outcome=both.outcome[source])
 
 
@@ -94,14 +103,15 @@ def logged(entries: Iterable[Entry]) -> Rows:
 
 def to_table(outcomes: Rows) -> pl.DataFrame:
     keys = [column.alias(_KEY + column.name) for column in outcomes.ids]
-    return pl.DataFrame([*keys, *(pl.Series(name, getattr(outcomes, name)) for name in _VALUES)])
+    values = (pl.Series(name, each) for name, each in outcomes.columns().items() if name in _VALUES)
+    return pl.DataFrame([*keys, *values])
 
 
 def _from_table(table: pl.DataFrame) -> Rows:
     ids = pick(table, [name for name in table.columns if name.startswith(_KEY)])
     ids.columns = [name.removeprefix(_KEY) for name in ids.columns]
-    time, known, outcome = (table[name].to_numpy() for name in _VALUES)
-    return Rows(time, known, outcome, ids=ids)
+    values: dict[str, Any] = {name: table[name].to_numpy() for name in _VALUES if name in table}
+    return Rows(**values, ids=ids)
 
 
 def _sources(outcomes: Rows) -> np.ndarray:

@@ -117,7 +117,8 @@ class Recorded:
         if self.news is not None:
             return self.news
         given = outcomes.given_in(self.reading)
-        return given.take(outcomes.distinct(given))
+        firsts = given.take(outcomes.distinct(given))
+        return firsts if given.outcome_weight is None else outcomes.overruled(firsts, given)
 
     def _cutoffs(self) -> np.ndarray:
         if self.reading.rows.cutoff is not None:

@@ -80,9 +80,11 @@ def refuse_changes(reading: Reading, repeats: Repeats) -> None:
     decode = layout.decode if takes_labels(layout.settings) else as_array
     nothing = pl.Series(dtype=pl.Float64).clear(len(here))
     differs, examples = np.zeros(len(here), bool), []
-    for name in sorted({*layout.roles, *issued.roles}):
-        new = layout.frame[name][here] if name in layout.roles else nothing
-        old = issued.table[name][repeats.places[here]] if name in issued.roles else nothing
+    amounts = {n for n in layout.settings.amount_columns if n in layout.frame and n in issued.table}
+    sent, logged = {*layout.roles, *amounts}, {*issued.roles, *amounts}
+    for name in sorted(sent | logged):
+        new = layout.frame[name][here] if name in sent else nothing
+        old = issued.table[name][repeats.places[here]] if name in logged else nothing
         first, second = decode(new), decode(old)
         if (changed := (first != second) & ~(np.isnan(first) & np.isnan(second))).any():
             differs, place = differs | changed, first_true(changed)

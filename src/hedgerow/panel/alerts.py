@@ -79,12 +79,12 @@ def look(reading: Reading, batch: Batch, unknown: pl.DataFrame, is_logged: bool)
         counts.append(_count(track, "empty", "", rows.series[empty], len(rows)))
     if reading.layout.has_sizes and is_first:
         some = batch.order.row_at(np.arange(0, len(rows), 1 + len(rows) // _SAMPLE))
-        sample = np.array([rows.outcome[some], *_middle(batch.advice[:, some].T)])
+        sample = np.array([rows.counted[some], *_middle(batch.advice[:, some].T)])
     elif reading.layout.has_sizes:
         # Of the new rows only the first, as a long run may drift far.
         arrivals = np.append(batch.unlearned, len(track.pending) + batch.order.firsts)
         is_due = queue.known[arrivals] <= now[queue.series[arrivals]]
-        arrivals = arrivals[is_due & ~np.isnan(queue.outcome[arrivals])]
+        arrivals = arrivals[is_due & ~np.isnan(queue.counted[arrivals])]
         series, places, many = np.unique(queue.series[arrivals], False, True, True)
         size = np.bincount(places, np.abs(queue.outcome[arrivals])) / many
         counts += _of_sizes(track, "outcomes", series, size, size)

@@ -35,6 +35,7 @@ def attach_outcomes(
     outcome = given.outcome[source]
     if (
         settings.known_col
+        or settings.weight_col
         or ((outcome != given.outcome) & ~np.isnan(given.outcome))[waiting:].any()
     ):
         today = stack([replace(rows.outcomes(), ids=None, series=rows.series), current])
@@ -42,6 +43,8 @@ def attach_outcomes(
     known = queue.known  # Without a column for it, that follows from the time.
     if settings.known_col:
         known = np.where(outcome[:size] == queue.outcome, known, given.known[source[:size]])
+    if given.outcome_weight is not None:
+        queue = queue.reweighed(latest_weights(given.series, given)[:size])
     found = np.count_nonzero(source[:size] >= size) if len(current) else 0
     return replace(queue, known=known, outcome=outcome[:size]), int(found)
 
@@ -51,8 +54,14 @@ def refuse_clashes(
 ) -> None:
     """An earlier run may be contradicted, but one run must agree with itself."""
     rows = np.flatnonzero(~np.isnan(given.outcome))
-    for column, values in ((settings.target_col, given.outcome), (settings.known_col, given.known)):
-        if (clash := values[rows] != values[source[rows]]).any():
+    checks = [
+        (settings.target_col, given.outcome, source),
+        (settings.known_col, given.known, source),
+    ]
+    if (weights := given.outcome_weight) is not None and len(given):
+        checks.append((settings.weight_col, weights, last_given(given.series, given.time, weights)))
+    for column, values, last in checks:
+        if (clash := (values[rows] != values[last[rows]]) & ~np.isnan(values[rows])).any():
             row = rows[first_true(clash)]
             raise InputError(
                 "Column {column!r} has two different values for {place}, in {row} and {other}.",
@@ -61,7 +70,7 @@ def refuse_clashes(
                 column=column,
                 place=given.about(names, given.series[row], given.time[row]),
                 row=given.row(row, about=False),
-                other=given.row(source[row], about=False),
+                other=given.row(last[row], about=False),
             )
 
 
@@ -69,7 +78,7 @@ def refuse_unlisted(queue: Rows) -> None:
     """An outcome that is none of the classes would pass for a round without any log loss."""
     if queue.claim is None:
         return
-    if (unlisted := ~np.isnan(queue.outcome) & ~np.isin(queue.outcome, queue.claim)).any():
+    if (unlisted := ~np.isnan(queue.counted) & ~np.isin(queue.outcome, queue.claim)).any():
         raise InputError(
             "An outcome for time {time} is none of the values in column {column!r}.",
             "give the true class as the outcome, spelled as it is there",
@@ -123,6 +132,11 @@ def joined(old: Rows, idle: np.ndarray, new: Rows, issued: Any, places: np.ndarr
 
 def _light(rows: Rows) -> Rows:
     return replace(rows, **dict.fromkeys(("ids", "pools", "by", "forecast", "advice", "memo")))  # type: ignore[arg-type]
+
+
+def latest_weights(series: np.ndarray, outcomes: Rows) -> np.ndarray:
+    """For each of the `outcomes`, the last weight that came for its series and time, or NaN."""
+    return outcomes.outcome_weight[last_given(series, outcomes.time, outcomes.outcome_weight)]
 
 
 def last_given(series: np.ndarray, time: np.ndarray, outcome: np.ndarray) -> np.ndarray:

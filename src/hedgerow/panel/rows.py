@@ -11,6 +11,7 @@ from hedgerow.errors import ACTUALS, FORECASTS, InputError, Row
 from hedgerow.io import times
 from hedgerow.io.frames import first_true, pick, require
 from hedgerow.options import HORIZON, Settings
+from hedgerow.panel.amounts import no_weights, read_weights
 from hedgerow.panel.features import read_features
 from hedgerow.panel.keys import stack_keys
 
@@ -41,6 +42,8 @@ class Rows:
     deadline: Any = None  # when the forecast stops waiting for its outcome
     quantile: Any = None
     features: Any = None  # (rows, features), with a large code for each category
+    weight: Any = None  # how much the row counts; NaN until it is given
+    outcome_weight: Any = None  # the one that came in the actuals, which outranks the row's own
     claim: Any = None  # the code of the class that a probability is for
 
     # The slots, once the rows are placed. With the default options the first four are one array.
@@ -77,13 +80,25 @@ class Rows:
     def outcomes(self) -> "Rows":
         """What a table of actuals would say of these rows."""
         number = np.arange(len(self)) if self.number is None else self.number
-        return Rows(self.time, self.known, self.outcome, self.kind, self.zone, number, self.ids)
+        rows = Rows(self.time, self.known, self.outcome, self.kind, self.zone, number, self.ids)
+        return replace(rows, outcome_weight=self.outcome_weight)
+
+    def reweighed(self, outcome_weight: np.ndarray) -> "Rows":
+        """With these weights of their outcomes, wherever they are not NaN."""
+        own = self.weight
+        weight = None if own is None else np.where(np.isnan(outcome_weight), own, outcome_weight)
+        return replace(self, weight=weight, outcome_weight=outcome_weight)
+
+    @property
+    def counted(self) -> np.ndarray:
+        """The outcomes, and NaN where the weight is 0."""
+        return self.outcome if self.weight is None else np.where(self.weight, self.outcome, np.nan)
 
     def scored(self) -> np.ndarray:
         """What the loss takes: the outcome, or for a class whether it came true."""
         if self.claim is None:
-            return self.outcome
-        return np.where(np.isnan(self.outcome), np.nan, self.claim == self.outcome)
+            return self.counted
+        return np.where(np.isnan(self.counted), np.nan, self.claim == self.outcome)
 
     def row(self, place: int, about: bool = True) -> Row:
         """One of the rows, for a message."""
@@ -144,6 +159,8 @@ def read_rows(
         pools=_keys(frame, settings.pool_columns, "pool") if settings.pool else None,
         by=pl.DataFrame([require(frame, name, "by") for name in by]) if by and len(rows) else None,
         features=read_features(frame, settings.features) if settings.features else None,
+        weight=read_weights(frame, settings),
+        outcome_weight=None if settings.weight_col is None else no_weights(frame),
         cutoff=_cutoffs(frame, settings, cutoff, rows),
         deadline=None if expiry is None else times.ticks(expiry, rows.kind),
     )
@@ -156,10 +173,11 @@ def read_actuals(
         time = times.parse(require(frame, settings.time_col, "time_col", ACTUALS))
         outcome = decode(require(frame, settings.target_col, "target_col", ACTUALS))
         rows = _read(frame, settings, time, outcome, kind, ACTUALS)
+        weights = read_weights(frame, settings)
     except InputError as error:
         error.relabel(lambda row: row._replace(table=ACTUALS))
         raise
-    return replace(rows, number=~np.arange(len(frame)))
+    return replace(rows, number=~np.arange(len(frame)), outcome_weight=weights)
 
 
 def read_ids(frame: pl.DataFrame, settings: Settings, table: str = FORECASTS) -> pl.DataFrame:

@@ -19,7 +19,7 @@ from hedgerow.forecasters.bank import Bank
 from hedgerow.io import times
 from hedgerow.io.frames import require
 from hedgerow.options import POINTS, Settings
-from hedgerow.panel import blocks, learners, pending, schedule, screened, watch
+from hedgerow.panel import blocks, learners, pending, schedule, screened, watch, weighting
 from hedgerow.panel.columns import Columns, check_columns, check_finite
 from hedgerow.panel.keys import check_series, ranks
 from hedgerow.panel.layouts import choose_layout
@@ -202,8 +202,12 @@ def _batch(track: Track, reading: Reading, kind: str) -> Batch:
         queue, matched = pending.attach_outcomes(
             queue, rows, reading.actuals, track.series, settings
         )
+    weighting.check_weights(queue, track, bank, settings)
     pending.refuse_unlisted(queue)
-    rows = replace(rows, outcome=queue.outcome[waiting:], known=queue.known[waiting:])
+    weight = None if queue.weight is None else queue.weight[waiting:]
+    rows = replace(
+        rows, outcome=queue.outcome[waiting:], known=queue.known[waiting:], weight=weight
+    )
     schedule.refuse_hindsight(rows, settings)
 
     advice = np.empty((len(track.experts), len(rows)))
@@ -241,16 +245,17 @@ def _play(
     due = schedule.is_due(queue, clocks)
     ties = ranks(track.series) if settings.pool and len(queue) else None
     events = schedule.build_schedule(queue, due, order, ties)
+    taught, say, track = weighting.as_taught(queue, due, track, bank)
     try:
         if bank.recipe.shared:
-            part = whole._replace(track=replace(track, pending=old), queue=queue)
+            part = whole._replace(track=replace(track, pending=old), queue=taught, say=say)
             told = notices.announce(whole)
             carried, issued, commons = passes.play(
                 part, told, bank, events, answers, exchange, advance
             )
             track = replace(track, commons=commons)
         else:
-            carried, issued = blocks.play(bank, events, queue, old, answers, quantiles, advance)
+            carried, issued = blocks.play(bank, events, taught, old, answers, quantiles, advance)
     except RoundError as error:
         row = queue.number[error.round] if len(idle) else error.round
         raise RoundError(error.reason, int(row)) from None
@@ -260,7 +265,7 @@ def _play(
         waiting = replace(waiting, outcome=np.where(waiting.outcome, waiting.outcome, np.nan))
     if hasattr(bank.recipe.loss, "accept"):
         try:  # An outcome that the loss refuses must not get into the state, and block later runs.
-            losses.evaluate(bank.recipe.loss, issued.forecast[places], waiting.outcome)
+            losses.evaluate(bank.recipe.loss, issued.forecast[places], waiting.counted)
         except RoundError as error:
             raise RoundError(error.reason, int(waiting.number[error.round])) from None
     kept = idle[pending.is_in_time(whole.queue, idle, clocks)]
@@ -279,6 +284,8 @@ def _play(
         clock=clocks.after,
     )
     wild, doubted = screened.since(batch.bank, bank)
+    if queue.weight is not None:
+        due = due & (queue.weight > 0)
     learned = np.count_nonzero(due) - np.count_nonzero(due[earlier:] & empty)
     return after, Summary(
         len(rows),

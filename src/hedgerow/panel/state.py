@@ -41,6 +41,9 @@ class Track:
     clock: np.ndarray = _empty()  # by group: all that was known by then is learned
     recent: np.ndarray = _empty(2)  # (series, time), for `horizon=N`
 
+    usual_weights: np.ndarray = _empty(2, dtype=float)  # by series (see `weighting`)
+    pool_weights: np.ndarray = _empty(2, dtype=float)  # the same by pool
+
     # For alerts, by series (see `watch`).
     sizes: np.ndarray = _empty(5, dtype=float)
     levels: np.ndarray = _empty(0, dtype=float)

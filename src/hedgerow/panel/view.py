@@ -143,7 +143,8 @@ def view_of(output: Output, kind: str, added: pl.DataFrame, now: int | None = No
         loss=loss_for(settings, kind),
         settings=settings,
         labels=labels if rows.number is None else labels[rows.number],
-        early=pl.Series("early", (rows.known > latest) & ~np.isnan(rows.outcome)),
+        weight=None if rows.weight is None else column("weight", rows.weight),
+        early=pl.Series("early", (rows.known > latest) & ~np.isnan(rows.counted)),
     )
 
 

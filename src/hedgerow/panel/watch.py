@@ -39,14 +39,14 @@ def remember(track: Track, queue: Rows, order: Order, forecasts: np.ndarray) -> 
     old, new = slice(waiting), slice(waiting, None)
     if waiting:
         learned = np.flatnonzero(queue.known[old] <= track.clock[queue.group[old]])
-        series, outcomes = queue.series[learned], np.abs(queue.outcome[learned])
+        series, outcomes = queue.series[learned], np.abs(queue.counted[learned])
         np.fmax.at(sizes[:, PEAK], series, outcomes)
         with np.errstate(all="ignore"):
             swings = np.minimum(outcomes / sizes[series, LATEST], WIDEST_SWING)
         np.fmax.at(sizes[:, SWING], series, swings)
     if order.size:
         series, cutoff, known = queue.series[new], queue.cutoff[new], queue.known[new]
-        outcomes = queue.outcome[new]
+        outcomes = queue.counted[new]
         _widen(order.edges, order.moves, series, cutoff, known, outcomes, forecasts, sizes)
     return replace(track, sizes=sizes)
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hedgerow import losses
-from hedgerow._engine import exp, fmax, fmin, forwards, scratch
+from hedgerow._engine import PerRow, exp, fmax, fmin, forwards, per_row, scratch
 from hedgerow.errors import InputError
 from hedgerow.rules.base import Experts, Feedback, Forecaster, Range, Rule, Setting
 from hedgerow.rules.helpers.averaging import weighted_mean
@@ -55,7 +55,7 @@ class Aggregating(Rule):
             low, high = 0.0, 1.0
         rate, substitutes = _MIXABLE[type(setting.loss)]
         core = exponential_weights(setting, rate / (high - low) ** 2)
-        return State(core, substitutes, low, high, scratch(setting.experts))
+        return State(core, substitutes, low, high, scratch(setting.experts), per_row(1.0))
 
 
 @forwards("admit", "rate")
@@ -65,6 +65,7 @@ class State(NamedTuple):
     low: float
     high: float
     work: np.ndarray
+    weight: PerRow
 
     def predict(
         self, loss: Any, experts: Experts, advice: np.ndarray, weights: np.ndarray, memo: np.ndarray
@@ -99,10 +100,16 @@ class State(NamedTuple):
                 "every expert that is still trusted gave this outcome probability 0, so the log "
                 "loss is infinite; keep probabilities away from 0 and 1, or use another rule"
             )
+        weight = self.weight.part
+        if weight > 1:
+            raise InputError(
+                "a weight above 1 voids the aggregating algorithm's guarantee; "
+                "divide all weights by the largest"
+            )
         for k in range(len(advice)):
             awake, value = experts.awake[k], loss.value(advice[k], outcome)
-            self.work[k] = own + awake * (value - own) if awake > 0 else own
-        self.core.add(experts, Feedback(self.work, own, 0.0))
+            self.work[k] = weight * (own + awake * (value - own) if awake > 0 else own)
+        self.core.add(experts, Feedback(self.work, weight * own, 0.0))
         self.core.reweigh(experts, self.core.rate(experts))
 
     def require(self, lowest: float, highest: float) -> None:

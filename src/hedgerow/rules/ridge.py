@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hedgerow import losses
-from hedgerow._engine import fmax, fmin, scratch
+from hedgerow._engine import PerRow, fmax, fmin, per_row, scratch
 from hedgerow.errors import InputError
 from hedgerow.rules.base import Experts, Forecaster, Rule, Setting
 from hedgerow.rules.helpers.quadratic import dot
@@ -50,7 +50,8 @@ class Ridge(Rule):
                 "each pair of them; use mlpoly or boa."
             )
         learned = np.zeros(size), np.zeros((size, size)), np.zeros(size), np.zeros(2)
-        return State(*learned, float(self.penalty or 0), is_cut, *(scratch(size) for _ in range(3)))
+        work = scratch(size), scratch(size), scratch(size)
+        return State(*learned, float(self.penalty or 0), is_cut, *work, per_row(1.0))
 
 
 class State(NamedTuple):
@@ -68,6 +69,7 @@ class State(NamedTuple):
     features: np.ndarray
     whitened: np.ndarray
     gain: np.ndarray
+    weight: PerRow
 
     def admit(self, experts: Experts) -> None:
         for k in range(len(self.shifts)):
@@ -101,7 +103,7 @@ class State(NamedTuple):
         mean = self._describe(experts, advice, self.gain)
         variance = 1.0 if self.penalty else self._variance(experts, advice, self.gain, outcome)
         if variance > 0:
-            self._regress((outcome - mean) - self._correction(), variance)
+            self._regress((outcome - mean) - self._correction(), variance / self.weight.part)
 
     def _describe(self, experts: Experts, advice: np.ndarray, shares: np.ndarray) -> float:
         """Return the mean of the awake; write their `shares` in it, and the features."""
@@ -131,7 +133,7 @@ class State(NamedTuple):
         for k in range(len(advice)):
             error += shares[k] * (advice[k] - outcome) ** 2 if experts.awake[k] > 0 else 0.0
         if error > (outcome * 2.0**-46) ** 2:
-            self.errors[0] += error
+            self.errors[0] += self.weight.part * error
             self.errors[1] += 1
         return self.errors[0] / fmax(self.errors[1], 1.0)
 

@@ -80,8 +80,9 @@ def test_guard(loss):
         forecast = ours.mix(values)
         np.testing.assert_allclose(ours.shares, plain.weights(), rtol=1e-9)
         assert forecast == pytest.approx(plain.weights() @ values)
-        ours.learn(loss, values, forecast, outcome, crowd)
-        plain.learn(loss, values, forecast, outcome, crowd)
+        weight = rng.uniform(0.2, 3)
+        ours.learn(loss, values, forecast, outcome, crowd, weight)
+        plain.learn(loss, values, forecast, outcome, crowd, weight)
 
 
 @pytest.mark.parametrize("experts", [0, 3])
@@ -108,7 +109,7 @@ def test_contexts():
         shifts = plain.corrections(places, row.advice, base, 5.0)
         forecast = ours.predict(experts, row.advice, base, 5.0, memo)
         assert forecast == pytest.approx(base + plain.gates() @ shifts, rel=1e-9)
-        lesson = Lesson(Tempered(Square(), 0.1, 0.0), row.y, 5.0, -np.inf, np.inf, np.inf)
+        lesson = Lesson(Tempered(Square(), 0.1, 0.0), row.y, 5.0, -np.inf, np.inf, np.inf, 1.0)
         ours.learn(lesson, experts, row.advice, base, memo, 2.0)
         plain.learn(places, shifts, row.advice, base, 5.0, lambda x, y=row.y: y - x, 2.0)
     assert plain.gates().any()

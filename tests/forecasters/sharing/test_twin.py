@@ -26,6 +26,9 @@ TABLES = {
     "accidents": with_gaps(spoiled(spoiled(PANEL, "y", 8, 9, -999.0), "a", 14, 15, 1e9, ["s1"])),
     "a shock": with_gaps(spoiled(PANEL, "y", 12, 12, lambda y: y + 30)),
     "features": with_features(with_gaps(demand(6, 30))),
+    "weights": with_features(with_gaps(demand(4, 24, (1, 2)))).with_columns(
+        weight=(pl.col("ds") * 7 + pl.col("cutoff") + NUMBER) % 5 * 10.0**NUMBER
+    ),
     "levels": with_levels(with_gaps(demand(2, 20, (1, 2), bias=3)), width=40.0),
 }
 
@@ -44,7 +47,8 @@ def test_forecasts(name, rule, every, monkeypatch):
     features = {"heat", "store"} & {*table.columns}
     rows = auto.read(table, MODELS, features, "known")
     sharing.play_together(rows, rule == "convex")
-    found = combined(table, rule=rule, features=features, known_col="known")
+    weights = "weight" if "weight" in table else None
+    found = combined(table, rule=rule, features=features, known_col="known", weight_col=weights)
     expected = np.array([row.forecast for row in rows])
     if "quantile" in table:
         expected = np.sort(expected.reshape(-1, 3)).ravel()

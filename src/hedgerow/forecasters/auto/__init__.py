@@ -8,7 +8,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from hedgerow._engine import scratch
+from hedgerow._engine import per_row, scratch
 from hedgerow._engine.experts import everyone
 from hedgerow.errors import InputError
 from hedgerow.forecasters.auto.averages import AVERAGES, averages
@@ -79,6 +79,7 @@ class Auto(Rule):
             contexts=contexts(setting),
             guard=guard(_GUARD_RATE, prior(MEMBERS, 0.01, mean=0.1, median=0.1, contexts=1.0)),
             shares=scratch(len(candidates)),
+            weight=per_row(1.0),
         )
 
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hedgerow._engine import choose, fmin, scratch, shared
+from hedgerow._engine import choose, fmin, per_row, scratch, shared
 from hedgerow._engine.experts import everyone
 from hedgerow.forecasters.auto.history import clip
 from hedgerow.forecasters.auto.jury import Jury, jury
@@ -92,7 +92,7 @@ class Averages(NamedTuple):
 def averages(setting: Setting, prior: np.ndarray) -> Averages:
     size, count = setting.experts, len(AVERAGES)
     return Averages(
-        Blend(MLPoly().start(setting), True, scratch(0), scratch(size)),
+        Blend(MLPoly().start(setting), True, scratch(0), scratch(size), per_row(1.0)),
         jury(size),
         jury(count),
         everyone(prior),

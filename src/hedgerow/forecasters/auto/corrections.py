@@ -30,6 +30,7 @@ class Lesson(NamedTuple):
     floor: float
     ceiling: float
     largest: float
+    weight: float
 
     def residual(self, forecast: float) -> float:
         """A Newton step on the loss: under square loss, just the outcome minus the forecast."""
@@ -40,8 +41,8 @@ class Lesson(NamedTuple):
         return step + (allowed - forecast)
 
     def noise(self) -> float:
-        """The variance of normal errors of the usual size."""
-        return np.pi / 2 * self.error * self.error
+        """The variance of normal errors of the usual size. A heavier row is a surer one."""
+        return np.pi / 2 * self.error * self.error / self.weight
 
 
 @inline

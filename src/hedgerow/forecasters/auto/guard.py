@@ -43,12 +43,18 @@ class Guard(NamedTuple):
         return values[0] + lean / total
 
     def learn(
-        self, loss: Any, values: np.ndarray, forecast: float, outcome: float, crowd: float
+        self,
+        loss: Any,
+        values: np.ndarray,
+        forecast: float,
+        outcome: float,
+        crowd: float,
+        weight: float,
     ) -> None:
         own, largest = loss.value(forecast, outcome), 0.0
         for m in range(len(self.shares)):
             differs = (abs(values[m] - forecast) > _ROUNDING * abs(forecast)) & (self.prior[m] > 0)
-            regret = own - loss.value(values[m], outcome) if differs else 0.0
+            regret = weight * (own - loss.value(values[m], outcome)) if differs else 0.0
             self.regrets[m] += regret
             largest = fmax(largest, regret * regret)
         self.squares[0] += crowd * largest

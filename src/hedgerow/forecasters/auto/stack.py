@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hedgerow._engine import inline
+from hedgerow._engine import PerRow, inline
 from hedgerow.forecasters.auto import cells
 from hedgerow.forecasters.auto.averages import AVERAGES, CONSENSUS, MEAN, MEDIAN, Averages
 from hedgerow.forecasters.auto.belief import Belief
@@ -47,6 +47,7 @@ class Stack(NamedTuple):
     contexts: Contexts
     guard: Guard
     shares: np.ndarray  # of the candidates, in the verdict
+    weight: PerRow  # over the series' usual one
 
     @property
     def memo_size(self) -> int:
@@ -123,19 +124,19 @@ class Stack(NamedTuple):
         if not self.belief.judge(experts, advice, memo, outcome, error, batch):
             return
         self.belief.add(experts.lowest(), memo[cells.MEDIAN], outcome, batch)
-        plain = Tempered(loss, 1.0, self.rent)
+        plain, weight = Tempered(loss, 1.0, self.rent), self.weight.part
         # If only an expert that was left out foresaw it, no member could have.
         is_jump = self.screen.promote(experts, advice, memo, outcome, error)
         trusted = self.screen.retrust(experts, advice, memo, outcome)
         if not is_jump:
-            self.guard.learn(plain, values, memo[cells.FORECAST], outcome, crowd)
+            self.guard.learn(plain, values, memo[cells.FORECAST], outcome, crowd, weight)
             self.history.add(trusted, consensus, spread, outcome, batch)
         error = self.history.expected_error(spread)
         slope = usual_slope(loss, consensus, error)
         if not (slope > 0 and error > 1e-100) or trusted.lowest() == outcome == trusted.highest():
             return
 
-        scaled = relative(plain, error * slope, consensus, outcome)
+        scaled = relative(plain, error * slope, consensus, outcome, weight)
         self.averages.learn(plain, scaled, trusted, advice, values, outcome, batch)
         if is_jump:
             return
@@ -148,7 +149,7 @@ class Stack(NamedTuple):
         floor, ceiling = self.history.limits(trusted)
         newton = Tempered(loss, 1 / slope, self.rent)
         largest = _LARGEST_STEP * error if self.belief.is_on else 1.0
-        lesson = Lesson(newton, outcome, error, floor, ceiling, largest)
+        lesson = Lesson(newton, outcome, error, floor, ceiling, largest, weight)
         known, now = self.corrections.features, self.shares
         for i in range(len(features)):
             known[i] = features[i]

@@ -31,6 +31,7 @@ class Guarded(NamedTuple):
 
     forecaster: Any
     notes: PerRow  # the row's `cells`
+    weight: PerRow
     series: PerSeries
     both: Experts
     shares: np.ndarray
@@ -69,17 +70,18 @@ class Guarded(NamedTuple):
             return
         clock.tick(memo[_ISSUED])
         plain, error = Tempered(loss, 1.0, 0.0), note[cells.SCALE]
-        guard.learn(plain, memo, forecast, outcome, clock.crowd())
+        guard.learn(plain, memo, forecast, outcome, clock.crowd(), self.weight.part)
         usual = error * usual_slope(loss, forecast, error)
         if usual > 1e-200:
-            scaled = relative(plain, usual, forecast, outcome)
+            scaled = relative(plain, usual, forecast, outcome, self.weight.part)
             jury.learn(scaled, self.both, memo, memo[_VERDICT], outcome, clock.batch())
 
 
 def guarded(forecaster: Any) -> Guarded:
     judges = _Judges(clock(), jury(2), guard(_RATE, np.array([0.01, 0.01, 1.0])))
     both = everyone(np.array([1.0, 0.02]))
-    return Guarded(forecaster, per_row(np.zeros(cells.SIZE)), PerSeries(judges), both, scratch(2))
+    notes = per_row(np.zeros(cells.SIZE))
+    return Guarded(forecaster, notes, per_row(1.0), PerSeries(judges), both, scratch(2))
 
 
 @dataclass(frozen=True)

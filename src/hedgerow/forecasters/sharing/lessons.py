@@ -65,6 +65,7 @@ class Lessons(NamedTuple):
     notes: np.ndarray  # the queue's `cells`
     lanes: np.ndarray
     outcomes: np.ndarray
+    weights: np.ndarray  # empty if all are 1
 
 
 @inline
@@ -89,8 +90,8 @@ def _scaled(loss: Any, note: np.ndarray, outcome: float) -> tuple[Tempered, floa
 
 
 @inline
-def _charge(loss: Tempered, forecast: float, outcome: float) -> float:
-    return _rounded(fmin(regrettable(loss, forecast, outcome), _WORST))
+def _charge(loss: Tempered, forecast: float, outcome: float, weight: float) -> float:
+    return _rounded(weight * fmin(regrettable(loss, forecast, outcome), _WORST))
 
 
 @kernel
@@ -103,8 +104,9 @@ def add_experts(losses: Any, lessons: Lessons, sums: Sums, work: np.ndarray) -> 
         loss, error, balance = _scaled(at(losses, lessons.lanes[row], 0, 0, 0), note, outcome)
         if not balance > 0:
             continue
-        own, reference = note[cells.FORECAST], _charge(loss, note[cells.MEDIAN], outcome)
-        sums.rows[period] += 1
+        weight = _rounded(lessons.weights[row]) if len(lessons.weights) else 1.0
+        own, reference = note[cells.FORECAST], _charge(loss, note[cells.MEDIAN], outcome, weight)
+        sums.rows[period] += weight
         sums.losses[period, 0] += reference
         for f in range(FEATURES):
             terms[1 + f] = note[cells.BIAS + f]
@@ -112,7 +114,7 @@ def add_experts(losses: Any, lessons: Lessons, sums: Sums, work: np.ndarray) -> 
             x = lessons.advice[k, lessons.places[i]]
             is_trusted = (note[cells.LOWEST] <= x) & (x <= note[cells.HIGHEST])
             terms[1 + FEATURES + k] = x - own if is_trusted else 0.0
-            excess[k] = _charge(loss, x, outcome) - reference if is_trusted else 0.0
+            excess[k] = _charge(loss, x, outcome, weight) - reference if is_trusted else 0.0
             sums.losses[period, 1 + k] += excess[k]
         largest = _heavy(note) * error
         for j in range(1, len(terms)):
@@ -120,8 +122,9 @@ def add_experts(losses: Any, lessons: Lessons, sums: Sums, work: np.ndarray) -> 
         share = math.sqrt(balance) * _heavy(note) / largest
         slope = loss.slope(own, outcome) if abs(own - outcome) > abs(own) * 2.0**-44 else 0.0
         terms[0] = clip(-slope * error * error / balance, -32 / share, 32 / share)
+        root = math.sqrt(weight)
         for j in range(len(terms)):
-            terms[j] = _rounded(terms[j] * share)
+            terms[j] = _rounded(terms[j] * (share * root))
         for j in range(1, len(terms)):
             products, term = sums.products[period, j], terms[j]
             for k in range(j + 1 if term else 0):
@@ -130,8 +133,8 @@ def add_experts(losses: Any, lessons: Lessons, sums: Sums, work: np.ndarray) -> 
             context = int(note[cells.SIZE + 2 * f])
             if context >= 0:
                 totals = sums.contexts[period, f, context]
-                totals[0] += 1
-                totals[1] += terms[0]
+                totals[0] += weight
+                totals[1] += _rounded(terms[0] * root)
                 totals[2] += reference
                 for k in range(len(lessons.advice)):
                     totals[3 + k] += excess[k]
@@ -144,8 +147,10 @@ def add_members(losses: Any, lessons: Lessons, sums: Sums, work: np.ndarray) -> 
         note, outcome = lessons.notes[row], lessons.outcomes[row]
         loss, _, balance = _scaled(at(losses, lessons.lanes[row], 0, 0, 0), note, outcome)
         if balance > 0:
-            reference = _charge(loss, note[cells.MEDIAN], outcome)
-            sums.rows[period] += 1
+            weight = _rounded(lessons.weights[row]) if len(lessons.weights) else 1.0
+            reference = _charge(loss, note[cells.MEDIAN], outcome, weight)
+            sums.rows[period] += weight
             sums.losses[period, 0] += reference
             for m in range(len(MEMBERS)):
-                sums.losses[period, 1 + m] += _charge(loss, note[MEMBERS[m]], outcome) - reference
+                charge = _charge(loss, note[MEMBERS[m]], outcome, weight)
+                sums.losses[period, 1 + m] += charge - reference

@@ -51,7 +51,7 @@ class Circle:
         )
 
         (due, periods), cut = due[:, : counts[1]], due[0, : counts[1]].searchsorted(waiting)
-        facts, now, before = (notes, queue.lane, queue.outcome), due[cut:], due[:cut]
+        facts, now, before = (notes, queue.lane, queue.outcome, run.say), due[cut:], due[:cut]
         self._lessons = [Lessons(now, now - waiting, periods[cut:], advice, *facts)]
         if len(before):
             earlier = run.track.pending.advice[before].T.copy()

@@ -30,6 +30,7 @@ class Run(NamedTuple):
     order: Order
     clocks: Clocks
     settings: Settings
+    say: np.ndarray = np.empty(0)  # how much each row of the queue counts, unless all count alike
 
 
 class Notice(NamedTuple):

@@ -1,0 +1,40 @@
+"""The columns of `weight_col=` and `bounds=` as numbers."""
+
+import numpy as np
+import polars as pl
+
+from hedgerow.errors import InputError, Row
+from hedgerow.io.frames import first_true
+from hedgerow.options import Settings
+from hedgerow.panel.columns import as_array
+
+_HEAVIEST = 1e30  # so that the square of a weighted loss stays finite
+
+
+def read_weights(frame: pl.DataFrame, settings: Settings) -> np.ndarray | None:
+    """NaN where the table gives none. The other table may, by the time that the outcome comes."""
+    if (name := settings.weight_col) is None:
+        return None
+    weights = _numbers(frame.get_column(name)) if name in frame else no_weights(frame)
+    if (wrong := (weights < 0) | (weights > _HEAVIEST)).any():
+        raise InputError(
+            "Column {column!r} has the weight {value:g} in {row}.",
+            "give a weight from 0 to {most:g}",
+            column=name,
+            value=weights[first_true(wrong)],
+            row=Row(first_true(wrong)),
+            most=_HEAVIEST,
+        )
+    return weights
+
+
+def no_weights(frame: pl.DataFrame) -> np.ndarray:
+    return np.full(len(frame), np.nan)
+
+
+def _numbers(column: pl.Series) -> np.ndarray:
+    try:
+        return as_array(column)
+    except InputError as error:
+        error.args = error.args[:2]  # The other remedies are for a column that may be a model.
+        raise
