@@ -11,11 +11,15 @@ from numbers import Integral, Real
 from typing import Any
 
 from hedgerow.errors import InputError
+from hedgerow.pairs import as_pairs
 
 DEFAULT_RULE = "auto"
 COMBINED, OFFSET, QUANTILE, HORIZON, CLASS = "Combined", "offset", "quantile", "horizon", "class"
 # The kinds of forecast, each of which has learners of its own.
 POINTS, QUANTILES, CLASSES = "points", "quantiles", "classes"
+# The parts of an offset that are kept apart, to explain a forecast.
+FEATURES, BOUNDS, RECONCILIATION = "features", "bounds", "reconciliation"
+SORTING, SCALING = "sorting", "scaling"
 
 ALERTS = ("unmatched", "empty", "leap", "jump", "odd", "wild", "stuck", "overdue")
 
@@ -73,6 +77,24 @@ def _levels(level: Any) -> tuple[float, ...]:
     if not all(isinstance(each, Real) and 1 <= float(each) < 100 for each in levels):
         raise ValueError("takes percentages below 100, such as 80 and 95")
     return tuple(sorted({float(each) for each in levels}))
+
+
+def _bounds(bounds: Any) -> tuple[float | str | None, ...]:
+    is_pair = isinstance(bounds, Iterable) and not isinstance(bounds, str | Mapping | set)
+    ends = tuple(bounds) if is_pair else () if bounds is None else (bounds,)
+    if len(ends) not in (0, 2) or not all(isinstance(end, Real | str | None) for end in ends):
+        raise ValueError("takes a lower and an upper bound, each a number, a column or none")
+    numbers = [float(end) if isinstance(end, Real) else None for end in ends or (None, None)]
+    low, high = (
+        side * math.inf if n is None else n for side, n in zip((-1, 1), numbers, strict=True)
+    )
+    if not (low <= high and low < math.inf and high > -math.inf):
+        raise ValueError("needs a lower bound that is not above the upper")
+    kept = tuple(
+        end if isinstance(end, str) else number if math.isfinite(number) else None
+        for end, number in zip(ends, (low, high), strict=False)
+    )
+    return () if kept == (None, None) else kept
 
 
 def _prior(prior: Any, experts: Names) -> dict[str, float]:
@@ -149,6 +171,12 @@ class Settings:
     weight_col: str | None = _option(
         None, "COLUMN", "How much each row's loss counts. Nothing is learned from a row with 0."
     )
+    bounds: tuple[float | str | None, ...] = _option(
+        (), "LOW,HIGH", "Keep forecasts within these: numbers, columns or none.", _bounds
+    )
+    hierarchy: Any = _option(
+        (), "FILE", "Make totals add up: a table of unique_id and part, or a summing matrix."
+    )
     prior: Mapping[str, float] = _option(
         None, "NAME=WEIGHT", "Starting weights by name. A model that is not named has 1."
     )
@@ -168,6 +196,7 @@ class Settings:
                 template = "{" + option.name + "} {rule_text}; {value!r} will not do."
                 raise InputError(template, rule_text=error, value=value) from None
         object.__setattr__(self, "prior", _prior(self.prior, self.experts))
+        object.__setattr__(self, "hierarchy", as_pairs(self.hierarchy))
         if self.delay is not None and self.known_col is not None:
             raise InputError(
                 "{delay} and {known_col} both say when an outcome is known.", "pass one"
@@ -198,7 +227,7 @@ class Settings:
     @property
     def amount_columns(self) -> Names:
         """The columns of weights and of bounds."""
-        return as_names(self.weight_col)
+        return as_names(end for end in (self.weight_col, *self.bounds) if isinstance(end, str))
 
     @property
     def pool_columns(self) -> Names:

@@ -10,6 +10,7 @@ from hedgerow.errors import InputError
 from hedgerow.evaluation.metrics import OF_QUANTILES
 from hedgerow.io.frames import beside, like, to_polars
 from hedgerow.options import CLASS, QUANTILE, QUANTILES
+from hedgerow.panel.explanation import Explanation, explain
 from hedgerow.panel.run import Output
 from hedgerow.panel.scoring.request import Request, request_for
 from hedgerow.panel.scoring.sums import Sums, field_of, require_final, sums_of, table_of
@@ -86,6 +87,26 @@ class Result:
         settings = self._output.layout.settings
         request = request_for(settings, by, oracles, metrics, reference, actuals, train, season)
         return like(self._table, table_of(score_sums(self, request)))
+
+    def explain(
+        self,
+        series: Any,
+        ds: Any,
+        *,
+        cutoff: Any = None,
+        quantile: float | None = None,
+        label: Any = None,
+    ) -> Explanation:
+        """One forecast in plain words, with a table of parts that sum to it.
+
+        Args:
+            series: Its id, a tuple for several id columns, or None where there is one series.
+            ds: The time that it is for.
+            cutoff: When it was made. By default, the latest cutoff that forecast that time.
+            quantile: Its level. By default the point forecast, or else the level nearest 0.5.
+            label: The class whose probability it is. By default the likeliest.
+        """
+        return explain(self._output, series, ds, cutoff, quantile, label)
 
     def report(
         self,

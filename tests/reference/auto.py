@@ -99,6 +99,7 @@ class Series:
         informed = np.clip(row.verdict + self.contexts.gates() @ row.shifts, *row.limits)
         row.members = np.array([*row.averages, *row.candidates, row.verdict, informed])
         row.own = row.forecast = average(row.members, self.guard.weights())
+        row.of_features = self.guard.weights()[-1] * self.contexts.offset(row.cells, row.scale)
 
     def learn(self, row):
         loss, y, error = self.loss, row.y, self.history.usual(row.horizon)

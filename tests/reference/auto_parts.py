@@ -150,6 +150,9 @@ class Contexts:
         x = np.append(error, np.nan_to_num(advice - base))
         return np.array([self._model(*each).mean @ x for each in enumerate(cells)])
 
+    def offset(self, cells, error):
+        return self.gates() @ [self._model(*each).mean[0] * error for each in enumerate(cells)]
+
     def learn(self, cells, issued, advice, base, error, residual, batch, weight=1):
         x = np.append(error, np.nan_to_num(advice - base))
         noise = np.pi / 2 * error**2 * batch / weight

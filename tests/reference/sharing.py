@@ -110,13 +110,18 @@ class Fit:
         row.contexts = list(map(context, row.features, row.cells))
         row.terms = np.append(row.described[1:], np.nan_to_num(row.trusted - row.own))
         tilted, blend = self.voices, row.own + self.coefficients @ row.terms
+        in_blend = row.of_features * (
+            1 - self.coefficients[lessons.FEATURES :] @ ~np.isnan(row.trusted)
+        )
         for feature, each in enumerate(row.contexts):
             if each is not None:
                 tilt, shift = self.in_context(feature, each)
                 tilted, blend = tilted * tilt, blend + shift * row.scale
+                in_blend += shift * row.scale
         weighted = middle(row.trusted, tilted, members._MIDDLE)
         row.proposals = np.array([row.median, row.own, weighted, np.clip(blend, *row.limits)])
         row.shared = average(row.proposals, self.shares)
+        row.of_shared_features = self.shares @ [0, row.of_features, 0, in_blend]
 
 
 class LastWord:
@@ -128,6 +133,9 @@ class LastWord:
         both, row.issued = np.array([row.shared, row.own]), self.clock.issue()
         row.choices = np.append(both, average(both, self.jury.weights(JURY_PRIOR)))
         row.forecast = average(row.choices, self.guard.weights())
+        offsets = np.array([row.of_shared_features, row.of_features])
+        offsets = np.append(offsets, average(offsets, self.jury.weights(JURY_PRIOR)))
+        row.of_features = average(offsets, self.guard.weights())
 
     def learn(self, row):
         if not row.believed[0] <= row.y <= row.believed[1]:

@@ -27,6 +27,7 @@ COMMANDS: list[str] = [
     "report",
     "scores",
     "status",
+    "explain",
     "rebuild",
     "hub",
     "lab",

@@ -68,7 +68,8 @@ def command(
     """
     from hedgerow.combiner import Combiner
 
-    check_paths(inputs=[file, actuals, save, final, scoring.train], outputs=[output, weights])
+    inputs = [file, actuals, save, final, scoring.train, options.hierarchy]
+    check_paths(inputs=inputs, outputs=[output, weights])
     moment, kinds = files.read_cutoff(cutoff), as_alerts(items(fail_on))
     if report is not None:
         check_page(report)

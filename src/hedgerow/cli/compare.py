@@ -48,7 +48,7 @@ def command(
     from hedgerow.io.files import write_table
     from hedgerow.report.ranking import Ranking
 
-    check_paths(inputs=[file, actuals], outputs=[output])
+    check_paths(inputs=[file, actuals, options.hierarchy], outputs=[output])
     shared = given(dataclasses.replace(options, rule=None))
     named = [name for text in rules or [] for name in specs.split(text)]
     usual = [] if named else LABEL_RULES if options.loss == "zero_one" else RULES

@@ -18,6 +18,7 @@ import typer
 from hedgerow.cli.console import working
 from hedgerow.errors import InputError
 from hedgerow.options import ALERTS, Settings, as_names
+from hedgerow.pairs import PART, TOTAL_NAMES, Pairs, as_pairs
 
 if TYPE_CHECKING:
     import polars as pl
@@ -83,6 +84,9 @@ def given(options: Any) -> dict[str, Any]:
     keywords["level"] = [_number(item, "--level") for item in items(options.level)]
     pairs = (item.rpartition("=") for item in items(options.prior))
     keywords["prior"] = {name: _number(weight, "--prior") for name, _, weight in pairs}
+    keywords["bounds"] = [_bound(item) for item in items(options.bounds)]
+    if options.hierarchy is not None:
+        keywords["hierarchy"] = _hierarchy(options.hierarchy, items(options.id_col))
     return {name: value for name, value in keywords.items() if value not in (None, [], {})}
 
 
@@ -181,6 +185,28 @@ def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
     spread.__signature__ = inspect.Signature(by_name)  # type: ignore[attr-defined]
     spread.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return spread
+
+
+def _bound(text: str) -> float | str | None:
+    try:
+        return float(text)
+    except ValueError:
+        return None if text.strip().lower() in ("", "none") else text
+
+
+def _hierarchy(source: str, id_col: list[str]) -> Pairs:
+    from hedgerow.io.files import read_table
+    from hedgerow.io.files.header import UNNAMED
+
+    keys, index = (*TOTAL_NAMES, *id_col), f"{UNNAMED}0"
+    table = read_table(source, id_col=(*keys, PART), text=[index])
+    if any(name in table for name in keys):  # Otherwise a saved index may hold the ids.
+        table = table.drop(index, strict=False)
+    try:
+        return as_pairs(table)
+    except InputError as error:
+        error.source = source
+        raise
 
 
 def _columns(settings: Settings) -> dict[str, Any]:

@@ -24,8 +24,12 @@ def widen(ends: np.ndarray, experts: Experts, outcome: float) -> None:
     them in more than one round of `_REMEMBERED` stays open through the seasons that have none.
     """
     is_below, is_above = fmin(experts.lowest(), outcome) < 0, fmax(experts.highest(), outcome) > 1
-    ends[0] = fmax(ends[0] - 1, 0.0) + _REMEMBERED * is_below
-    ends[1] = fmax(ends[1] - 1, 0.0) + _REMEMBERED * is_above
+    ends[0], ends[1] = next_wait(ends[0], is_below), next_wait(ends[1], is_above)
+
+
+@inline
+def next_wait(wait: float, is_beyond: bool) -> float:
+    return fmax(wait - 1, 0.0) + _REMEMBERED * is_beyond
 
 
 @inline

@@ -13,6 +13,7 @@ from hedgerow.history.recording import Plan, Recorded
 from hedgerow.io.times import BEFORE
 from hedgerow.panel import alerts, calendar, run, screening
 from hedgerow.panel.calendar import Calendar
+from hedgerow.panel.hierarchy import checks
 from hedgerow.panel.keys import look_up
 from hedgerow.panel.rows import NO_ROWS
 from hedgerow.panel.run import Output, Progress, Reading
@@ -32,6 +33,7 @@ class Survey(NamedTuple):
     signs: alerts.Signs
     sample: screening.Sample | None
     notices: list[Any]  # for the other shards, if their series learn together
+    hierarchy: checks.Found | None = None
 
 
 class Day:
@@ -94,6 +96,9 @@ class Day:
         if not state.seen.issuperset(suspects):
             advice = dict(zip(main.track.experts, map(pl.Series, main.advice), strict=True))
             sample = screening.take_sample(main.order, rows.scored(), advice, shards)
+        settings, hierarchy = sent.layout.settings, None
+        if settings.hierarchy:
+            hierarchy = checks.look(settings, main.track.series, rows, not state.tracks)
         return Survey(
             plan,
             has_rows=len(sent.rows) > 0,
@@ -105,6 +110,7 @@ class Day:
             signs=alerts.look(sent, main, self.unknown, found is not None and found.is_logged),
             sample=sample,
             notices=run.announce(self.new, self.batches) if shards > 1 else [],
+            hierarchy=hierarchy,
         )
 
     def play(

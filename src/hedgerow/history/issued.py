@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -11,7 +12,7 @@ import polars as pl
 from hedgerow.errors import InputError
 from hedgerow.history import outcomes
 from hedgerow.history.log import FORECASTS, TIMES, Entry, Ledger, Log, Note
-from hedgerow.history.recording import COUNTS, FORECAST, ROW, WEIGHT
+from hedgerow.history.recording import COUNTS, FORECAST, PART, ROW, WEIGHT
 from hedgerow.io import times
 from hedgerow.io.conventions import LEVEL_DECIMALS, Role, roles
 from hedgerow.io.frames import pick
@@ -19,6 +20,7 @@ from hedgerow.options import COMBINED, OFFSET, QUANTILE, Settings
 from hedgerow.panel.amounts import read_weights
 from hedgerow.panel.blocks import Answers
 from hedgerow.panel.columns import TEXT_TYPES
+from hedgerow.panel.explanation import tick_of
 from hedgerow.panel.layouts import choose_layout
 from hedgerow.panel.layouts.labels import as_labels
 from hedgerow.panel.layouts.points import Layout, Played, column
@@ -56,13 +58,15 @@ class Issued:
             if rounds.quantile is not None:
                 wanted[QUANTILE] = rounds.quantile.round(LEVEL_DECIMALS)
             played[kind] = Played(
-                rounds, experts, self._answers(kind, experts, pl.DataFrame(wanted))
+                rounds, experts, *self._answers(kind, experts, pl.DataFrame(wanted))
             )
         used = np.flatnonzero(np.bincount(self.starts.searchsorted(places, "right") - 1))
         names = dict.fromkeys(name for number in used[::-1] for name in self.notes[number].added)
         return Output(layout, played, summary, pick(self.table, list(names))[places])
 
-    def _answers(self, kind: str, experts: Sequence[str], wanted: pl.DataFrame) -> Answers:
+    def _answers(
+        self, kind: str, experts: Sequence[str], wanted: pl.DataFrame
+    ) -> tuple[Answers, dict[str, np.ndarray]]:
         tables = []
         for entry, start in zip(self.entries, self.starts, strict=False):
             if kind in entry.note.tracks:
@@ -79,14 +83,23 @@ class Issued:
         forecasts, weights = values(FORECAST), np.array([values(WEIGHT + n) for n in experts])
         # A model that had no column then was asleep.
         weights[np.isnan(weights) & ~np.isnan(forecasts)] = 0.0
-        return Answers(forecasts, values(OFFSET), weights, np.empty((0, len(found))))
+        causes = (name for name in found.columns if name.startswith(PART))
+        parts = {name.removeprefix(PART): np.nan_to_num(values(name)) for name in causes}
+        return Answers(forecasts, values(OFFSET), weights, np.empty((0, len(found)))), parts
 
 
-def history(ledgers: Sequence[Ledger]) -> Output:
-    """The whole log as one run, oldest rows first, with the latest value of each outcome."""
+def history(ledgers: Sequence[Ledger], time: Any = None) -> Output:
+    """The whole log as one run, oldest rows first, with the latest value of each outcome.
+
+    With a `time`, only the runs that may have a forecast for it, or else the latest.
+    """
     settings, logs = ledgers[0].settings, [ledger.log for ledger in ledgers]
     if not (entries := [entry for log in logs for entry in log if TIMES in entry.note.spans]):
         raise InputError("Nothing has been run since the log began, so there is no history.")
+    if time is not None:
+        tick = tick_of(time, "ds", entries[0].note.time_kind, entries[0].note.zone)
+        spans = ((entry, *entry.note.spans[TIMES]) for entry in entries)
+        entries = [entry for entry, low, high in spans if low <= tick <= high] or entries[:1]
     issued = Issued(entries)
     rows = outcomes.with_latest(logs, issued.rows(settings))
     table, outcome = as_input(issued.table, issued.notes, settings), column("", rows.outcome)

@@ -21,6 +21,7 @@ from hedgerow.io.frames import require, to_polars
 from hedgerow.options import Settings, as_names
 from hedgerow.panel import alerts, calendar, counters, screening
 from hedgerow.panel.columns import TEXT_TYPES, Columns, choose_columns, takes_labels
+from hedgerow.panel.hierarchy import checks
 from hedgerow.panel.learners import is_outdated, reads_features, shares_across_shards
 from hedgerow.panel.rows import Rows
 from hedgerow.panel.run import Output, Progress, Reading, read_input
@@ -163,6 +164,8 @@ class Job:
         dates = calendar.merged([survey.dates for survey in surveys])
         if is_first := not self.ledgers[0].state.tracks:
             self._check_first_run(surveys, dates)
+        if hierarchies := [survey.hierarchy for survey in surveys if survey.hierarchy]:
+            checks.judge(settings, hierarchies, is_first and not self.accept)
         if suspects := self._suspects(seen):
             samples = [survey.sample for survey in surveys if survey.sample is not None]
             screening.refuse_non_forecasts(

@@ -19,7 +19,7 @@ from hedgerow.panel.run import Output, Reading
 from hedgerow.panel.summary import Alert
 
 # Columns of a track's table, besides the offset and any quantile level.
-ROW, FORECAST, WEIGHT = "row", "forecast", "weight:"
+ROW, FORECAST, WEIGHT, PART = "row", "forecast", "weight:", "part:"
 COUNTS = ("issued", "unanswered", "learned", "expired", "revised")
 UNLEARNED = "unlearned_revisions"
 
@@ -141,11 +141,12 @@ class Recorded:
         return pl.DataFrame(columns | self.output.added().to_dict())
 
     def _weights(self, kind: str) -> pl.DataFrame:
-        (rows, experts, answers), size = self.output.played[kind], len(self.reading.rows)
+        (rows, experts, answers, parts), size = self.output.played[kind], len(self.reading.rows)
         names = self.reading.layout.experts[kind]
         numbers = np.arange(size).repeat(len(rows) // size) if len(rows) > size else None
         columns = {ROW: numbers, QUANTILE: rows.quantile}
         columns |= {FORECAST: answers.forecasts, OFFSET: answers.offsets}
+        columns |= {PART + cause: amounts for cause, amounts in parts.items()}
         places = positions(names, experts)
         columns |= {WEIGHT + n: answers.weights[k] for n, k in zip(names, places, strict=True)}
         return pl.DataFrame(

@@ -105,4 +105,5 @@ def status(ledgers: Sequence[Ledger]) -> Status:
 def _options(settings: Settings) -> dict[str, Any]:
     values, defaults = dict(vars(settings)), Settings()
     chosen = {name: str(values.pop(name)) for name in ("rule", "loss")}
+    values["hierarchy"] = settings.hierarchy and repr(settings.hierarchy)  # It may be huge.
     return chosen | {name: v for name, v in values.items() if v != getattr(defaults, name)}

@@ -1,10 +1,12 @@
 """The columns of `weight_col=` and `bounds=` as numbers."""
 
+from typing import Any
+
 import numpy as np
 import polars as pl
 
 from hedgerow.errors import InputError, Row
-from hedgerow.io.frames import first_true
+from hedgerow.io.frames import first_true, require
 from hedgerow.options import Settings
 from hedgerow.panel.columns import as_array
 
@@ -26,6 +28,31 @@ def read_weights(frame: pl.DataFrame, settings: Settings) -> np.ndarray | None:
             most=_HEAVIEST,
         )
     return weights
+
+
+def read_bounds(frame: pl.DataFrame, settings: Settings) -> tuple[Any, Any]:
+    """Each row's floor and ceiling, which are infinite where there is none; or two Nones."""
+    if not settings.bounds:
+        return None, None
+
+    def read(end: float | str | None, unbounded: float) -> np.ndarray:
+        if isinstance(end, str) and len(frame):
+            values = _numbers(require(frame, end, "bounds"))
+            return np.where(np.isnan(values), unbounded, values)
+        return np.full(len(frame), end if isinstance(end, float) else unbounded)
+
+    floor, ceiling = map(read, settings.bounds, (-np.inf, np.inf))
+    if (crossed := floor > ceiling).any():
+        row = first_true(crossed)
+        raise InputError(
+            "The bounds cross in {row}: the lower is {low:g} and the upper {high:g}.",
+            "correct column {column!r}",
+            row=Row(row),
+            low=floor[row],
+            high=ceiling[row],
+            column=[end for end in settings.bounds if isinstance(end, str)][-1],
+        )
+    return floor, ceiling
 
 
 def no_weights(frame: pl.DataFrame) -> np.ndarray:

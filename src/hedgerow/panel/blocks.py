@@ -16,6 +16,7 @@ from hedgerow._engine import driver, kernel
 from hedgerow._engine.driver import NO_SLOTS, Outputs, Rounds, Schedule
 from hedgerow._engine.threads import in_threads
 from hedgerow.errors import RoundError
+from hedgerow.forecasters.auto.stack import OF_FEATURES
 from hedgerow.forecasters.bank import Bank
 from hedgerow.panel.rows import Rows
 
@@ -32,6 +33,7 @@ class Answers(NamedTuple):
     offsets: np.ndarray
     weights: np.ndarray  # (experts, rows); to save memory, `play` takes the advice from here
     bounds: np.ndarray  # (2 * levels, rows)
+    of_features: np.ndarray = np.empty(0)  # their part of the offsets, if that is wanted
 
 
 class Carried(NamedTuple):
@@ -142,6 +144,8 @@ def play(
             except RoundError as error:
                 raise RoundError(error.reason, int(rows[error.round])) from None
             _scatter(rows, issued, table, answers, store, rounds, outputs)
+            if len(answers.of_features) and len(answers.weights):
+                answers.of_features[rows[:issued] - len(pending)] = memos[:issued, OF_FEATURES]
             advance(issued)
 
     in_threads(run_job, jobs)

@@ -45,6 +45,11 @@ def stack_keys(tables: Sequence[pl.DataFrame]) -> pl.DataFrame:
     return pl.concat(plain, how="diagonal_relaxed", rechunk=True)
 
 
+def spelled(keys: pl.DataFrame) -> pl.Series:
+    """Each row as one text, with a slash between the columns."""
+    return keys.select(pl.concat_str(pl.all(), separator="/")).to_series()
+
+
 def ranks(known: pl.DataFrame) -> np.ndarray:
     """Each slot's place among the sorted keys, which does not depend on when it arrived."""
     return np.argsort(known.with_row_index(_SLOT).sort(known.columns)[_SLOT].to_numpy())

@@ -11,7 +11,7 @@ from hedgerow.errors import ACTUALS, FORECASTS, InputError, Row
 from hedgerow.io import times
 from hedgerow.io.frames import first_true, pick, require
 from hedgerow.options import HORIZON, Settings
-from hedgerow.panel.amounts import no_weights, read_weights
+from hedgerow.panel.amounts import no_weights, read_bounds, read_weights
 from hedgerow.panel.features import read_features
 from hedgerow.panel.keys import stack_keys
 
@@ -44,6 +44,8 @@ class Rows:
     features: Any = None  # (rows, features), with a large code for each category
     weight: Any = None  # how much the row counts; NaN until it is given
     outcome_weight: Any = None  # the one that came in the actuals, which outranks the row's own
+    floor: Any = None  # these two are the row's `bounds=`
+    ceiling: Any = None
     claim: Any = None  # the code of the class that a probability is for
 
     # The slots, once the rows are placed. With the default options the first four are one array.
@@ -154,8 +156,11 @@ def read_rows(
     rows = _read(frame, settings, time, outcome, kind, FORECASTS)
     by = [name for name in settings.by if name != HORIZON or name in frame]
     expiry = None if settings.expire is None else times.later(time, settings.expire, "expire")
+    floor, ceiling = read_bounds(frame, settings)
     return replace(
         rows,
+        floor=floor,
+        ceiling=ceiling,
         pools=_keys(frame, settings.pool_columns, "pool") if settings.pool else None,
         by=pl.DataFrame([require(frame, name, "by") for name in by]) if by and len(rows) else None,
         features=read_features(frame, settings.features) if settings.features else None,

@@ -18,8 +18,18 @@ from hedgerow.errors import InputError, RoundError
 from hedgerow.forecasters.bank import Bank
 from hedgerow.io import times
 from hedgerow.io.frames import require
-from hedgerow.options import POINTS, Settings
-from hedgerow.panel import blocks, learners, pending, schedule, screened, watch, weighting
+from hedgerow.options import FEATURES, POINTS, Settings
+from hedgerow.panel import (
+    blocks,
+    bounds,
+    hierarchy,
+    learners,
+    pending,
+    schedule,
+    screened,
+    watch,
+    weighting,
+)
 from hedgerow.panel.columns import Columns, check_columns, check_finite
 from hedgerow.panel.keys import check_series, ranks
 from hedgerow.panel.layouts import choose_layout
@@ -102,6 +112,7 @@ def read_input(
     check_series(read_ids(frame, settings))
     check_columns(frame, columns)
     layout, kind = choose_layout(frame, columns.advice, settings, state.tracks), state.time_kind
+    bounds.check_layout(layout)
     outcomes = NO_ROWS
     if frame.is_empty() and cutoff is not None:
         kind = kind or times.kind_of(cutoff)
@@ -155,16 +166,22 @@ def play(
     tracks, summary = {}, Summary()
     for kind, batch in batches.items():
         clocks = batch.clocks(opening, reading.now)
-        answers = _room(batch.advice, len(batch.bank.recipe.levels))
+        answers, parts = _room(batch.advice, len(batch.bank.recipe.levels)), {}
+        if settings.features and not batch.bank.recipe.rule.convex:
+            parts[FEATURES] = np.empty(len(batch.rows))
+            answers = answers._replace(of_features=parts[FEATURES])
+        fresh = Played(batch.rows, batch.track.experts, answers, parts)
         try:
-            tracks[kind], counts = _play(batch, answers, settings, clocks, exchange, advance)
+            tracks[kind], counts = _play(batch, fresh, settings, clocks, exchange, advance)
         except RoundError as error:
             raise _refusal(error, layout, kind, batch) from None
         if len(batch.rows):
-            played[kind] = Played(batch.rows, batch.track.experts, answers)
+            played[kind] = fresh
         summary = summary.plus(counts)
     if len(reading.rows):
         layout.settle(played, {kind: batch.order for kind, batch in batches.items()})
+        for each in played.values():
+            bounds.keep_within(each)
 
     kind, main = next(iter(batches.items()))
     if layout.has_sizes:
@@ -229,13 +246,13 @@ def _batch(track: Track, reading: Reading, kind: str) -> Batch:
 
 def _play(
     batch: Batch,
-    answers: blocks.Answers,
+    played: Played,
     settings: Settings,
     clocks: schedule.Clocks,
     exchange: Exchange,
     advance: Callable[[int], None],
 ) -> tuple[Track, Summary]:
-    track, rows, order = batch.track, batch.rows, batch.order
+    track, rows, order, answers = batch.track, batch.rows, batch.order, played.answers
     queue = schedule.date_arrivals(batch.queue, batch.arrivals, clocks, bool(settings.known_col))
     bank, quantiles = learners.grown(batch.bank, track), learners.lane_quantiles(track)
     whole = notices.Run(batch.kind, track, queue, order, clocks, settings)
@@ -259,6 +276,10 @@ def _play(
     except RoundError as error:
         row = queue.number[error.round] if len(idle) else error.round
         raise RoundError(error.reason, int(row)) from None
+    if settings.hierarchy and batch.kind == POINTS and len(queue):
+        if queue.lane is not queue.series:
+            events = schedule.build_schedule(replace(queue, lane=queue.series), due, order, None)
+        track = hierarchy.reconcile(played, track, taught, old, events, settings)
     queue = queue if len(idle) else replace(queue, number=None)
     waiting, places, expired = pending.still_waiting(queue, carried, issued, due, clocks)
     if track.bank and isinstance(bank.recipe.loss, losses.Percentage):  # 0 is a placeholder here.
@@ -310,7 +331,7 @@ def unplayed(reading: Reading) -> Output:
     layout, played = reading.layout, {}
     for kind, experts in layout.experts.items():
         answers = _room(np.empty((len(experts), 0)), len(layout.settings.level) * (kind == POINTS))
-        played[kind] = Played(layout.rounds(kind, reading.rows), experts, answers)
+        played[kind] = Played(layout.rounds(kind, reading.rows), experts, answers, {})
     return Output(layout, played, Summary())
 
 

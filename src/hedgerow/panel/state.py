@@ -41,6 +41,7 @@ class Track:
     clock: np.ndarray = _empty()  # by group: all that was known by then is learned
     recent: np.ndarray = _empty(2)  # (series, time), for `horizon=N`
 
+    errors: np.ndarray = _empty(3, dtype=float)  # by series (see `hierarchy.variances`)
     usual_weights: np.ndarray = _empty(2, dtype=float)  # by series (see `weighting`)
     pool_weights: np.ndarray = _empty(2, dtype=float)  # the same by pool
 

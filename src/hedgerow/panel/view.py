@@ -16,7 +16,7 @@ from hedgerow.io.frames import pick
 from hedgerow.losses import ClassBrier, ClassLog, ZeroOne
 from hedgerow.options import COMBINED, HORIZON, POINTS, QUANTILE, Settings, as_names
 from hedgerow.panel.horizons import horizon_ranks
-from hedgerow.panel.keys import encode
+from hedgerow.panel.keys import encode, spelled
 from hedgerow.panel.layouts.points import column
 from hedgerow.panel.learners import loss_for
 from hedgerow.panel.ordering import Order
@@ -151,7 +151,7 @@ def view_of(output: Output, kind: str, added: pl.DataFrame, now: int | None = No
 def _keys(rows: Rows, steps: int | None) -> pl.DataFrame:
     columns = []
     if rows.ids.width > 1:
-        columns.extend(rows.ids.select(unique_id=pl.concat_str(pl.all(), separator="/")))
+        columns.append(spelled(rows.ids).alias("unique_id"))
     elif NO_KEY not in rows.ids:
         columns.append(rows.ids.to_series().alias("unique_id"))
     series = encode(None, rows.ids)[1] if rows.series is None else rows.series

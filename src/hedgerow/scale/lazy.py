@@ -7,6 +7,7 @@ import narwhals.dependencies as kinds
 
 from hedgerow.history.job import Job, Shard
 from hedgerow.io.frames import like
+from hedgerow.panel.explanation import Explanation, NotFoundError
 from hedgerow.panel.run import unplayed
 from hedgerow.panel.scoring.request import request_for
 from hedgerow.panel.summary import Summary
@@ -70,6 +71,21 @@ class LazyResult:
             lambda s: [score_sums(_result(job, s), request)] if len(s.forecasts) else []
         )
         return like(self._shards.empty, total_scores([each for part in sums for each in part]))
+
+    def explain(self, series: Any, ds: Any, **which: Any) -> Explanation:
+        """Computes the run, for `Result.explain`."""
+        job = self._job
+
+        def look(shard: Shard) -> list[Explanation]:
+            try:
+                return [_result(job, shard).explain(series, ds, **which)]
+            except NotFoundError:
+                return []
+
+        found = [each for part in self._shards.each(look) for each in part]
+        if len(found) != 1:
+            raise NotFoundError(f"No forecast for the time {ds} is of {series!r}.")
+        return found[0]
 
     def __repr__(self) -> str:
         alerts = self._job.plan.alerts if self._job.plan else ()

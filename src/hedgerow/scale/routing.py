@@ -11,6 +11,7 @@ from hedgerow.errors import ACTUALS, InputError
 from hedgerow.history.job import Each, Job, Shard
 from hedgerow.io.frames import pick, require, to_polars
 from hedgerow.options import Settings
+from hedgerow.panel.hierarchy.structure import structure_of
 from hedgerow.panel.keys import mixed
 from hedgerow.panel.rows import read_ids
 
@@ -34,8 +35,20 @@ def shard_columns(
     return names
 
 
-def route(names: list[str], shards: int, table: Any) -> np.ndarray:
-    return key_hashes(pick(to_polars(table, names), names)) % shards
+def route(settings: Settings, shards: int, table: Any) -> np.ndarray:
+    return home_hashes(settings, table) % shards
+
+
+def home_hashes(settings: Settings, table: Any) -> np.ndarray:
+    """Equal for rows that must stay together. A hierarchy goes where its largest total does."""
+    names = settings.pool_columns or settings.id_col
+    hashes = key_hashes(keys := pick(to_polars(table, names), names))
+    if settings.hierarchy and not settings.pool_columns:
+        structure = structure_of(settings.hierarchy)
+        sums, nodes = structure.sums, structure.nodes(keys)
+        of_tops = key_hashes(structure.names[sums.spans[:, 1] - 1].to_frame())
+        hashes = np.where(nodes >= 0, of_tops[sums.hierarchies[nodes]], hashes)
+    return hashes
 
 
 def placed(task: Callable[[Shard], Any], shard: Shard) -> Any:

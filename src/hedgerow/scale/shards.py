@@ -31,8 +31,8 @@ class InMemory:
         self.header, self._shards = self.frame.clear(), [Shard(0, self.frame, outcomes)]
         if count > 1:
             tables = [self.frame] if outcomes is None else [self.frame, outcomes]
-            names = shard_columns(settings, self.frame, outcomes)
-            homes = [route(names, count, table) for table in tables]
+            shard_columns(settings, self.frame, outcomes)
+            homes = [route(settings, count, table) for table in tables]
             self._shards = []
             for number in range(count):
                 rows = [np.flatnonzero(home == number) for home in homes]
@@ -55,10 +55,10 @@ class OnEngine:
         keys, self._engine, self._time_col = settings.key_columns, engine, settings.time_col
         self._frame = engine.no_rows(actuals, keys) if forecasts is None else forecasts
         self.header, self.empty = engine.header(self._frame, keys), engine.empty(self._frame)
-        names = shard_columns(
+        shard_columns(
             settings, self.header, None if actuals is None else engine.header(actuals, keys)
         )
-        self._gathered = engine.gather(self._frame, actuals, partial(route, names, count), count)
+        self._gathered = engine.gather(self._frame, actuals, partial(route, settings, count), count)
 
     def each(self, task: Task) -> list[Any]:
         values = self._engine.collect(self._gathered, partial(_attempt, task))

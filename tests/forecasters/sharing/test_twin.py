@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+import hedgerow as hr
 from hedgerow.forecasters.sharing import commons
 from tests.reference import auto, sharing
 from tests.reference.demand import (
@@ -54,6 +55,17 @@ def test_forecasts(name, rule, every, monkeypatch):
         expected = np.sort(expected.reshape(-1, 3)).ravel()
     np.testing.assert_allclose(found, expected, rtol=2e-5)
     assert max(abs(row.forecast / row.own - 1) for row in rows if row.forecast > 0) > 1e-2
+
+
+def test_what_the_features_add_to_the_offset():
+    table = with_features(demand(6, 40)).with_columns(
+        pl.col("y") + 15 * (pl.col("store") == "x").fill_null(False)
+    )
+    sharing.play_together(rows := auto.read(table, MODELS, ["heat", "store"]))
+    result = hr.backtest(table, features=["heat", "store"])
+    found = [result.explain(row.series, row.ds).parts[-1].contribution for row in rows]
+    np.testing.assert_allclose(found, [row.of_features for row in rows], atol=1e-3)
+    assert max(found) > 3
 
 
 @pytest.mark.parametrize("every", [1, 3, 128])

@@ -29,7 +29,8 @@ class Contexts(NamedTuple):
     """Each feature sorts the rows into cells, and each cell has a regression of its own.
 
     A feature's corrections count only as far as they have been right, less one standard error. So
-    a feature of pure noise costs next to nothing. A memo has each one's cell and correction.
+    a feature of pure noise costs next to nothing. A memo has each one's cell and correction,
+    and then what all of them add to the offset.
     """
 
     features: PerRow
@@ -41,6 +42,10 @@ class Contexts(NamedTuple):
     biases: np.ndarray  # (features, cells, 2): in usual errors, and its variance
     gates: np.ndarray  # (features, 2)
     deviations: np.ndarray
+
+    @property
+    def memo_size(self) -> int:
+        return 2 * len(self.gates) + (len(self.gates) > 0)
 
     def cell(self, f: int) -> int:
         """A number's bin among those so far, or a category's seat. -1 is none."""
@@ -130,16 +135,18 @@ class Contexts(NamedTuple):
         bias[1] = _shrink(bias[1], bias[1] * error, precision, fade, _BIAS_PRIOR)
 
     def spell_out(
-        self, experts: Experts, trust: float, memo: np.ndarray, weights: np.ndarray
+        self, experts: Experts, trust: float, error: float, memo: np.ndarray, weights: np.ndarray
     ) -> float:
         """Add the experts' own terms, and return the trust that passes to the base."""
-        left = trust
+        left, offset = trust, 0.0
         for f in range(len(self.gates)):
             cell, share = int(memo[2 * f]), trust * self.gate(f)
             for k in range(len(weights) if cell >= 0 else 0):
                 weight = share * experts.awake[k] * self.slopes[f, cell, k]
                 weights[k] += weight
                 left -= weight
+            offset += share * self.biases[f, cell, 0] * error if cell >= 0 else 0.0
+            memo[2 * len(self.gates)] = offset
         return left
 
 

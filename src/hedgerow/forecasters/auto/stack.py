@@ -23,6 +23,7 @@ from hedgerow.rules.base import Experts
 # The verdict blends the consensus and its corrections. "contexts" is that, given the `features=`.
 MEMBERS = (*AVERAGES, "consensus", *CORRECTIONS, "verdict", "contexts")
 _CORRECTED, _VERDICT, _CONTEXTS = CONSENSUS + 1, len(MEMBERS) - 2, len(MEMBERS) - 1
+OF_FEATURES = -1 - len(MEMBERS)  # the memo's cell for their part of the offset, if there are any
 _LARGEST_STEP = 20.0  # in expected errors: beyond all but the heaviest tails
 
 
@@ -51,7 +52,7 @@ class Stack(NamedTuple):
 
     @property
     def memo_size(self) -> int:
-        return cells.SIZE + 2 * len(self.contexts.gates) + len(MEMBERS)
+        return cells.SIZE + self.contexts.memo_size + len(MEMBERS)
 
     def predict(
         self, loss: Any, experts: Experts, advice: np.ndarray, weights: np.ndarray, memo: np.ndarray
@@ -89,17 +90,21 @@ class Stack(NamedTuple):
 
         memo[cells.FORECAST] = forecast = clip(self.guard.mix(values), floor, ceiling)
         if len(weights):
-            self.spell_out(trusted, of_contexts, weights)
+            self.spell_out(trusted, memo[cells.SCALE], of_contexts, weights)
             if self.convex:
                 make_convex(trusted.awake, advice, forecast, weights)
         return forecast
 
-    def spell_out(self, experts: Experts, of_contexts: np.ndarray, weights: np.ndarray) -> None:
+    def spell_out(
+        self, experts: Experts, error: float, of_contexts: np.ndarray, weights: np.ndarray
+    ) -> None:
         """Pass the guard's trust down the layers, to the experts."""
         trust = self.guard.shares
         for k in range(len(weights)):
             weights[k] = 0.0
-        trust[_VERDICT] += self.contexts.spell_out(experts, trust[_CONTEXTS], of_contexts, weights)
+        trust[_VERDICT] += self.contexts.spell_out(
+            experts, trust[_CONTEXTS], error, of_contexts, weights
+        )
         for m in range(len(self.shares)):
             trust[CONSENSUS + m] += trust[_VERDICT] * self.shares[m]
         in_mean, in_consensus = self.corrections.spell_out(experts, trust[_CORRECTED:], weights)

@@ -9,7 +9,7 @@ from hedgerow import losses, rules
 from hedgerow.errors import InputError
 from hedgerow.evaluation.baselines import plain_mean
 from hedgerow.io.frames import first_true
-from hedgerow.options import CLASS, CLASSES
+from hedgerow.options import CLASS, CLASSES, SCALING
 from hedgerow.panel.layouts.labels import Coded
 from hedgerow.panel.layouts.points import Played, move
 from hedgerow.panel.learners import positions, recipe_for
@@ -38,7 +38,7 @@ class Classes(Coded):
 
     def settle(self, played: Mapping[str, Played], orders: Mapping[str, Order]) -> None:
         """Make each forecast's probabilities sum to one."""
-        (rows, experts, answers), order = played[CLASSES], orders[CLASSES]
+        (rows, experts, answers, _), order = played[CLASSES], orders[CLASSES]
         names, sets = self.experts[CLASSES], np.cumsum(~order.repeats(rows.cutoff, rows.time)) - 1
         advice = np.array([self.advice(CLASSES, name) for name in names], float)[:, order.rows]
         awake, mean = ~np.isnan(advice), np.nan_to_num(plain_mean(advice.T))
@@ -62,7 +62,7 @@ class Classes(Coded):
         # A rule with an offset can push every class down to 0; the experts' mean cannot.
         given = np.where(np.bincount(sets, given)[sets] > 0, given, mean)
         totals = np.where(np.isnan(forecasts), np.nan, np.bincount(sets, given)[sets])
-        move(answers, order.undo(given / totals))
+        move(played[CLASSES], SCALING, order.undo(given / totals))
 
 
 def _substitute(advice: np.ndarray, weights: np.ndarray, sets: np.ndarray) -> np.ndarray:

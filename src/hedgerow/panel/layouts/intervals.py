@@ -9,7 +9,7 @@ import polars as pl
 from hedgerow.errors import InputError
 from hedgerow.io import conventions
 from hedgerow.io.conventions import Role
-from hedgerow.options import COMBINED, POINTS, QUANTILES, Settings
+from hedgerow.options import COMBINED, POINTS, QUANTILES, SORTING, Settings
 from hedgerow.panel.columns import as_array
 from hedgerow.panel.layouts.points import Layout, Played, move
 from hedgerow.panel.layouts.quantiles import uncross
@@ -58,7 +58,7 @@ class Intervals(Layout):
             answers, point = played[QUANTILES].answers, played[POINTS].answers.forecasts[:, None]
             levels, bounds = np.array(list(self._ends)), answers.forecasts.reshape(len(point), -1)
             crosses = ((levels < 0.5) & (bounds > point)) | ((levels > 0.5) & (bounds < point))
-            move(answers, np.where(crosses, point, bounds).ravel())
+            move(played[QUANTILES], SORTING, np.where(crosses, point, bounds).ravel())
 
     def outputs(self, played: Mapping[str, Played]) -> dict[str, np.ndarray]:
         by_level = played[QUANTILES].answers.forecasts.reshape(-1, len(self._ends)).T

@@ -21,6 +21,7 @@ class Played(NamedTuple):
     rows: Rows  # with their cutoffs, and all the outcomes on hand
     experts: tuple[str, ...]  # one for each row of `answers.weights`
     answers: Answers
+    parts: dict[str, np.ndarray]  # of the offsets, by their cause; the rest is the rule's own
 
     def weights(self, names: tuple[str, ...]) -> list[pl.Series]:
         """A column for each of these experts, and last the offset."""
@@ -78,7 +79,10 @@ def column(name: str, values: np.ndarray) -> pl.Series:
     return pl.Series(name, np.ascontiguousarray(values), nan_to_null=True)
 
 
-def move(answers: Answers, forecasts: np.ndarray) -> None:
+def move(played: Played, cause: str, forecasts: np.ndarray) -> None:
     """The change goes to the offset, so that the weights still explain the forecast."""
-    answers.offsets[:] += forecasts - answers.forecasts
+    answers = played.answers
+    change = forecasts - answers.forecasts
+    played.parts[cause] = played.parts[cause] + change if cause in played.parts else change
+    answers.offsets[:] += change
     answers.forecasts[:] = forecasts

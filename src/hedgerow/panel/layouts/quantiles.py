@@ -10,7 +10,7 @@ from hedgerow._engine import kernel
 from hedgerow.errors import InputError
 from hedgerow.io.conventions import LEVEL_DECIMALS
 from hedgerow.io.frames import first_true
-from hedgerow.options import QUANTILE, QUANTILES
+from hedgerow.options import QUANTILE, QUANTILES, SORTING
 from hedgerow.panel.columns import as_array
 from hedgerow.panel.layouts.points import Layout, Played, move
 from hedgerow.panel.ordering import Order
@@ -53,7 +53,7 @@ def uncross(played: Played, order: Order) -> None:
     """Sort each set of quantiles, leaving empty ones in place. This never adds pinball loss."""
     ordered = order.apply(played.answers.forecasts).copy()
     _sort_sets(ordered, order.repeats(played.rows.cutoff, played.rows.time))
-    move(played.answers, order.undo(ordered))
+    move(played, SORTING, order.undo(ordered))
 
 
 @kernel

@@ -9,7 +9,7 @@ from hedgerow import options
 from hedgerow._engine import inline, kernel
 from hedgerow._engine.threads import in_threads, thread_count
 from hedgerow.forecasters.auto import cells
-from hedgerow.forecasters.sharing import commons, lessons, members
+from hedgerow.forecasters.sharing import commons, lessons, members, shifts
 from hedgerow.forecasters.sharing.lessons import Lessons, Sums
 from hedgerow.panel.schedule import is_usable
 from hedgerow.panel.sharing.notices import Notice, Run
@@ -77,6 +77,9 @@ class Circle:
 
     def spell_out(self, answers: members.Spelling) -> None:
         self._for_each_row(members.spell_out, answers)
+
+    def mix_feature_offsets(self, trust: np.ndarray, offsets: np.ndarray) -> None:
+        shifts.mix_feature_offsets(self._issue, trust, offsets)
 
     def _sums(self, add: Any, loss: Any, experts: int | None, features: int) -> Sums:
         count = _threads(sum(len(each.rows) for each in self._lessons))

@@ -67,9 +67,11 @@ def play(
     stage = Stage(size, advice, trust, last.first_cell("sharing") + TRUST, {"notes": notes})
     final = answers._replace(weights=advice[:0], offsets=answers.offsets[:0])
     issued = blocks.play(last, events, queue, of_last, final, quantiles, lambda _: None, stage)[1]
-    is_convex, (forecasts, offsets, weights, _) = bank.recipe.rule.convex, answers
+    is_convex, (forecasts, offsets, weights, *_) = bank.recipe.rule.convex, answers
     for circle in found.values():
         circle.spell_out(Spelling(is_convex, forecasts, trust[:, 0], weights, offsets))
+        if len(answers.of_features):
+            circle.mix_feature_offsets(trust[:, 0], answers.of_features)
     kept.memo[:, : cells.SIZE] = notes[carried, : cells.SIZE]
     commons = {**track.commons, **{name: each.commons.arrays() for name, each in found.items()}}
     return carried, issued._replace(memo=np.hstack([issued.memo, kept.memo])), commons

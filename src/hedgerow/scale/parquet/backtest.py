@@ -16,7 +16,7 @@ from hedgerow.errors import InputError
 from hedgerow.history.job import Job, Shard
 from hedgerow.history.log import Ledger
 from hedgerow.io.files import check_columns
-from hedgerow.io.frames import pick, require
+from hedgerow.io.frames import require
 from hedgerow.options import Settings
 from hedgerow.panel.run import Progress
 from hedgerow.panel.scoring.request import Request
@@ -25,7 +25,7 @@ from hedgerow.result import Result, score_sums
 from hedgerow.scale.parquet.budget import Budget, budget_for, rows_at_a_time
 from hedgerow.scale.parquet.source import Source
 from hedgerow.scale.parquet.spill import ROW, Piles, check_streamable, write_frames
-from hedgerow.scale.routing import key_hashes, placed, refuse_split_series, shard_columns
+from hedgerow.scale.routing import home_hashes, placed, refuse_split_series, shard_columns
 from hedgerow.scale.scores import total_scores
 from hedgerow.staging import staged
 
@@ -107,7 +107,7 @@ class _Shards:
     ) -> None:
         sources = [table] if actuals is None else [table, actuals]
         self._keys = shard_columns(settings, table.header, actuals.header if actuals else None)
-        self._budget, size = budget, rows_at_a_time(budget)
+        self._settings, self._budget, size = settings, budget, rows_at_a_time(budget)
         self.count = math.ceil(sum(source.rows for source in sources) / size)
         self._most_bytes = 2 * budget.rows * (table.row_bytes + 8)
         self._piles = []
@@ -149,11 +149,13 @@ class _Shards:
                 return tables
         raise InputError(
             f"--memory has room for {self._budget.rows:,} rows at a time, and the rows with one "
-            f"value of {', '.join(map(repr, self._keys))} are too large a part of that. Allow more."
+            f"value of {', '.join(map(repr, self._keys))}"
+            + ", or of one hierarchy," * bool(self._settings.hierarchy)
+            + " are too large a part of that. Allow more."
         )
 
     def _hashes(self, frame: pl.DataFrame) -> np.ndarray:
-        return key_hashes(pick(frame, self._keys))
+        return home_hashes(self._settings, frame)
 
 
 class _Names(Sequence[Any]):

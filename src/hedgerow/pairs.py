@@ -1,0 +1,106 @@
+"""What `hierarchy=` takes, as plain pairs of ids: a total, and one of its parts."""
+
+from collections.abc import Iterable, Mapping
+from graphlib import CycleError, TopologicalSorter
+from numbers import Integral
+from typing import Any
+
+from hedgerow.errors import InputError
+
+PART = "part"
+TOTAL_NAMES = ("unique_id", "total")
+_FORMS = (
+    "give {hierarchy} a table with the columns 'unique_id' and 'part'",
+    "a summing matrix with a column 'unique_id' and one for each bottom series",
+)
+
+
+class Pairs(tuple[tuple[Any, Any], ...]):
+    """Pairs that have been checked. There may be too many to print."""
+
+    def __repr__(self) -> str:
+        return f"<{len(self):,} pairs of a total and a part>"
+
+
+def as_pairs(given: Any) -> Pairs:
+    """From a table of pairs, a summing matrix, a dict of each total's parts, or pairs."""
+    if given is None or isinstance(given, Pairs) or (isinstance(given, tuple | list) and not given):
+        return given or Pairs()
+    totals, parts = map(_ids, _sides(given))
+    if not totals:
+        raise InputError("The hierarchy has no total.", *_FORMS)
+    _refuse_cycles(*(list(map(str, side)) for side in (totals, parts)))
+    return Pairs(zip(totals, parts, strict=True))
+
+
+def _sides(given: Any) -> tuple[list[Any], list[Any]]:
+    if hasattr(type(given), "columns"):
+        return _of_table(given)
+    if isinstance(given, Mapping):
+        lists = {total: [each] if _is_id(each) else each for total, each in given.items()}
+        given = [(total, part) for total, parts in lists.items() for part in parts]
+    pairs = [None] if _is_id(given) else list(given)
+    if not all(isinstance(pair, tuple | list) and len(pair) == 2 for pair in pairs):
+        raise InputError("The hierarchy is neither a table nor pairs of ids.", *_FORMS)
+    return [pair[0] for pair in pairs], [pair[1] for pair in pairs]
+
+
+def _of_table(table: Any) -> tuple[list[Any], list[Any]]:
+    import narwhals as nw
+    import numpy as np
+
+    if nw.dependencies.is_pandas_dataframe(table):
+        is_indexed = table.index.name in TOTAL_NAMES or table.index.dtype.kind == "O"
+        has_totals = PART in table and table.shape[1] > 1
+        if is_indexed and not has_totals and not any(name in table for name in TOTAL_NAMES):
+            table = table.rename_axis(TOTAL_NAMES[0]).reset_index()
+    frame = nw.from_native(table)
+    frame = frame.collect() if isinstance(frame, nw.LazyFrame) else frame
+    others = [name for name in frame.columns if name != PART]
+    named = [name for name in TOTAL_NAMES if name in others]
+    if not others or (PART in frame.columns and not named and len(others) > 1):
+        raise InputError("The hierarchy does not show which column names the totals.", *_FORMS)
+    key = (named or others)[0]
+    ids = frame.get_column(key).to_list()
+    if PART in frame.columns:
+        return ids, frame.get_column(PART).to_list()
+    totals, parts = [], []
+    for name in (name for name in others if name != key):
+        cells = frame.get_column(name).to_numpy()
+        if cells.dtype.kind not in "biuf" or (cells[cells != 0] != 1).any():
+            cause = "The hierarchy has no column 'part', and {column!r} holds more than 0 and 1."
+            raise InputError(cause, *_FORMS, column=name)
+        above = [ids[row] for row in np.flatnonzero(cells) if str(ids[row]) != str(name)]
+        totals += above
+        parts += [name] * len(above)
+    return totals, parts
+
+
+def _is_id(value: Any) -> bool:
+    return isinstance(value, str) or not isinstance(value, Iterable)
+
+
+def _ids(values: list[Any]) -> list[Any]:
+    """Whole numbers or text, which JSON keeps."""
+    if set(map(type, values)) <= {str, int}:
+        return values
+    for place, value in enumerate(values):
+        if value is None or str(value) in ("nan", "<NA>"):
+            cause = "Pair {place} of the hierarchy, counted from 0, has an empty id."
+            raise InputError(cause, "fill it in", "drop the pair", place=place)
+    return [int(value) if isinstance(value, Integral) else str(value) for value in values]
+
+
+def _refuse_cycles(totals: list[str], parts: list[str]) -> None:
+    sorter, has_parts = TopologicalSorter[str](), set(totals)
+    for total, part in zip(totals, parts, strict=True):
+        if part in has_parts:
+            sorter.add(part, total)
+    try:
+        sorter.prepare()
+    except CycleError as error:
+        raise InputError(
+            "The hierarchy has a cycle, so a series would be a part of itself: {cycle}.",
+            "remove one of those pairs",
+            cycle=" has the part ".join(map(repr, error.args[1])),
+        ) from None

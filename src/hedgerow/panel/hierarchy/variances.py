@@ -1,0 +1,53 @@
+"""What a series' past says of a new forecast: how far off it may be, and if it may be negative."""
+
+import math
+
+import numpy as np
+
+from hedgerow._engine import fmin, kernel
+from hedgerow._engine.driver import Schedule
+from hedgerow.forecasters.tracking import next_wait, towards
+from hedgerow.panel.rows import Rows
+from hedgerow.panel.state import Track, padded
+
+_FEWEST, _SETTLED, _MEMORY = 3, 8, 1000.0  # in errors
+_LARGEST = 100.0  # in variances, so that one wrong outcome does not make a series take every move
+_COUNT, _VARIANCE, _NEGATIVE = range(3)
+
+
+def follow_errors(
+    track: Track, queue: Rows, earlier: Rows, forecasts: np.ndarray, events: Schedule
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The track's next `errors`, and for each new row its variance, or NaN, and its floor."""
+    issued = np.append(earlier.forecast if len(earlier) else [], forecasts)
+    if queue.floor is not None:
+        issued = np.clip(issued, queue.floor, queue.ceiling)
+    errors = padded(track.errors, len(track.series), 0.0)
+    variances, floors = np.empty((2, len(queue)))
+    _follow(events, issued, queue.outcome, errors, variances, floors)
+    return errors, variances[len(earlier) :], floors[len(earlier) :]
+
+
+@kernel
+def _follow(
+    schedule: Schedule,
+    forecasts: np.ndarray,
+    outcomes: np.ndarray,
+    errors: np.ndarray,
+    variances: np.ndarray,
+    floors: np.ndarray,
+) -> None:
+    for i in range(len(schedule.lanes)):
+        cells = errors[schedule.lanes[i]]
+        for position in range(schedule.edges[i], schedule.edges[i + 1]):
+            row, issues = schedule.event(position)
+            square = (outcomes[row] - forecasts[row]) ** 2
+            if issues:
+                variances[row] = cells[_VARIANCE] if cells[_COUNT] >= _FEWEST else math.nan
+                floors[row] = 0.0 if forecasts[row] >= 0 and not cells[_NEGATIVE] else -math.inf
+            elif square == square:
+                if cells[_COUNT] >= _SETTLED and cells[_VARIANCE] > 0:
+                    square = fmin(square, _LARGEST * cells[_VARIANCE])
+                cells[_COUNT] += 1
+                cells[_VARIANCE] = towards(cells[_VARIANCE], square, cells[_COUNT], _MEMORY)
+                cells[_NEGATIVE] = next_wait(cells[_NEGATIVE], outcomes[row] < 0)
