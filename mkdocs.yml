@@ -43,6 +43,7 @@ nav:
       - The default rule: auto.md
       - Its accuracy: accuracy.md
       - The daily job: daily.md
+      - Totals, limits, weights and explanations: totals.md
       - Forecast hubs: hubs.md
       - Alerts and errors: alerts.md
       - Intervals: intervals.md

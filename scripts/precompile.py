@@ -48,6 +48,8 @@ def main_job(folder):
         result = hr.backtest(each)
         result.scores(actuals=points)
         result.report(folder / "report.html")
+    business = {"weight_col": "w", "bounds": (0, 20), "hierarchy": {"0": ["1", "2"]}}
+    hr.backtest(points.with_columns(w=pl.col("ds")), accept=True, **business)
     combiner = hr.Combiner()
     for day in (points.filter(pl.col("cutoff") < 11), points.filter(cutoff=11)):
         combiner.run(day)

@@ -217,7 +217,7 @@ class Settings:
                 column=self.target_col,
             )
         taken = {self.time_col, self.cutoff_col, self.target_col, self.known_col, *self.id_col}
-        for name in taken.intersection(self.amount_columns):
+        for name in filter(taken.__contains__, self.amount_columns):
             raise InputError(
                 "Column {column!r} is a key or the outcome, so it is no weight and no bound.",
                 "name another column",

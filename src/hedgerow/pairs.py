@@ -39,7 +39,7 @@ def _sides(given: Any) -> tuple[list[Any], list[Any]]:
     if isinstance(given, Mapping):
         lists = {total: [each] if _is_id(each) else each for total, each in given.items()}
         given = [(total, part) for total, parts in lists.items() for part in parts]
-    pairs = [None] if _is_id(given) else list(given)
+    pairs = list([given] if _is_id(given) else given)
     if not all(isinstance(pair, tuple | list) and len(pair) == 2 for pair in pairs):
         raise InputError("The hierarchy is neither a table nor pairs of ids.", *_FORMS)
     return [pair[0] for pair in pairs], [pair[1] for pair in pairs]

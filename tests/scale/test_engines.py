@@ -11,6 +11,7 @@ import polars as pl
 import pytest
 
 import hedgerow as hr
+from tests.reference import hierarchy
 from tests.scale.panels import actuals_until, assert_same_rows, panel
 
 pytestmark = [pytest.mark.engines, pytest.mark.xdist_group("engines")]
@@ -185,3 +186,12 @@ def test_spark_in_a_session_with_a_fixed_offset(spark, tmp_path):
         assert combiner.status().runs == 3
     finally:
         spark.conf.set("spark.sql.session.timeZone", "UTC")
+
+
+def test_spark_with_totals_bounds_and_weights(spark):
+    table = hierarchy.shops().with_columns(w=pl.col("ds") % 3, most=110)
+    options = {"hierarchy": hierarchy.PAIRS, "bounds": (0, "most"), "weight_col": "w"}
+    frame = spark.createDataFrame(table.to_arrow(compat_level=pl.CompatLevel.oldest()))
+    expected, result = (hr.backtest(each, rule="mlpoly", **options) for each in (table, frame))
+    assert_same_rows(result.forecasts.toArrow(), expected.forecasts)
+    assert result.explain("all", 5) == expected.explain("all", 5)

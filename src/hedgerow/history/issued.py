@@ -98,8 +98,8 @@ def history(ledgers: Sequence[Ledger], time: Any = None) -> Output:
         raise InputError("Nothing has been run since the log began, so there is no history.")
     if time is not None:
         tick = tick_of(time, "ds", entries[0].note.time_kind, entries[0].note.zone)
-        spans = ((entry, *entry.note.spans[TIMES]) for entry in entries)
-        entries = [entry for entry, low, high in spans if low <= tick <= high] or entries[:1]
+        spans = ((entry, entry.note.spans[TIMES]) for entry in entries)
+        entries = [entry for entry, (low, high) in spans if low <= tick <= high] or entries[:1]
     issued = Issued(entries)
     rows = outcomes.with_latest(logs, issued.rows(settings))
     table, outcome = as_input(issued.table, issued.notes, settings), column("", rows.outcome)

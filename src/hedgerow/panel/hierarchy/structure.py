@@ -52,8 +52,8 @@ class Structure(NamedTuple):
 def structure_of(pairs: Pairs) -> Structure:
     sides = [pl.Series([str(pair[side]) for pair in pairs]) for side in (0, 1)]
     names = pl.concat([side.unique() for side in sides]).unique().sort()
-    totals, parts = (side.cast(pl.Enum(names)).to_physical().cast(pl.Int64) for side in sides)
-    count, (totals, leaves) = len(names), _leaves(totals, parts)
+    codes = (side.cast(pl.Enum(names)).to_physical().cast(pl.Int64) for side in sides)
+    count, (totals, leaves) = len(names), _leaves(*codes)
     sizes = np.bincount(totals, minlength=count)
     labels = np.unique(_linked(count, totals, leaves), return_inverse=True)[1]
     order = np.lexsort((sizes, sizes == 0, labels))
