@@ -68,7 +68,7 @@ def _of_table(table: Any) -> tuple[list[Any], list[Any]]:
     for name in (name for name in others if name != key):
         cells = frame.get_column(name).to_numpy()
         if cells.dtype.kind not in "biuf" or (cells[cells != 0] != 1).any():
-            cause = "The hierarchy has no column 'part', and {column!r} holds more than 0 and 1."
+            cause = "The hierarchy has no column 'part', and {column!r} is not all 0 and 1."
             raise InputError(cause, *_FORMS, column=name)
         above = [ids[row] for row in np.flatnonzero(cells) if str(ids[row]) != str(name)]
         totals += above

@@ -187,7 +187,7 @@ def test_each_hierarchy_goes_to_one_shard(lazy):
         (PARTS | {"N": ["Nx", "Ny", "Nq"]}, "does not have: 'Nq'"),
         (PARTS | {"N": ["Nx", "Ny"]}, "outcomes of 'N' are not the sums"),
         ([("N", None)], "empty id"),
-        (S_DF.with_columns(pl.col("Nx") * 2), "'Nx' holds more than 0 and 1"),
+        (S_DF.with_columns(pl.col("Nx") * 2), "'Nx' is not all 0 and 1"),
         (PAIRS.rename({"part": "child"}), "no column 'part'"),
         (PAIRS.clear(), "no total"),
         ("parts.csv", "neither a table"),
