@@ -122,9 +122,12 @@ def test_a_new_weight_in_the_actuals_is_a_revision():
     same(late.combined.to_numpy(), weighted(as_known)[-len(late.combined) :])
 
 
-def test_on_dask(lazy):
-    found = hr.backtest(lazy(TABLE), weight_col="weight", shards=2).forecasts.compute()
-    found = pl.from_pandas(found).sort("cutoff", "unique_id", "ds")
+def test_on_dask_and_in_the_scores(lazy):
+    result = hr.backtest(lazy(TABLE), weight_col="weight", shards=2)
+    found = pl.from_pandas(result.forecasts.compute()).sort("cutoff", "unique_id", "ds")
+    answered = found.drop_nulls("Combined")
+    loss = np.average((answered["y"] - answered["Combined"]) ** 2, weights=answered["weight"])
+    assert result.scores()["loss"][0] == pytest.approx(loss)
     same(found["Combined"].to_numpy(), weighted(TABLE, rule="auto"))
 
 

@@ -121,7 +121,7 @@ def is_in_time(rows: Rows, some: np.ndarray, clocks: Clocks) -> np.ndarray | sli
 
 def joined(old: Rows, idle: np.ndarray, new: Rows, issued: Any, places: np.ndarray) -> Rows:
     """The `idle` of the old rows, and the new. What was `issued` is large, and is copied once."""
-    large = {}
+    large: dict[str, Any] = {}
     for name, values in issued._asdict().items():
         large[name] = both = np.empty((len(idle) + len(places), *values.shape[1:]))
         if len(idle):
