@@ -44,6 +44,7 @@ nav:
       - Its accuracy: accuracy.md
       - The daily job: daily.md
       - Changing a live state: edits.md
+      - Totals, limits, weights and explanations: totals.md
       - Forecast hubs: hubs.md
       - Alerts and errors: alerts.md
       - Intervals: intervals.md

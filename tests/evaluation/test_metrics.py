@@ -225,3 +225,14 @@ def test_a_row_of_weight_two_equals_two_rows(loss):
         return ranking.table().drop("rows")
 
     assert_frame_equal(ranked(view), ranked(twice))
+
+
+def test_final_data_may_bring_weights():
+    table = TABLE.with_columns(value=1.0 + pl.col("ds") % 3)
+    result = backtest(table, weight_col="value")
+    final = table.select("unique_id", "ds", "y", value=pl.col("value") - 1)
+    for actuals, weights in (None, table), (final.drop("value"), table), (final, final):
+        row = result.scores(metrics="mae", actuals=actuals).filter(name="a")
+        errors = (table["a"] - table["y"]).abs()
+        assert row["mae"].item() == pytest.approx(np.average(errors, weights=weights["value"]))
+        assert row["rows"].item() == (weights["value"] > 0).sum()

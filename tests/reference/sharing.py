@@ -71,12 +71,17 @@ class Fit:
             return np.array([getattr(row, name) for row in taught]).reshape(len(taught), *shape)
 
         self.losses, self.targets = stacked("expert_losses", 1 + size), stacked("target")
+        says = stacked("weight")
         self.contexts = [row.contexts for row in taught]
-        periods, of_row, counts = np.unique(stacked("period").astype(int), False, True, True)
+        periods, of_row = np.unique(stacked("period").astype(int), return_inverse=True)
+        counts = np.bincount(of_row, says)
         crowd = np.maximum(counts / lengths[periods], 1)[of_row]
-        shock = (np.bincount(of_row, self.losses[:, 0]) / counts / commons._SHOCK).clip(1)[of_row]
+        missed = np.bincount(of_row, says * self.losses[:, 0])
+        shock = (missed / counts / commons._SHOCK).clip(1)[of_row]
         age, root = len(periods) - 1 - of_row, crowd ** (1 / CROWD_ROOT)
-        recent, lasting = ((1 - 1 / m) ** age / shock for m in (commons._RECENT, commons._LASTING))
+        recent, lasting = (
+            says * (1 - 1 / m) ** age / shock for m in (commons._RECENT, commons._LASTING)
+        )
 
         self.voices = voices(recent * root / crowd @ self.losses, POWER)
         shares = voices(lasting * root / crowd @ stacked("member_losses", 5), POWER)
@@ -105,13 +110,18 @@ class Fit:
         row.contexts = list(map(context, row.features, row.cells))
         row.terms = np.append(row.described[1:], np.nan_to_num(row.trusted - row.own))
         tilted, blend = self.voices, row.own + self.coefficients @ row.terms
+        in_blend = row.of_features * (
+            1 - self.coefficients[lessons.FEATURES :] @ ~np.isnan(row.trusted)
+        )
         for feature, each in enumerate(row.contexts):
             if each is not None:
                 tilt, shift = self.in_context(feature, each)
                 tilted, blend = tilted * tilt, blend + shift * row.scale
+                in_blend += shift * row.scale
         weighted = middle(row.trusted, tilted, members._MIDDLE)
         row.proposals = np.array([row.median, row.own, weighted, np.clip(blend, *row.limits)])
         row.shared = average(row.proposals, self.shares)
+        row.of_shared_features = self.shares @ [0, row.of_features, 0, in_blend]
 
 
 class LastWord:
@@ -123,14 +133,19 @@ class LastWord:
         both, row.issued = np.array([row.shared, row.own]), self.clock.issue()
         row.choices = np.append(both, average(both, self.jury.weights(JURY_PRIOR)))
         row.forecast = average(row.choices, self.guard.weights())
+        offsets = np.array([row.of_shared_features, row.of_features])
+        offsets = np.append(offsets, average(offsets, self.jury.weights(JURY_PRIOR)))
+        row.of_features = average(offsets, self.guard.weights())
 
     def learn(self, row):
         if not row.believed[0] <= row.y <= row.believed[1]:
             return
         batch, crowd = self.clock.tick(row.issued)
-        self.guard.learn(row.loss, row.choices, row.forecast, row.y, crowd)
+        self.guard.learn(row.loss, row.choices, row.forecast, row.y, crowd, row.weight)
         if usual := row.scale * auto.usual_slope(row.loss, row.forecast, row.scale):
-            losses = auto.in_usual_losses(row.loss, usual, row.forecast, row.y)(row.choices)
+            losses = auto.in_usual_losses(row.loss, usual, row.forecast, row.y, row.weight)(
+                row.choices
+            )
             self.jury.learn(losses[:2], losses[2], batch)
 
 

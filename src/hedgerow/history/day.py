@@ -14,6 +14,7 @@ from hedgerow.history.renamed import named_log
 from hedgerow.io.times import BEFORE
 from hedgerow.panel import alerts, calendar, run, screening
 from hedgerow.panel.calendar import Calendar
+from hedgerow.panel.hierarchy import checks
 from hedgerow.panel.keys import look_up
 from hedgerow.panel.rows import NO_ROWS, Rows, stack
 from hedgerow.panel.run import Output, Progress, Reading
@@ -33,6 +34,7 @@ class Survey(NamedTuple):
     signs: alerts.Signs
     sample: screening.Sample | None
     notices: list[Any]  # for the other shards, if their series learn together
+    hierarchy: checks.Found | None = None
 
 
 class Day:
@@ -101,6 +103,9 @@ class Day:
             advice = dict(zip(main.track.experts, map(pl.Series, main.advice), strict=True))
             sample = screening.take_sample(main.order, rows.scored(), advice, shards)
         is_expected = found is not None and bool(found.is_logged or self.has_dropped)
+        settings, hierarchy = sent.layout.settings, None
+        if settings.hierarchy:
+            hierarchy = checks.look(settings, main.track.series, rows, not state.tracks)
         return Survey(
             plan,
             has_rows=len(sent.rows) > 0,
@@ -112,6 +117,7 @@ class Day:
             signs=alerts.look(sent, main, self.unknown, is_expected),
             sample=sample,
             notices=run.announce(self.new, self.batches) if shards > 1 else [],
+            hierarchy=hierarchy,
         )
 
     def play(

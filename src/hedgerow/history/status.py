@@ -140,4 +140,5 @@ def _renames(names: Names) -> tuple[tuple[Any, Any], ...]:
 def _options(settings: Settings) -> dict[str, Any]:
     values, defaults = dict(vars(settings)), Settings()
     chosen = {name: str(values.pop(name)) for name in ("rule", "loss")}
+    values["hierarchy"] = settings.hierarchy and repr(settings.hierarchy)  # It may be huge.
     return chosen | {name: v for name, v in values.items() if v != getattr(defaults, name)}

@@ -53,6 +53,11 @@ def key_text(keys: pl.Series) -> pl.Series:
     return whole.cast(pl.String).zip_with((whole == keys).fill_null(False), others)
 
 
+def spelled(keys: pl.DataFrame) -> pl.Series:
+    """Each row as one text, with a slash between the columns."""
+    return keys.select(pl.concat_str(pl.all(), separator="/")).to_series()
+
+
 def ranks(known: pl.DataFrame) -> np.ndarray:
     """Each slot's place among the sorted keys, which does not depend on when it arrived."""
     return np.argsort(known.with_row_index(_SLOT).sort(known.columns)[_SLOT].to_numpy())

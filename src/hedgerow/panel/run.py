@@ -18,8 +18,19 @@ from hedgerow.errors import InputError, RoundError
 from hedgerow.forecasters.bank import Bank
 from hedgerow.io import times
 from hedgerow.io.frames import require
-from hedgerow.options import POINTS, Settings
-from hedgerow.panel import blocks, learners, overrides, pending, schedule, screened, watch
+from hedgerow.options import FEATURES, POINTS, Settings
+from hedgerow.panel import (
+    blocks,
+    bounds,
+    hierarchy,
+    learners,
+    overrides,
+    pending,
+    schedule,
+    screened,
+    watch,
+    weighting,
+)
 from hedgerow.panel.columns import Columns, check_columns, check_finite
 from hedgerow.panel.edits import Edits
 from hedgerow.panel.keys import check_series, ranks
@@ -104,6 +115,7 @@ def read_input(
     check_series(read_ids(frame, settings))
     check_columns(frame, columns)
     layout, kind = choose_layout(frame, columns.advice, settings, state.tracks), state.time_kind
+    bounds.check_layout(layout)
     outcomes = NO_ROWS
     if frame.is_empty() and cutoff is not None:
         kind = kind or times.kind_of(cutoff)
@@ -158,18 +170,24 @@ def play(
     tracks, summary = {}, Summary()
     for kind, batch in batches.items():
         clocks = batch.clocks(opening, reading.now)
-        answers = _room(batch.advice, len(batch.bank.recipe.levels))
+        answers, parts = _room(batch.advice, len(batch.bank.recipe.levels)), {}
+        if settings.features and not batch.bank.recipe.rule.convex:
+            parts[FEATURES] = np.empty(len(batch.rows))
+            answers = answers._replace(of_features=parts[FEATURES])
+        fresh = Played(batch.rows, batch.track.experts, answers, parts)
         try:
-            tracks[kind], counts = _play(batch, answers, settings, clocks, exchange, advance)
+            tracks[kind], counts = _play(batch, fresh, settings, clocks, exchange, advance)
         except RoundError as error:
             raise _refusal(error, layout, kind, batch) from None
         if len(batch.rows):
-            played[kind] = Played(batch.rows, batch.track.experts, answers)
+            played[kind] = fresh
         summary = summary.plus(counts)
     if len(reading.rows):
         overrides.pin(layout, played, state.edits.pinned)
         orders = {kind: batch.order for kind, batch in batches.items()}
         overrides.asleep(layout, state.edits.banned).settle(played, orders)
+        for each in played.values():
+            bounds.keep_within(each)
 
     kind, main = next(iter(batches.items()))
     if layout.has_sizes:
@@ -208,8 +226,12 @@ def _batch(track: Track, reading: Reading, kind: str, edits: Edits) -> Batch:
         queue, matched = pending.attach_outcomes(
             queue, rows, reading.actuals, track.series, settings
         )
+    weighting.check_weights(queue, track, bank, settings)
     pending.refuse_unlisted(queue)
-    rows = replace(rows, outcome=queue.outcome[waiting:], known=queue.known[waiting:])
+    weight = None if queue.weight is None else queue.weight[waiting:]
+    rows = replace(
+        rows, outcome=queue.outcome[waiting:], known=queue.known[waiting:], weight=weight
+    )
     schedule.refuse_hindsight(rows, settings)
 
     advice = np.empty((len(track.experts), len(rows)))
@@ -231,13 +253,13 @@ def _batch(track: Track, reading: Reading, kind: str, edits: Edits) -> Batch:
 
 def _play(
     batch: Batch,
-    answers: blocks.Answers,
+    played: Played,
     settings: Settings,
     clocks: schedule.Clocks,
     exchange: Exchange,
     advance: Callable[[int], None],
 ) -> tuple[Track, Summary]:
-    track, rows, order = batch.track, batch.rows, batch.order
+    track, rows, order, answers = batch.track, batch.rows, batch.order, played.answers
     queue = schedule.date_arrivals(batch.queue, batch.arrivals, clocks, bool(settings.known_col))
     bank, quantiles = learners.grown(batch.bank, track), learners.lane_quantiles(track)
     whole = notices.Run(batch.kind, track, queue, order, clocks, settings)
@@ -248,26 +270,31 @@ def _play(
     has_ties = settings.pool and len(queue)
     ties = ranks(batch.edits.series.at_first(track.series)) if has_ties else None
     events = schedule.build_schedule(queue, due, order, ties)
+    taught, say, track = weighting.as_taught(queue, due, track, bank)
     try:
         if bank.recipe.shared:
-            part = whole._replace(track=replace(track, pending=old), queue=queue)
+            part = whole._replace(track=replace(track, pending=old), queue=taught, say=say)
             told = notices.announce(whole)
             carried, issued, commons = passes.play(
                 part, told, bank, events, answers, exchange, advance
             )
             track = replace(track, commons=commons)
         else:
-            carried, issued = blocks.play(bank, events, queue, old, answers, quantiles, advance)
+            carried, issued = blocks.play(bank, events, taught, old, answers, quantiles, advance)
     except RoundError as error:
         row = queue.number[error.round] if len(idle) else error.round
         raise RoundError(error.reason, int(row)) from None
+    if settings.hierarchy and batch.kind == POINTS and len(queue):
+        if queue.lane is not queue.series:
+            events = schedule.build_schedule(replace(queue, lane=queue.series), due, order, None)
+        track = hierarchy.reconcile(played, track, taught, old, events, settings)
     queue = queue if len(idle) else replace(queue, number=None)
     waiting, places, expired = pending.still_waiting(queue, carried, issued, due, clocks)
     if track.bank and isinstance(bank.recipe.loss, losses.Percentage):  # 0 is a placeholder here.
         waiting = replace(waiting, outcome=np.where(waiting.outcome, waiting.outcome, np.nan))
     if hasattr(bank.recipe.loss, "accept"):
         try:  # An outcome that the loss refuses must not get into the state, and block later runs.
-            losses.evaluate(bank.recipe.loss, issued.forecast[places], waiting.outcome)
+            losses.evaluate(bank.recipe.loss, issued.forecast[places], waiting.counted)
         except RoundError as error:
             raise RoundError(error.reason, int(waiting.number[error.round])) from None
     kept = idle[pending.is_in_time(whole.queue, idle, clocks)]
@@ -287,6 +314,8 @@ def _play(
         dropped=np.setdiff1d(track.dropped, rows.series[order.lasts], True),
     )
     wild, doubted = screened.since(batch.bank, bank)
+    if queue.weight is not None:
+        due = due & (queue.weight > 0)
     learned = np.count_nonzero(due) - np.count_nonzero(due[earlier:] & empty)
     return after, Summary(
         len(rows),
@@ -311,7 +340,7 @@ def unplayed(reading: Reading) -> Output:
     layout, played = reading.layout, {}
     for kind, experts in layout.experts.items():
         answers = _room(np.empty((len(experts), 0)), len(layout.settings.level) * (kind == POINTS))
-        played[kind] = Played(layout.rounds(kind, reading.rows), experts, answers)
+        played[kind] = Played(layout.rounds(kind, reading.rows), experts, answers, {})
     return Output(layout, played, Summary())
 
 

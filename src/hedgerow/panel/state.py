@@ -45,6 +45,10 @@ class Track:
         _empty()
     )  # the series that an edit has retired, and that have not returned
 
+    errors: np.ndarray = _empty(3, dtype=float)  # by series (see `hierarchy.variances`)
+    usual_weights: np.ndarray = _empty(2, dtype=float)  # by series (see `weighting`)
+    pool_weights: np.ndarray = _empty(2, dtype=float)  # the same by pool
+
     # For alerts, by series (see `watch`).
     sizes: np.ndarray = _empty(5, dtype=float)
     levels: np.ndarray = _empty(0, dtype=float)

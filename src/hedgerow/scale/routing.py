@@ -12,6 +12,7 @@ from hedgerow.history.job import Each, Job, Shard
 from hedgerow.io.frames import pick, require, to_polars
 from hedgerow.options import Settings
 from hedgerow.panel.edits import Names
+from hedgerow.panel.hierarchy.structure import structure_of
 from hedgerow.panel.keys import key_text, mixed
 from hedgerow.panel.rows import read_ids
 
@@ -35,10 +36,21 @@ def shard_columns(
     return names
 
 
-def route(names: list[str], shards: int, table: Any, renames: Names | None = None) -> np.ndarray:
-    """A renamed series stays in the shard of its first name."""
+def route(settings: Settings, shards: int, table: Any, renames: Names | None = None) -> np.ndarray:
+    return home_hashes(settings, table, renames) % shards
+
+
+def home_hashes(settings: Settings, table: Any, renames: Names | None = None) -> np.ndarray:
+    """Equal for rows that must stay together. A hierarchy goes where its largest total does."""
+    names = settings.pool_columns or settings.id_col
     keys = pick(to_polars(table, names), names)
-    return key_hashes(renames.at_first(keys) if renames else keys) % shards
+    hashes = key_hashes(renames.at_first(keys) if renames else keys)
+    if settings.hierarchy and not settings.pool_columns:
+        structure = structure_of(settings.hierarchy)
+        sums, nodes = structure.sums, structure.nodes(keys)
+        of_tops = key_hashes(structure.names[sums.spans[:, 1] - 1].to_frame())
+        hashes = np.where(nodes >= 0, of_tops[sums.hierarchies[nodes]], hashes)
+    return hashes
 
 
 def placed(task: Callable[[Shard], Any], shard: Shard) -> Any:

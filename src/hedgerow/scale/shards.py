@@ -34,8 +34,8 @@ class InMemory:
         self.header, self._shards = self.frame.clear(), [Shard(0, self.frame, outcomes)]
         if count > 1:
             tables = [self.frame] if outcomes is None else [self.frame, outcomes]
-            names = shard_columns(settings, self.frame, outcomes)
-            homes = [route(names, count, table, renames) for table in tables]
+            shard_columns(settings, self.frame, outcomes)
+            homes = [route(settings, count, table, renames) for table in tables]
             self._shards = []
             for number in range(count):
                 rows = [np.flatnonzero(home == number) for home in homes]
@@ -64,10 +64,10 @@ class OnEngine:
         keys, self._engine, self._time_col = settings.key_columns, engine, settings.time_col
         self._frame = engine.no_rows(actuals, keys) if forecasts is None else forecasts
         self.header, self.empty = engine.header(self._frame, keys), engine.empty(self._frame)
-        names = shard_columns(
+        shard_columns(
             settings, self.header, None if actuals is None else engine.header(actuals, keys)
         )
-        homes = partial(route, names, count, renames=renames)
+        homes = partial(route, settings, count, renames=renames)
         self._gathered = engine.gather(self._frame, actuals, homes, count)
 
     def each(self, task: Task) -> list[Any]:

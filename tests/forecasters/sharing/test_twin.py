@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+import hedgerow as hr
 from hedgerow.forecasters.sharing import commons
 from tests.reference import auto, sharing
 from tests.reference.demand import (
@@ -26,6 +27,9 @@ TABLES = {
     "accidents": with_gaps(spoiled(spoiled(PANEL, "y", 8, 9, -999.0), "a", 14, 15, 1e9, ["s1"])),
     "a shock": with_gaps(spoiled(PANEL, "y", 12, 12, lambda y: y + 30)),
     "features": with_features(with_gaps(demand(6, 30))),
+    "weights": with_features(with_gaps(demand(4, 24, (1, 2)))).with_columns(
+        weight=(pl.col("ds") * 7 + pl.col("cutoff") + NUMBER) % 5 * 10.0**NUMBER
+    ),
     "levels": with_levels(with_gaps(demand(2, 20, (1, 2), bias=3)), width=40.0),
 }
 
@@ -44,12 +48,24 @@ def test_forecasts(name, rule, every, monkeypatch):
     features = {"heat", "store"} & {*table.columns}
     rows = auto.read(table, MODELS, features, "known")
     sharing.play_together(rows, rule == "convex")
-    found = combined(table, rule=rule, features=features, known_col="known")
+    weights = "weight" if "weight" in table else None
+    found = combined(table, rule=rule, features=features, known_col="known", weight_col=weights)
     expected = np.array([row.forecast for row in rows])
     if "quantile" in table:
         expected = np.sort(expected.reshape(-1, 3)).ravel()
     np.testing.assert_allclose(found, expected, rtol=2e-5)
     assert max(abs(row.forecast / row.own - 1) for row in rows if row.forecast > 0) > 1e-2
+
+
+def test_what_the_features_add_to_the_offset():
+    table = with_features(demand(6, 40)).with_columns(
+        pl.col("y") + 15 * (pl.col("store") == "x").fill_null(False)
+    )
+    sharing.play_together(rows := auto.read(table, MODELS, ["heat", "store"]))
+    result = hr.backtest(table, features=["heat", "store"])
+    found = [result.explain(row.series, row.ds).parts[-1].contribution for row in rows]
+    np.testing.assert_allclose(found, [row.of_features for row in rows], atol=1e-3)
+    assert max(found) > 3
 
 
 @pytest.mark.parametrize("every", [1, 3, 128])

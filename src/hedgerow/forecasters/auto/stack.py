@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hedgerow._engine import inline
+from hedgerow._engine import PerRow, inline
 from hedgerow.forecasters.auto import cells
 from hedgerow.forecasters.auto.averages import AVERAGES, CONSENSUS, MEAN, MEDIAN, Averages
 from hedgerow.forecasters.auto.belief import Belief
@@ -23,6 +23,7 @@ from hedgerow.rules.base import Experts
 # The verdict blends the consensus and its corrections. "contexts" is that, given the `features=`.
 MEMBERS = (*AVERAGES, "consensus", *CORRECTIONS, "verdict", "contexts")
 _CORRECTED, _VERDICT, _CONTEXTS = CONSENSUS + 1, len(MEMBERS) - 2, len(MEMBERS) - 1
+OF_FEATURES = -1 - len(MEMBERS)  # the memo's cell for their part of the offset, if there are any
 _LARGEST_STEP = 20.0  # in expected errors: beyond all but the heaviest tails
 
 
@@ -47,10 +48,11 @@ class Stack(NamedTuple):
     contexts: Contexts
     guard: Guard
     shares: np.ndarray  # of the candidates, in the verdict
+    weight: PerRow  # over the series' usual one
 
     @property
     def memo_size(self) -> int:
-        return cells.SIZE + 2 * len(self.contexts.gates) + len(MEMBERS)
+        return cells.SIZE + self.contexts.memo_size + len(MEMBERS)
 
     def predict(
         self, loss: Any, experts: Experts, advice: np.ndarray, weights: np.ndarray, memo: np.ndarray
@@ -88,17 +90,21 @@ class Stack(NamedTuple):
 
         memo[cells.FORECAST] = forecast = clip(self.guard.mix(values), floor, ceiling)
         if len(weights):
-            self.spell_out(trusted, of_contexts, weights)
+            self.spell_out(trusted, memo[cells.SCALE], of_contexts, weights)
             if self.convex:
                 make_convex(trusted.awake, advice, forecast, weights)
         return forecast
 
-    def spell_out(self, experts: Experts, of_contexts: np.ndarray, weights: np.ndarray) -> None:
+    def spell_out(
+        self, experts: Experts, error: float, of_contexts: np.ndarray, weights: np.ndarray
+    ) -> None:
         """Pass the guard's trust down the layers, to the experts."""
         trust = self.guard.shares
         for k in range(len(weights)):
             weights[k] = 0.0
-        trust[_VERDICT] += self.contexts.spell_out(experts, trust[_CONTEXTS], of_contexts, weights)
+        trust[_VERDICT] += self.contexts.spell_out(
+            experts, trust[_CONTEXTS], error, of_contexts, weights
+        )
         for m in range(len(self.shares)):
             trust[CONSENSUS + m] += trust[_VERDICT] * self.shares[m]
         in_mean, in_consensus = self.corrections.spell_out(experts, trust[_CORRECTED:], weights)
@@ -123,19 +129,19 @@ class Stack(NamedTuple):
         if not self.belief.judge(experts, advice, memo, outcome, error, batch):
             return
         self.belief.add(experts.lowest(), memo[cells.MEDIAN], outcome, batch)
-        plain = Tempered(loss, 1.0, self.rent)
+        plain, weight = Tempered(loss, 1.0, self.rent), self.weight.part
         # If only an expert that was left out foresaw it, no member could have.
         is_jump = self.screen.promote(experts, advice, memo, outcome, error)
         trusted = self.screen.retrust(experts, advice, memo, outcome)
         if not is_jump:
-            self.guard.learn(plain, values, memo[cells.FORECAST], outcome, crowd)
+            self.guard.learn(plain, values, memo[cells.FORECAST], outcome, crowd, weight)
             self.history.add(trusted, consensus, spread, outcome, batch)
         error = self.history.expected_error(spread)
         slope = usual_slope(loss, consensus, error)
         if not (slope > 0 and error > 1e-100) or trusted.lowest() == outcome == trusted.highest():
             return
 
-        scaled = relative(plain, error * slope, consensus, outcome)
+        scaled = relative(plain, error * slope, consensus, outcome, weight)
         self.averages.learn(plain, scaled, trusted, advice, values, outcome, batch)
         if is_jump:
             return
@@ -148,7 +154,7 @@ class Stack(NamedTuple):
         floor, ceiling = self.history.limits(trusted)
         newton = Tempered(loss, 1 / slope, self.rent)
         largest = _LARGEST_STEP * error if self.belief.is_on else 1.0
-        lesson = Lesson(newton, outcome, error, floor, ceiling, largest)
+        lesson = Lesson(newton, outcome, error, floor, ceiling, largest, weight)
         known, now = self.corrections.features, self.shares
         for i in range(len(features)):
             known[i] = features[i]

@@ -37,6 +37,9 @@ def with_actuals(view: View, rows: Rows, layout: Layout, actuals: pl.DataFrame) 
     both = stack([Rows(rows.time, rows.time, rows.outcome, series=series), given])
     source = pending.last_given(both.series, both.time, both.outcome)[:size]
     final, is_found = replace(rows, outcome=both.outcome[source]), source >= size
+    if both.outcome_weight is not None:
+        final = final.reweighed(pending.latest_weights(both.series, both)[:size])
+        view = replace(view, weight=column("weight", final.weight))
     pending.refuse_unlisted(final)
     try:
         losses.evaluate(view.loss, view.combined.to_numpy(), view.counting(final.scored()))
