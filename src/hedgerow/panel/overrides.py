@@ -19,7 +19,7 @@ def asleep(layout: Layout, banned: Collection[str]) -> Layout:
 
 def pin(layout: Layout, played: Mapping[str, Played], model: str | None) -> None:
     """Answer with `model`'s forecast wherever it has one, in place. Learning does not notice."""
-    for kind, (_, experts, answers) in played.items():
+    for kind, (_, experts, answers, _) in played.items():
         if model is None or model not in layout.experts[kind]:
             continue
         advice = layout.advice(kind, model).cast(pl.Float64).to_numpy()
