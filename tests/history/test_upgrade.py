@@ -71,7 +71,7 @@ def test_the_stored_names():
     assert set(track) == {
         *("experts", "seen", "bank", "versions", "pending", "series", "pools", "splits", "lanes"),
         *("members", "horizons", "last_cutoff", "clock", "recent", "sizes", "levels", "streaks"),
-        *("commons", "dropped"),
+        *("commons", "dropped", "errors", "usual_weights", "pool_weights"),
     }
     assert set(track["pending"]) == {
         *("time", "known", "outcome", "kind", "cutoff", "deadline", "quantile", "series"),

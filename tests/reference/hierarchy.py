@@ -2,6 +2,7 @@
 
 import numpy as np
 import polars as pl
+from scipy.linalg import orth
 from scipy.optimize import lsq_linear
 
 LEAVES = [f"{shop}{good}" for shop in "NS" for good in "xyz"]
@@ -39,6 +40,9 @@ def nearest(rows, low=-np.inf, high=np.inf):
     summing, scale = SUMMING[[*map(NAMES.index, rows["unique_id"])]], rows["square"].sqrt()
     target = (rows["Combined"] / scale).to_numpy()
     is_given = np.isin(LEAVES, rows["unique_id"].to_numpy())
+    # The free leaves may depend on each other, which would leave the solver a singular matrix.
+    summing = np.hstack([summing[:, is_given], orth(summing[:, ~is_given], rcond=1e-9)])
+    is_given = np.arange(summing.shape[1]) < is_given.sum()
     limits = np.where(is_given, low, -np.inf), np.where(is_given, high, np.inf)
     found = lsq_linear(summing / scale.to_numpy()[:, None], target, limits, "bvls", tol=1e-14)
     return summing @ found.x

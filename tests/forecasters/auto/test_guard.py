@@ -48,7 +48,7 @@ def test_each_step_of_the_proof(loss, name, rate, crowd):
         forecast = state.mix(values)
         outcome = float(forecast < 0.5) if name == "random" else 0.0
         now = loss.value(forecast, outcome) - np.array([loss.value(x, outcome) for x in values])
-        state.learn(loss, values, forecast, outcome, crowd)
+        state.learn(loss, values, forecast, outcome, crowd, weight=1.0)
 
         largest, eta = np.abs(now).max(), rate / math.sqrt(squares) if squares else math.inf
         gap = now.max()
