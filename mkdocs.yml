@@ -36,42 +36,44 @@ validation:
   anchors: warn
 
 nav:
-  - Start: index.md
-  - Combining forecasts:
+  - Start:
+      - Overview: index.md
+      - Tutorial: tutorial.md
+      - Glossary: glossary.md
+  - Everyday use:
       - Tables: tables.md
       - Which columns are models: columns.md
+      - Files: files.md
+      - The report and the charts: report.md
+      - Scores and oracles: scores.md
+      - Intervals: intervals.md
+      - The daily job: daily.md
+      - Alerts and errors: alerts.md
+      - Changing a live state: edits.md
+  - Going further:
       - The default rule: auto.md
       - Its accuracy: accuracy.md
-      - The daily job: daily.md
-      - Changing a live state: edits.md
       - Totals, limits, weights and explanations: totals.md
-      - Forecast hubs: hubs.md
-      - Alerts and errors: alerts.md
-      - Intervals: intervals.md
       - Probabilities: probabilities.md
       - Labels: labels.md
-      - Scores and oracles: scores.md
-      - The report and the charts: report.md
-  - Learning with experts:
+      - Forecast hubs: hubs.md
+      - Dask, Spark and large files: scale.md
+      - Other libraries: ecosystem.md
+      - Coming from opera: opera.md
+  - Studying the field:
       - Arrays and streams: arrays.md
       - Choosing a rule: rules.md
       - The lab: lab.md
       - Your own rule or loss: extending.md
-  - Other problems:
       - Bandits: problems/bandits.md
       - Games: problems/games.md
       - Routes: problems/routes.md
       - Portfolios: problems/portfolio.md
       - Convex optimisation: problems/convex.md
       - Compression: problems/compression.md
-  - With other tools:
-      - Dask, Spark and large files: scale.md
-      - scikit-learn, river, sktime, darts: ecosystem.md
-      - Coming from opera: opera.md
   - Reference:
       - Command line: cli.md
-      - Files: files.md
-      - Stored state: state.md
       - API: api.md
+      - Stored state: state.md
       - Speed: speed.md
       - Architecture: architecture.md
