@@ -20,6 +20,7 @@ ROOT = Path(__file__).parents[1]
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/**/*.md"))]
 # Too large for the plain test set-up; the full check installs them.
 OPTIONAL = {"dask", "darts", "pyspark", "sktime", "statsforecast"}
+LENIENCE = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE  # A page may cut and wrap the output.
 
 
 def text_of(page):
@@ -28,6 +29,11 @@ def text_of(page):
 
 def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", text_of(page), re.M | re.S)
+
+
+def code(page):
+    """A page's blocks and spans of code, without its prose."""
+    return "\n".join(re.findall(r"^```.*?^```|`[^`\n]+`", text_of(page), re.M | re.S))
 
 
 def commands(page):
@@ -66,7 +72,7 @@ def test_examples_run(page, tmp_path, monkeypatch, capsys):
         status = stop.value.code or 0
         assert status == int(shown.startswith("Error:")), err
         printed = err if status else out
-        assert doctest.OutputChecker().check_output(shown, printed, doctest.ELLIPSIS), printed
+        assert doctest.OutputChecker().check_output(shown, printed, LENIENCE), printed
 
 
 @pytest.mark.parametrize("page", PAGES, ids=name)
@@ -92,8 +98,3 @@ def test_the_python_names_that_are_named_exist():
     assert paths
     for path in paths:
         reduce(getattr, path.split("."), hr)
-
-
-def code(page):
-    """A page's blocks and spans of code, without its prose."""
-    return "\n".join(re.findall(r"^```.*?^```|`[^`\n]+`", text_of(page), re.M | re.S))
