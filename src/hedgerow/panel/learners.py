@@ -185,9 +185,9 @@ def _with_new_memos(track: Track, bank: Bank) -> Rows:
     if not len(rows):
         return rows
     horizons = rows.horizon if bank.uses_horizons and rows.horizon is not None else NO_SLOTS
-    rounds = Rounds(rows.advice, rows.outcome, rows.member, horizons)
+    rounds = Rounds(rows.advice[:], rows.outcome, rows.member, horizons)
     return replace(
-        rows, memo=bank.renewed_memos(rows.memo, track.versions, rounds, rows.lane, levels)
+        rows, memo=bank.renewed_memos(rows.memo[:], track.versions, rounds, rows.lane, levels)
     )
 
 

@@ -15,6 +15,7 @@ from hedgerow.errors import InputError
 from hedgerow.io.frames import first_true
 from hedgerow.options import CLASS, Settings
 from hedgerow.panel.keys import look_up
+from hedgerow.panel.picks import Picks
 from hedgerow.panel.rows import Rows, stack
 from hedgerow.panel.schedule import Clocks, is_usable
 
@@ -120,13 +121,13 @@ def is_in_time(rows: Rows, some: np.ndarray, clocks: Clocks) -> np.ndarray | sli
 
 
 def joined(old: Rows, idle: np.ndarray, new: Rows, issued: Any, places: np.ndarray) -> Rows:
-    """The `idle` of the old rows, and the new. What was `issued` is large, and is copied once."""
-    large: dict[str, Any] = {}
-    for name, values in issued._asdict().items():
-        large[name] = both = np.empty((len(idle) + len(places), *values.shape[1:]))
-        if len(idle):
-            np.take(getattr(old, name), idle, 0, both[: len(idle)], "clip")
-        np.take(values, places, 0, both[len(idle) :], "clip")
+    """The `idle` of the old rows, and the new, which have these `places` in what was `issued`."""
+    large: dict[str, Any] = {
+        name: Picks((np.asarray(getattr(old, name)), idle), (values, places))
+        if len(idle)
+        else values[places]
+        for name, values in issued._asdict().items()
+    }
     return replace(stack([_light(old).take(idle), new]), number=None, **large)
 
 

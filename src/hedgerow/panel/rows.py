@@ -55,7 +55,7 @@ class Rows:
     member: Any = None  # its series within the lane
     horizon: Any = None  # its horizon within the lane, if the rule has a use for it
 
-    # What a pending row's outcome is scored against.
+    # What a pending row's outcome is scored against: arrays, or `Picks` of them.
     forecast: Any = None  # as its learner issued it, before quantiles were sorted
     advice: Any = None  # (rows, experts)
     memo: Any = None  # (rows, the rule's memo size)
@@ -69,7 +69,7 @@ class Rows:
         return times.clock_hours(self.time, self.kind, self.zone)
 
     def columns(self) -> dict[str, Any]:
-        return {n: v for n, v in vars(self).items() if isinstance(v, np.ndarray | pl.DataFrame)}
+        return {n: v for n, v in vars(self).items() if hasattr(v, "shape")}
 
     def take(self, rows: np.ndarray) -> "Rows":
         """The rows at these places, or where a mask holds."""

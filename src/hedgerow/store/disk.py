@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -36,12 +36,16 @@ def inside(place: Place, path: str) -> str:
     return path
 
 
-def write_file(file: Place, chunks: Sequence[Any]) -> str:
+def write_file(file: Place, chunks: Iterable[Any]) -> str:
     """Returns the checksum."""
-    file.write(chunks)
     digest = xxhash.xxh3_64()
-    for chunk in chunks:
-        digest.update(chunk)
+
+    def digested() -> Iterator[Any]:
+        for chunk in chunks:
+            digest.update(chunk)
+            yield chunk
+
+    file.write(digested())
     return digest.hexdigest()
 
 

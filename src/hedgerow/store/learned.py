@@ -6,15 +6,16 @@ forecasts of a large job run to hundreds of megabytes, and pass through here eve
 
 import io
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from hedgerow.history.log import Snapshot
+from hedgerow.panel.picks import Picks
 from hedgerow.panel.state import State
 from hedgerow.places import FORMAT, Place
 from hedgerow.store import disk
@@ -64,21 +65,20 @@ def write_snapshot(place: Place, path: str, snapshot: Snapshot) -> dict[str, Any
     return {"name": snapshot.name, "path": path, "checksum": checksum, "format": FORMAT}
 
 
-def _encode(tree: Any) -> list[Any]:
-    chunks: list[Any] = []
+def _encode(tree: Any) -> Iterator[Any]:
+    starts: dict[int, tuple[int, Any]] = {}  # Fields that are one array are written once.
     size = 0
 
-    def place(data: np.ndarray) -> list[int]:
+    def place(data: np.ndarray | Picks) -> list[int]:
         nonlocal size
-        start, padding = size, -data.nbytes % _ALIGNMENT
-        chunks.extend([data.data, bytes(padding)])
-        size += data.nbytes + padding
-        return [start, start + data.nbytes]
+        if id(data) not in starts:
+            starts[id(data)] = size, data
+            size += data.nbytes + -data.nbytes % _ALIGNMENT
+        return [starts[id(data)][0], starts[id(data)][0] + data.nbytes]
 
     def node(value: Any) -> Any:
-        if isinstance(value, np.ndarray):
-            data = np.ascontiguousarray(value).reshape(-1).view(np.uint8)
-            return {"array": place(data), "dtype": value.dtype.str, "shape": value.shape}
+        if isinstance(value, np.ndarray | Picks):
+            return {"array": place(value), "dtype": value.dtype.str, "shape": value.shape}
         if isinstance(value, pl.DataFrame):
             return {"table": place(np.frombuffer(to_parquet(value), np.uint8))}
         if isinstance(value, Mapping):
@@ -87,12 +87,20 @@ def _encode(tree: Any) -> list[Any]:
 
     header = json.dumps(node(tree)).encode()
     header += b" " * (-(_LENGTH_BYTES + len(header)) % _ALIGNMENT)
-    return [len(header).to_bytes(_LENGTH_BYTES, "little"), header, *chunks]
+    yield len(header).to_bytes(_LENGTH_BYTES, "little") + header
+    for _, data in starts.values():
+        for piece in data.pieces() if isinstance(data, Picks) else [data]:
+            yield np.ascontiguousarray(piece).reshape(-1).view(np.uint8).data
+        yield bytes(-data.nbytes % _ALIGNMENT)
 
 
 def _decode(content: np.ndarray) -> Any:
     start = _LENGTH_BYTES + int.from_bytes(content[:_LENGTH_BYTES].tobytes(), "little")
     data = content[start:]
+
+    @cache  # What was one array is one again, which a run takes as a short cut.
+    def array(first: int, stop: int, dtype: np.dtype, *shape: int) -> np.ndarray:
+        return data[first:stop].view(dtype).reshape(shape)
 
     def value(node: Any) -> Any:
         if not isinstance(node, dict):
@@ -100,7 +108,7 @@ def _decode(content: np.ndarray) -> Any:
         if "array" in node:
             if (dtype := np.dtype(node["dtype"])).kind not in "biuf":
                 raise TypeError(f"an array of {dtype}")
-            return data[slice(*node["array"])].view(dtype).reshape(node["shape"])
+            return array(*node["array"], dtype, *node["shape"])
         if "table" in node:
             return from_parquet(data[slice(*node["table"])])
         if "set" in node:  # Sets and records are of format 1.

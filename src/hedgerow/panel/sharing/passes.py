@@ -35,7 +35,7 @@ def play(
     exchange = Exchange() if run.settings.pool_columns else exchange  # A pool is in one shard.
     notices, quantiles = exchange.total(CUTOFFS, told), lane_quantiles(track)
     own, last = bank.stages()
-    memo = track.pending.memo if waiting else np.empty((0, bank.memo_size))
+    memo = track.pending.memo[:] if waiting else np.empty((0, bank.memo_size))
     of_last, of_own = (replace(track.pending, memo=m) for m in np.split(memo, [last.memo_size], 1))
     if notices.since == NEVER and not bank.recipe.levels:
         carried, kept = blocks.play(own, events, queue, of_own, answers, quantiles, advance)
