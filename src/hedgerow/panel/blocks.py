@@ -8,12 +8,13 @@ they belong to, and only a row that outlives its block is carried in full.
 import threading
 from collections.abc import Callable, Mapping
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from hedgerow._engine import driver, kernel
-from hedgerow._engine.driver import NO_SLOTS, Outputs, Rounds, Schedule
+from hedgerow._engine.driver import NO_SLOTS, Audit, Outputs, Rounds, Schedule
+from hedgerow._engine.packing import Packed
 from hedgerow._engine.threads import in_threads
 from hedgerow.errors import RoundError
 from hedgerow.forecasters.auto.stack import OF_FEATURES
@@ -110,6 +111,9 @@ def play(
     wanted = {name: np.asarray(each, float) for name, each in given.items() if each is not None}
 
     most, desks = min(size, len(events)), threading.local()
+    # Packing holds the GIL, so what several calls share is packed once.
+    lasting: Any = [Packed(each) for each in (table, store, Audit(), answers)]
+    packed_table, packed_store, audit, packed_answers = lasting
 
     def run_job(cuts: list[int]) -> None:
         if not hasattr(desks, "room"):
@@ -135,15 +139,16 @@ def play(
             )
             spelled = slice(count if len(answers.weights) else 0)
             outputs = Outputs(forecasts[:count], memos[:count], weights[spelled], offsets[spelled])
-            _gather(rows, issued, table, store, rounds, outputs)
+            block: Any = Packed(rounds), Packed(outputs)
+            _gather(rows, issued, packed_table, packed_store, *block)
             window = _window(schedule, start, stop, local)
             for name, each in wanted.items():
                 np.take(each, rows[:count], 0, inputs[name][:count], "clip")
             try:
-                driver.play(learners, rounds, window, outputs, driver.Audit())
+                driver.play(learners, block[0], window, block[1], audit)
             except RoundError as error:
                 raise RoundError(error.reason, int(rows[error.round])) from None
-            _scatter(rows, issued, table, answers, store, rounds, outputs)
+            _scatter(rows, issued, packed_table, packed_answers, packed_store, *block)
             if len(answers.of_features) and len(answers.weights):
                 answers.of_features[rows[:issued] - len(pending)] = memos[:issued, OF_FEATURES]
             advance(issued)
