@@ -124,3 +124,17 @@ def test_the_own_and_the_excluded_models_change_nothing(hub, usual):
     result = hub.save().run(exclude=[f"hub-rival{number}" for number in range(5)])
     assert_frame_equal(result.submission, usual.submission)
     assert result.scores["model"].to_list()[:3] == ["our-blend", "median", "hub-rival0"]
+
+
+@pytest.mark.parametrize("factor", [1000, 0.01])
+def test_a_week_that_is_already_known_does_not_average_a_wild_model_in(hub, factor):
+    hub.change(lambda table: table.with_columns(VALUE * factor), "c-high", LAST)
+    found = hub.save().run(exclude="a-low").submission.filter(horizon=-1)
+    sound = hub.files["b-fair", LAST].filter(horizon=-1, target="admissions")
+    assert found["value"].to_list() == pytest.approx(sound["value"].to_list())
+
+
+def test_a_folder_may_have_the_name_of_a_column(hub):
+    for name in ("y", "ds", "known", "quantile", "Combined"):
+        hub.files[name, LAST] = hub.files["b-fair", LAST]
+    assert len(hub.save().run().models) == 8

@@ -168,6 +168,10 @@ def test_categories_whose_outcome_depends_on_the_horizon(hub):
     # The median gives the true class 0.5, and 0.55 in the last of the seven rounds.
     assert result.scores["brier"][1] == pytest.approx((6 * 2 * 0.5**2 + 2 * 0.45**2) / 7)
 
+    is_up = (pl.col("output_type_id") == "up").cast(int)
+    hub.put("target-data/oracle-output.csv", oracle.with_columns(horizon=None, oracle_value=is_up))
+    assert set(hub.run().backtest.forecasts["y"].drop_nulls()) == {"up"}
+
 
 def test_shares_of_a_whole_are_learned_from_counts(hub):
     hub.task["task_ids"]["clade"] = {"required": ["old", "new"], "optional": None}
@@ -270,3 +274,34 @@ def test_a_folder_without_a_sound_configuration_is_refused(hub):
     (hub.folder / "hub-config/tasks.json").write_text("{,")
     with pytest.raises(hr.InputError, match="not valid JSON"):
         hub.run()
+
+
+def test_the_configuration_may_have_comments(hub, usual):
+    hub.config["schema_version"] = 'https://example.org/*/"//'
+    path = hub.save().folder / "hub-config/tasks.json"
+    text = path.read_text().replace('"rounds":', '// the "flu\n/* and\nmore */ "rounds":')
+    path.write_text(text, "utf-8-sig")
+    assert values(hub.run()) == values(usual)
+
+
+def test_observations_may_name_the_target_by_its_id(hub, usual):
+    rename(hub, "target", "signal")
+    for about in hub.task["target_metadata"]:
+        about["target_keys"] = {"signal": about["target_id"]}
+    assert values(hub.save().run()) == values(usual)
+
+
+@pytest.mark.parametrize("end", ["month_start", "month_end"])
+def test_a_month_takes_the_date_of_its_observation(hub, end):
+    months = {day: date(2024 + n // 12, n % 12 + 1, 17) for n, day in enumerate(DATES)}
+    drop(hub, "target_end_date")
+    hub.files = {
+        (model, months[day]): table.with_columns(reference_date=months[day])
+        for (model, day), table in hub.files.items()
+    }
+    hub.task["task_ids"]["reference_date"] = optional(months.values())
+    hub.task["target_metadata"][0]["time_unit"] = "month"
+    dates = getattr(pl.col("target_end_date").replace_strict(months).dt, end)()
+    hub.observed = hub.final.with_columns(dates)
+    scores = hub.save().run().scores
+    assert scores["forecasts"][1] == 63 and scores["wis"][1] < 6

@@ -101,3 +101,14 @@ def test_scores_equal_those_from_the_interval_scores(hub):
         for width, low, high in (50, 1, 3), (90, 0, 4):
             inside = (quantiles[:, low] <= y) & (y <= quantiles[:, high])
             assert row[f"coverage_{width}"] == pytest.approx(inside.mean())
+
+
+def test_the_log_scale_takes_every_forecast_or_none(hub, usual):
+    del hub.task["output_type"]["quantile"]["value"]["minimum"]
+    for model, value in {"d-zero": 0.0, "e-below": -5.0}.items():
+        for day in ROUNDS:
+            hub.files[model, day] = hub.files["a-low", day].with_columns(value=value)
+    scores = hub.save().run(exclude=["d-zero", "e-below"]).scores
+    assert scores["log_wis"][2] == scores["log_wis"][3] > 5
+    hub.observed = hub.observed.with_columns(pl.col("observation") - 200)
+    assert "log_wis" not in hub.save().run().scores

@@ -135,3 +135,39 @@ def test_the_first_round_needs_no_outcome(hub):
     hub.observed = hub.observed.filter(pl.col("as_of") < ROUNDS[0])
     assert_frame_equal(hub.save().run(round=ROUNDS[0]).submission, whole.submission)
     assert "nothing has been learned" in " ".join(whole.notes)
+
+
+def test_rounds_that_share_one_last_day_each_have_their_own_cutoff(hub, usual):
+    hub.entry["submissions_due"] = {"start": "2024-01-01", "end": str(ROUNDS[2])}
+    assert_frame_equal(hub.save().run().submission, usual.submission)
+
+
+def test_no_outcome_is_known_on_its_own_date(hub):
+    hub.entry["submissions_due"]["end"] = 0
+    hub.observed = hub.observed.with_columns(pl.col("as_of") - 4 * DAY)
+    assert hub.save().run(round=DUE).backtest.forecasts.drop_nulls("y")["ds"].max() == DUE - WEEK
+
+
+@pytest.mark.parametrize("name", ["%Y-%m-%d/counts.csv", "all/%Y%m%d.csv", "all/x_%Y_%m_%d.csv"])
+def test_a_vintage_may_be_dated_in_other_ways(hub, usual, name):
+    for (day,), rows in hub.observed.partition_by("as_of", as_dict=True, include_key=False).items():
+        hub.put(f"archive/{day.strftime(name)}", rows)
+    result = hub.save().run(observations=hub.folder / "archive/*/*.csv")
+    assert_frame_equal(result.submission, usual.submission)
+
+
+def test_an_old_archive_and_a_damaged_file_do_not_hide_the_observations(hub):
+    hub.observed = hub.final
+    alone = hub.save().run()
+    old = hub.observed.with_columns(pl.col("target_end_date") - 104 * WEEK)
+    hub.put("target-data/archive/2022-06-01.csv", old).with_name("empty.csv").touch()
+    result = hub.run()
+    assert_frame_equal(result.submission, alone.submission)
+    assert "empty.csv" in result.notes[0] and result.notes[1:] == alone.notes
+
+
+def test_outcomes_that_could_not_be_learned_are_told(hub, usual):
+    hub.observed = hub.final.filter(pl.col("location") != "02").with_columns(as_of=ROUNDS[-1])
+    notes = " ".join(hub.save().run().notes)
+    assert "no observation: 02/admissions." in notes and "100% of the outcomes" in notes
+    assert not usual.notes

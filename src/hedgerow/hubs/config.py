@@ -19,6 +19,8 @@ ORIGINS = ("reference_date", "origin_date", "forecast_date", "nowcast_date")
 DATES = ("target_end_date", "target_date", "date")
 # Hubs that take old rounds late move the deadline by months. Nobody forecast with those data.
 _LONGEST_WAIT = timedelta(days=6)
+# The hubverse's own tools allow comments in JSON. The group keeps a string that looks like one.
+_COMMENT = re.compile(rb'("(?:\\.|[^"\\])*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
 
 Values = Mapping[str, list[str]]
 
@@ -90,6 +92,11 @@ class Question:
     def rules(self) -> list[Rules]:
         return list(dict.fromkeys(each.rules for each in self.rounds.values()))
 
+    @property
+    def depends_on_round(self) -> bool:
+        """A trend is measured from the round's date, and each round lists its own variants."""
+        return self.output_type == "pmf" or self.parts is not None
+
     def spellings(self, column: str) -> list[str]:
         tasks = (task for rules in reversed(self.rules) for task in rules.tasks)
         return vocabulary(task.values.get(column, ()) for task in tasks)
@@ -101,7 +108,7 @@ def settings_of(folder: Path, name: str) -> dict[str, Any]:
     if not path.is_file():
         return {}
     try:
-        return dict(json.loads(path.read_bytes()))
+        return dict(json.loads(_COMMENT.sub(rb"\1", path.read_bytes())))
     except (ValueError, TypeError) as error:
         raise InputError(f"{path} is not valid JSON: {error}. Correct it.") from error
 
@@ -191,14 +198,16 @@ def _rounds(entry: Any, own: list[tuple[Any, Any]], output_type: str) -> Iterato
     due = entry["submissions_due"]
     column = due.get("relative_to")
     origins = vocabulary(task.values.get(column, ()) for task in rules.tasks)
-    for name in _names(entry, mine):
+    for name in (names := _names(entry, mine)):
         start = origins[0] if column and len(origins) == 1 else name
         if column:
             deadline = date.fromisoformat(start) + timedelta(due["end"])
         else:
             deadline = date.fromisoformat(due["end"])
         day = date.fromisoformat(start) if _is_date(start) else deadline
-        yield Round(name, rules, deadline, day if deadline - day > _LONGEST_WAIT else deadline)
+        # One last day for many rounds is the season's end, and no round's own deadline.
+        is_loose = deadline - day > _LONGEST_WAIT or (not column and len(names) > 1)
+        yield Round(name, rules, deadline, day if is_loose else deadline)
 
 
 def _names(entry: Any, tasks: list[Any]) -> list[str]:

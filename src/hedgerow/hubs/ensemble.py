@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from datetime import date
+from datetime import date, timedelta
 from pathlib import Path
 from typing import Any
 
@@ -17,9 +17,10 @@ from hedgerow.hubs.config import Question, output_folder, read_question
 from hedgerow.hubs.faults import DAY
 from hedgerow.hubs.files import ROUND, Fault, Progress
 from hedgerow.hubs.forecasts import Forecasts
-from hedgerow.hubs.observations import depends_on_round, observe, sources_in
+from hedgerow.hubs.observations import observe
 from hedgerow.hubs.reading import read_hub
 from hedgerow.hubs.scores import MEDIAN, score
+from hedgerow.hubs.sources import sources_in
 from hedgerow.hubs.timing import as_known_then, cutoffs_of, latest
 from hedgerow.options import COMBINED, DEFAULT_RULE, as_names
 from hedgerow.panel.layouts.points import column
@@ -27,6 +28,9 @@ from hedgerow.panel.summary import few
 from hedgerow.panel.view import View
 from hedgerow.result import Result
 from hedgerow.staging import Destination, local_path
+
+_WILD = 10  # times further from the last outcome than another model
+_OVERDUE = timedelta(weeks=4)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -75,7 +79,8 @@ class HubResult:
             raise InputError("Nothing was learned for this target, so there is no report to make.")
         final: Any = self._final
         view: View = replace(self.backtest.view, early=None, **final)
-        return write_report(view, path)
+        title = f"{self.model}: {self._question.target}"
+        return write_report(view, path, title=title, outcomes="Scored against the final data.")
 
     def __repr__(self) -> str:
         return (
@@ -118,25 +123,26 @@ def hub(
     Combiner(rule, delay=delay)  # A wrong rule or delay is refused before any reading.
     everyone, name, notes = read_hub(root, question, model, excluded, round, progress)
     due, members = question.rounds[name], everyone.of(set(everyone.models) - excluded)
-    advice = np.ascontiguousarray(members.values.reshape(len(members.models), -1).T)
-    median = baseline_forecasts(None, advice)[:, 1].reshape(members.values.shape[1:])
-
+    median = _median(members.values)
     combined, final = median.copy(), np.full(len(median), np.nan)
     cells, backtest = np.zeros(median.shape, bool), None
     if members.tasks[DAY].count():
         sources = sources_in(root / "target-data" if observations is None else observations)
-        members, versions = observe(members, sources, is_vouched=observations is not None)
+        members, versions, remarks = observe(members, sources, observations is not None)
         keys = _keys(members, as_known_then(members, versions, delay))
         # Teams had seen these outcomes, so their rows test nobody, and must not use them either.
         is_open = keys["ds"].is_not_null() & (keys["known"] > keys["cutoff"]).fill_null(True)
-        final = latest(versions, len(median))["y"].set(~is_open, None).to_numpy()
+        outcomes = latest(versions, len(median))["y"]
+        final = outcomes.set(~is_open, None).to_numpy()
+        notes += remarks + _unlearned(keys, outcomes, due.cutoff)
         cells = _learnable(members, is_open.to_numpy())
+        if question.output_type != "pmf":
+            closed = ~is_open.to_numpy()
+            combined[closed] = _median(_without_wild(members.values[:, closed], keys, closed))
         if cells.any():
             backtest = _backtest(members, keys, cells, rule)
             combined[cells] = backtest.forecasts[COMBINED].to_numpy()
             _widen_ends(members, combined)
-        if not versions["as_of"].count():
-            notes.append("The observations have no vintages, so learning saw later revisions.")
     if backtest is None or not backtest.summary.learned:
         notes.append("No outcome was known by the cutoff, so nothing has been learned.")
     notes += [f"Over all rounds: {each}" for each in (backtest.summary.alerts if backtest else ())]
@@ -162,9 +168,51 @@ def hub(
     )
 
 
+def _median(values: np.ndarray) -> np.ndarray:
+    advice = np.ascontiguousarray(values.reshape(len(values), -1).T)
+    return baseline_forecasts(None, advice)[:, 1].reshape(values.shape[1:])
+
+
+def _without_wild(values: np.ndarray, keys: pl.DataFrame, tasks: np.ndarray) -> np.ndarray:
+    """The median of two is their mean, so the series' last outcome must tell which one is wild."""
+    earlier = keys.filter(pl.col("y").abs() > 0).unique(["unique_id", "ds"]).sort("ds")
+    found = (
+        keys.filter(tasks)
+        .select("unique_id", "ds", "cutoff")
+        .with_row_index()
+        .sort("ds")
+        .join_asof(
+            earlier, on="ds", by="unique_id", allow_exact_matches=False, check_sortedness=False
+        )
+        .sort("index")
+    )
+    usual = found.select(pl.when(pl.col("known") <= pl.col("cutoff")).then(pl.col("y").abs()))
+    with np.errstate(all="ignore"):
+        far = abs(np.log(np.fmax.reduce(abs(values), axis=2) / usual.to_series().to_numpy()))
+    is_pair = np.count_nonzero(~np.isnan(far), axis=0) == 2
+    is_wild = is_pair & (far > np.fmin.reduce(far, axis=0) + np.log(_WILD))
+    return np.where(is_wild[:, :, None], np.nan, values)
+
+
+def _unlearned(keys: pl.DataFrame, final: pl.Series, cutoff: date) -> list[str]:
+    """Notes on series that the observations lack, and on gaps in the vintages."""
+    old = keys.with_columns(final=final).filter(pl.col("ds") + _OVERDUE < cutoff)
+    notes, scored = [], old.drop_nulls("final")
+    if unseen := sorted(set(old["unique_id"].unique()) - set(scored["unique_id"].unique())):
+        notes.append(f"Series that have no observation: {few(tuple(unseen))}.")
+    rounds = keys["cutoff"].unique().sort()
+    due = rounds.gather(rounds.search_sorted(scored["ds"] + _OVERDUE))
+    if (late := (scored["known"] > due).fill_null(True).sum()) > len(scored) / 4:
+        notes.append(
+            f"{late / len(scored):.0%} of the outcomes were not known four weeks after their date, "
+            "as when vintages begin late or stop. The scores show a rule that learned without them."
+        )
+    return notes
+
+
 def _keys(members: Forecasts, then: pl.DataFrame) -> pl.DataFrame:
     """What `backtest` needs to know of each task."""
-    names, y = members.names(depends_on_round(members.question)), then["y"]
+    names, y = members.names(members.question.depends_on_round), then["y"]
     if members.question.output_type == "pmf":
         y = pl.Series("y", members.ids).gather(y.cast(pl.UInt32))
     days = members.tasks[DAY].alias("ds")
@@ -199,6 +247,7 @@ def _backtest(members: Forecasts, keys: pl.DataFrame, cells: np.ndarray, rule: A
         raise InputError(
             "The observations cannot be those of {name!r}. {reasons}",
             "name the right ones with {observations}",
+            "leave out the models that are wrong with {exclude}",
             name=members.question.target,
             reasons=error.facts["reasons"],
         ) from None

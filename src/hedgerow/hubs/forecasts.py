@@ -15,7 +15,7 @@ from hedgerow.hubs.faults import DAY, ORIGIN, REASON
 from hedgerow.hubs.files import ROUND, Fault, Rows
 from hedgerow.hubs.spelling import NA, as_dates, as_floats, respell
 from hedgerow.io.conventions import roles
-from hedgerow.options import CLASS, QUANTILE
+from hedgerow.options import CLASS, COMBINED, QUANTILE
 
 _STEPS = {"day": "d", "week": "w", "month": "mo"}
 
@@ -89,8 +89,9 @@ class Forecasts:
         elif self.question.output_type == "pmf":
             columns.append(pl.Series(CLASS, self.ids).gather(ids))
         for name, values in zip(self.models, self.values, strict=True):
-            # A model named "team-median" is not the median of a model named "team".
-            name += " (model)" * bool(roles([name], [name])[name].suffix)
+            # Neither "team-median" nor a stray folder named "y" may get a job by its name.
+            is_taken = name in (*keys.columns, QUANTILE, CLASS, COMBINED)
+            name += " (model)" * bool(is_taken or roles([name], [name])[name].suffix)
             columns.append(pl.Series(name, values[cells], nan_to_null=True))
         return pl.DataFrame(columns)
 

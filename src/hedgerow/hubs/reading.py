@@ -70,8 +70,8 @@ def read_hub(
     due, notes = question.rounds[held[-1]], []
     if absent := sorted(models_in(held[-2:][0]) - models_in(due.id)):
         notes.append(f"In the round before, but not in this one: {few(tuple(absent))}.")
-    if late := sum(question.rounds[name].cutoff < question.rounds[name].deadline for name in held):
-        notes.append(f"Rounds open for a week or more take their own date as the cutoff ({late}).")
+    if loose := sum(question.rounds[n].cutoff != question.rounds[n].deadline for n in held):
+        notes.append(f"Rounds with no close deadline take their own date as the cutoff ({loose}).")
     return everyone.take(is_awake.any(axis=0)), due.id, notes
 
 

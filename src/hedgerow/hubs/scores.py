@@ -46,11 +46,10 @@ def _losses(
 ) -> dict[str, np.ndarray]:
     kind = forecasts.question.output_type
     if kind == "quantile":
-        with np.errstate(all="ignore"):
-            return {
-                "wis": wis(forecasts.levels, values, y, asked),
-                "log_wis": wis(forecasts.levels, np.log1p(values), np.log1p(y), asked),
-            }
+        found = {"wis": wis(forecasts.levels, values, y, asked)}
+        if not (y < 0).any():  # A forecast below 0 counts as 0, so that it is still scored.
+            found["log_wis"] = wis(forecasts.levels, np.log1p(values.clip(0)), np.log1p(y), asked)
+        return found
     if kind == "pmf":
         is_true = np.arange(values.shape[1]) == y[:, None]
         given = np.nansum(values * is_true, axis=1)

@@ -37,7 +37,8 @@ from hedgerow.hubs.files import (
     rows_of,
 )
 from hedgerow.hubs.forecasts import Forecasts, arrange
-from hedgerow.hubs.observations import depends_on_round, observe, sources_in
+from hedgerow.hubs.observations import observe
+from hedgerow.hubs.sources import sources_in
 from hedgerow.hubs.spelling import NA, as_dates, as_floats, plain, respell
 from hedgerow.hubs.timing import latest
 from hedgerow.io.frames import to_polars
@@ -75,14 +76,14 @@ def read_hubverse(
     forecasts = _forecasts(source, output_type, target, horizons)
     outcomes = []
     if observations is not None:
-        forecasts, versions = observe(forecasts, sources_in(observations), is_vouched=True)
+        forecasts, versions, _ = observe(forecasts, sources_in(observations), is_vouched=True)
         is_first = pl.col("as_of").eq_missing(pl.col("as_of").min().over("task"))
         first = latest(versions.filter(is_first), len(forecasts.tasks))
         outcomes = [first["as_of"]] * bool(first["as_of"].count()) + [first["y"]]
         if output_type == "pmf":
             outcomes[-1] = pl.Series("y", forecasts.ids).gather(first["y"].cast(pl.UInt32))
     tasks = forecasts.tasks
-    by_lead = depends_on_round(forecasts.question) and HORIZON in tasks
+    by_lead = forecasts.question.depends_on_round and HORIZON in tasks
     keys = tasks.select(
         # As categories, a location "01" or a horizon "2" cannot be mistaken for an expert's number.
         *(
