@@ -206,3 +206,11 @@ def test_large_runs_give_small_pages(series, steps, models, shift):
 def test_the_order_of_rows_does_not_matter():
     table = quantiles()
     assert text_of(table) == text_of(table.sample(fraction=1, shuffle=True, seed=0))
+
+
+def test_the_page_says_which_options_shaped_the_forecasts():
+    table = panel(series=2)
+    assert "bounds" not in text_of(table)
+    text = text_of(table, bounds=(None, table["y"].median()))
+    assert "kept within bounds" in text and "includes the changes for the bounds" in text
+    assert "so the offset did harm" in text

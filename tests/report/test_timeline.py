@@ -8,17 +8,13 @@ from hypothesis import strategies as st
 from hedgerow.report.timeline import Timeline, thin
 
 
-@given(st.lists(st.integers(1, 400), min_size=1, max_size=5), st.integers(6, 60))
-def test_thinning_keeps_the_ends_and_extremes_of_each_line(lengths, most):
-    curves = np.random.default_rng(0).standard_cauchy((2, sum(lengths)))
+@given(st.integers(1, 400), st.integers(6, 60))
+def test_thinning_keeps_the_ends_and_extremes(length, most):
+    curves = np.random.default_rng(0).standard_cauchy((2, length))
     curves[1, 1::3] = np.nan
-    starts = np.cumsum(lengths) - lengths
-    kept = thin(list(curves), most, starts)
-    for start, length in zip(starts, lengths, strict=True):
-        own = set(kept[(kept >= start) & (kept < start + length)] - start)
-        line = curves[0, start : start + length]
-        assert own >= {0, length - 1, line.argmin(), line.argmax()}
-        assert len(own) == length if length <= most else len(own) <= most
+    kept = thin(list(curves), most)
+    assert set(kept) >= {0, length - 1, curves[0].argmin(), curves[0].argmax()}
+    assert len(kept) == length if length <= most else len(kept) <= most
 
 
 def test_overlap_is_how_many_times_a_forecast_reaches_ahead():

@@ -112,24 +112,16 @@ def _ranked(values: np.ndarray, share: float, default: float) -> float:
     return float(np.sort(values)[place])
 
 
-def thin(curves: Sequence[np.ndarray], most: int, starts: np.ndarray | None = None) -> np.ndarray:
-    """At most `most` places in each line, among them every local extreme that the eye could see.
-
-    Lines begin at `starts`. A long one is cut into buckets, and keeps its ends and the places of
-    each curve's lowest and highest value in each bucket.
-    """
+def thin(curves: Sequence[np.ndarray], most: int) -> np.ndarray:
+    """At most `most` places: the ends, and each curve's lowest and highest in each stretch."""
     size = len(curves[0])
-    starts = np.zeros(1, np.int64) if starts is None else starts
-    lengths = np.diff(starts, append=size)
-    if lengths.max(initial=0) <= most:
+    if size <= most:
         return np.arange(size)
-    counts = np.where(lengths <= most, lengths, max((most - 2) // (2 * len(curves)), 1))
-    line = np.repeat(np.arange(len(starts)), counts)
-    within = np.arange(len(line)) - (np.cumsum(counts) - counts)[line]
-    edges = starts[line] + within * lengths[line] // counts[line]
+    count = max((most - 2) // (2 * len(curves)), 1)
+    edges = np.arange(count) * size // count
     widths = np.diff(edges, append=size)
     kept = np.zeros(size + 1, bool)
-    kept[starts] = kept[starts + lengths - 1] = kept[edges[widths == 1]] = True
+    kept[[0, size - 1]] = True
     for curve in curves:
         for extreme in (np.fmin, np.fmax):
             hits = np.flatnonzero(curve == np.repeat(extreme.reduceat(curve, edges), widths))

@@ -78,11 +78,17 @@ def offset_part(study: Study) -> str:
         float(study.totals(each, study.reference.losses).ratios()[0, 0])
         for each in (study.combined_losses, bare)
     )
+    settings = study.view.settings
+    causes = ["the bounds"] * bool(settings.bounds) + ["the hierarchy"] * bool(settings.hierarchy)
     text = (
-        "The combination is the weighted sum of the models plus an offset. Without the offset, "
-        f"its loss would have been {wording.change_from(without, f'that of {study.reference}')}"
+        "The combination is the weighted sum of the models plus an offset"
+        + f", which includes the changes for {' and '.join(causes)}" * bool(causes)
+        + ". Without the offset, its loss would have been "
+        + wording.change_from(without, f"that of {study.reference}")
     )
     if own < min(without, 1 - wording.ROUNDING):
         part = (without - own) / (1 - own)
         text += f", so the offset gave {'all' if part >= 1 else f'{part:.0%}'} of the gain"
+    elif without < own * (1 - wording.ROUNDING):
+        text += ", so the offset did harm"
     return f"{text}."

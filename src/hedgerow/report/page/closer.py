@@ -85,7 +85,7 @@ def _series(study: Study, plan: Plan, line: Line, wanted: np.ndarray) -> dict[st
             "name": study.series.names[series],
             "gain": "" if np.isnan(ratio) else f"loss {wording.change(ratio)}",
             "times": packed(times[own]),
-            "shading": line.shading(study, "all the series'", part),
+            "shading": line.shading(study, "this series'", part),
         }
         blocks.append(about | _block(np.vstack([sums, values[:, own]]), len(names) + 2, each))
         start = own.stop
@@ -172,9 +172,8 @@ def _columns(
 
 def _block(values: np.ndarray, fixed: int, kept: Kept) -> dict[str, Any]:
     """One series' numbers, without the models that never forecast it."""
-    has_data = ~np.isnan(values[fixed::2]).all(axis=1) | np.nan_to_num(values[fixed + 1 :: 2]).any(
-        1
-    )
+    advice, weights = values[fixed::2], values[fixed + 1 :: 2]
+    has_data = ~np.isnan(advice).all(axis=1) | np.nan_to_num(weights).any(axis=1)
     values = values[np.append(np.ones(fixed, bool), has_data.repeat(2))]
     block = {
         "models": np.flatnonzero(has_data).tolist(),

@@ -12,11 +12,14 @@ from hedgerow.report.study import Rival, Study, improved
 from hedgerow.report.wording import change, change_from, counted, share, table, tag
 
 WORST = 10
+_WORTH_A_NOTE = 0.01  # as a share of the loss
 
 
 def scope(study: Study, title: str | None) -> Markup:
     timeline = study.timeline
-    parts = [counted(len(study.outcomes), "forecast"), counted(len(study.experts), "model")]
+    # A forecast of quantiles or classes has several rows.
+    noun = "forecast" if study.levels is None and not study.has_classes else "row"
+    parts = [counted(len(study.outcomes), noun), counted(len(study.experts), "model")]
     if study.is_panel:
         parts.append(counted(len(study.series.names), "series"))
     parts.append(f"{timeline.text(0)} to {timeline.text(-1)}")
@@ -88,7 +91,7 @@ def scores(study: Study) -> Markup:
     note = "Oracles are chosen for each series apart." * study.is_panel
     if not study.oracles:
         note = "Oracles are left out of a run this large; scores() fits them."
-    note = f"{note} {verdict.not_due(study)}".strip()
+    note = f"{note} {verdict.not_due(study, _WORTH_A_NOTE)}".strip()
     return tag("h3", "Scores") + tag("p", note, class_="note") + table("scores", heads, rows)
 
 
@@ -135,10 +138,19 @@ def _short_series(study: Study) -> list[str]:
 
 
 def method(study: Study) -> Markup:
-    rule = study.view.settings.rule
+    settings = study.view.settings
+    options = [
+        f"It was told the features {', '.join(settings.features)}." * bool(settings.features),
+        "Its forecasts were kept within bounds." * bool(settings.bounds),
+        "They were made to add up over a hierarchy." * bool(settings.hierarchy),
+        "The models and their averages are scored as they came."
+        * bool(settings.bounds or settings.hierarchy),
+    ]
     lines = [
-        f"The models were combined by hedgerow's rule {rule}. Each combined forecast "
-        "used only the outcomes that were known by its cutoff. Every row counts, the first too.",
+        f"The models were combined by hedgerow's rule {settings.rule}. "
+        + "".join(f"{each} " for each in options if each)
+        + "Each combined forecast used only the outcomes that were known by its cutoff. The first "
+        "forecasts, made before anything was learned, are scored too.",
         "Intervals and p-values come from a two-sided Diebold-Mariano test. It sums the rows of "
         "each time and allows for errors that persist, so that neither many series nor "
         "overlapping forecasts pass for more evidence than they are. It speaks of this period: "

@@ -122,14 +122,13 @@ def _miss(study: Study, main: Match) -> str:
     return text
 
 
-def not_due(study: Study, least_share: float = 0) -> str:
+def not_due(study: Study, least_share: float) -> str:
     """On the outcomes that may be placeholders, if they hold so much of the loss."""
     if study.view.early is None or not (rows := study.scores["not_due"][0]):
         return ""
     own = study.combined_losses
-    rest, early = study.totals(own, own, study.view.early.to_numpy().astype(np.int64), 2).total[
-        :, 0
-    ]
+    is_early = study.view.early.to_numpy().astype(np.int64)
+    rest, early = study.totals(own, own, is_early, 2).total[:, 0]
     if (share := early / (early + rest) if early else 0.0) < least_share:
         return ""
     return (
