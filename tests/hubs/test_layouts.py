@@ -167,6 +167,8 @@ def test_categories_whose_outcome_depends_on_the_horizon(hub):
     assert result.submission.filter(is_true)["value"].min() > 0.8
     # The median gives the true class 0.5, and 0.55 in the last of the seven rounds.
     assert result.scores["brier"][1] == pytest.approx((6 * 2 * 0.5**2 + 2 * 0.45**2) / 7)
+    assert result.scores["model"][2] == "mean"
+    assert result.scores["brier"][2] == pytest.approx((6 * 2 * (1.4 / 3) ** 2 + 2 * 0.45**2) / 7)
 
     is_up = (pl.col("output_type_id") == "up").cast(int)
     hub.put("target-data/oracle-output.csv", oracle.with_columns(horizon=None, oracle_value=is_up))

@@ -41,7 +41,8 @@ class HubResult:
         cutoff: The last day whose data were used.
         models: The models that were combined in this round.
         submission: The rows to submit, in the hub's columns and types.
-        scores: A row for the combination, the models' median and each excluded model.
+        scores: A row for the combination, the models' median and each excluded model; for a pmf,
+            also for the models' mean.
         asleep: The `model`, `round` and `reason` of each fault that put a model to sleep.
         notes: What else a person should know, in sentences.
         backtest: The run over all rounds, with its weights; None for a target without dates.
@@ -123,7 +124,7 @@ def hub(
     Combiner(rule, delay=delay)  # A wrong rule or delay is refused before any reading.
     everyone, name, notes = read_hub(root, question, model, excluded, round, progress)
     due, members = question.rounds[name], everyone.of(set(everyone.models) - excluded)
-    median = _median(members.values)
+    mean, median = _averages(members.values)
     combined, final = median.copy(), np.full(len(median), np.nan)
     cells, backtest = np.zeros(median.shape, bool), None
     if members.tasks[DAY].count():
@@ -138,7 +139,7 @@ def hub(
         cells = _learnable(members, is_open.to_numpy())
         if question.output_type != "pmf":
             closed = ~is_open.to_numpy()
-            combined[closed] = _median(_without_wild(members.values[:, closed], keys, closed))
+            combined[closed] = _averages(_without_wild(members.values[:, closed], keys, closed))[1]
         if cells.any():
             backtest = _backtest(members, keys, cells, rule)
             combined[cells] = backtest.forecasts[COMBINED].to_numpy()
@@ -151,6 +152,8 @@ def hub(
     combined = submission.conform(members, combined)
     rows, gaps = submission.build(members, combined, due)
     rivals = {model: combined, MEDIAN: submission.conform(members, median)}
+    if question.output_type == "pmf":  # Hubs average probabilities, which is harder to beat.
+        rivals["mean"] = submission.conform(members, mean)
     rivals |= {n: v for n, v in zip(everyone.models, everyone.values, strict=True) if n in excluded}
     return HubResult(
         model=model,
@@ -168,9 +171,10 @@ def hub(
     )
 
 
-def _median(values: np.ndarray) -> np.ndarray:
+def _averages(values: np.ndarray) -> np.ndarray:
+    """The mean and the median of the models."""
     advice = np.ascontiguousarray(values.reshape(len(values), -1).T)
-    return baseline_forecasts(None, advice)[:, 1].reshape(values.shape[1:])
+    return baseline_forecasts(None, advice).T.reshape(2, *values.shape[1:])
 
 
 def _without_wild(values: np.ndarray, keys: pl.DataFrame, tasks: np.ndarray) -> np.ndarray:

@@ -76,10 +76,8 @@ def judge_values(
         ]
         yield "its quantiles fall as the level rises", np.array(falls)
         if tasks:  # as in a file that was cut short
-            is_required = np.array([_is_among(ids, task.required.get(ID, [])) for task in tasks])[
-                own
-            ]
-            is_empty = np.isnan(values)
+            required = np.array([_is_among(ids, task.required.get(ID, [])) for task in tasks])
+            is_required, is_empty = required[own], np.isnan(values)
             lacks = (is_empty & (is_required & ~is_empty[is_voter].all(axis=0))).any(axis=2)
             yield "it lacks a required level", lacks & ~is_empty.all(axis=2)
     if (wholes := forecasts.wholes()) is not None:
