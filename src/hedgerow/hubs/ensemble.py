@@ -135,7 +135,7 @@ def hub(
         is_open = keys["ds"].is_not_null() & (keys["known"] > keys["cutoff"]).fill_null(True)
         outcomes = latest(versions, len(median))["y"]
         final = outcomes.set(~is_open, None).to_numpy()
-        notes += remarks + _unlearned(keys, outcomes, due.cutoff)
+        notes += remarks + _unlearned(keys.with_columns(members.names(False)), outcomes, due.cutoff)
         cells = _learnable(members, is_open.to_numpy())
         if question.output_type != "pmf":
             closed = ~is_open.to_numpy()
