@@ -4,9 +4,6 @@
 for some outcomes refuses them in `accept`, and advice in `accept_advice`.
 """
 
-import dis
-import functools
-import inspect
 import math
 from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol
@@ -229,52 +226,12 @@ class _Any(NamedTuple):
             Log().accept_advice(lowest, highest)
 
 
-class _Returning(NamedTuple):
-    """A user's loss that may end without a `return`. Only a run shows whether it ever does."""
-
-    loss: Any
-
-    def value(self, forecast: float, outcome: float) -> float:
-        found = self.loss.value(forecast, outcome)  # Numba cannot take a walrus here.
-        if found is None:
-            raise InputError("your loss's value gave no number; end each branch with a return")
-        return found + 0.0
-
-    def slope(self, forecast: float, outcome: float) -> float:
-        found = self.loss.slope(forecast, outcome)
-        if found is None:
-            raise InputError("your loss's slope gave no number; end each branch with a return")
-        return found + 0.0
-
-    def accept(self, outcome: float) -> None:
-        self.loss.accept(outcome)
-
-    def is_of_chances(self) -> bool:
-        return self.loss.is_of_chances()
-
-    def accept_advice(self, lowest: float, highest: float) -> None:
-        self.loss.accept_advice(lowest, highest)
-
-
-@functools.cache
-def _may_lack_return(kind: Any) -> bool:
-    """Whether a method has several ends, and mentions None, as one without `return` does."""
-    return any(
-        sum(step.opname.startswith("RETURN") for step in steps) > 1
-        and any(step.opname.endswith("_CONST") and step.argval is None for step in steps)
-        for method in (kind.value, kind.slope)
-        if inspect.isfunction(method)
-        for steps in [list(dis.get_instructions(method))]
-    )
-
-
 def for_kernels(loss: Any, stack: Callable[[float], Any] = float) -> Any:
     """The form in which compiled code takes `loss`. `stack` gives a pinball level its shape."""
-    kind: Any = type(loss)
-    if kind not in _FORMULAS:
-        return _Returning(loss) if _may_lack_return(kind) else loss
+    if type(loss) not in _FORMULAS:
+        return loss
     flags = hasattr(loss, "accept_advice"), isinstance(loss, Log | Brier)
-    return _Any(_FORMULAS[kind], stack(float(getattr(loss, "level", 0.5))), *flags)
+    return _Any(_FORMULAS[type(loss)], stack(float(getattr(loss, "level", 0.5))), *flags)
 
 
 NAMED: dict[str, Any] = {

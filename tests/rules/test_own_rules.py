@@ -65,27 +65,6 @@ def test_a_mistake_is_named_with_its_file_and_line(tmp_path, right, wrong, line,
     assert "\n" not in message and len(message) < len(str(path)) + 300
 
 
-class Sign(NamedTuple):
-    def value(self, forecast, outcome):  # noqa: RET503
-        if outcome > 0:
-            return abs(forecast - outcome)
-
-    def slope(self, forecast, outcome):  # noqa: RET503
-        if forecast > outcome:
-            return 1
-        if forecast < outcome:
-            return -1
-
-
-def test_a_branch_without_a_return_is_named_once_it_is_taken():
-    advice = [[1, 3], [1, 3]]
-    own, usual = (hr.combine(advice, [1, 4], "mlpoly", loss) for loss in (Sign(), "absolute"))
-    assert own.predictions.tolist() == usual.predictions.tolist()
-    for outcome, method in (2, "slope"), (-1, "value"):
-        with pytest.raises(hr.InputError, match=f"{method} gave no number.*return"):
-            hr.combine(advice, [outcome, 1], "mlpoly", Sign())
-
-
 PLAIN, NORMALISED, MASKED, POSITIVE_REGRET = range(4)
 
 
