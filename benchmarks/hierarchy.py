@@ -7,7 +7,7 @@ import polars as pl
 
 import hedgerow as hr
 from benchmarks.timing import Figure, best_time
-from hedgerow.panel.hierarchy.structure import structure_of
+from hedgerow.panel.hierarchy.structure import _structure
 
 # As in the M5 competition: places by row, and goods by column.
 PLACES = {"all": [0] * 10, "state": [0, 0, 0, 0, 1, 1, 1, 2, 2, 2], "store": range(10)}
@@ -51,7 +51,7 @@ def shops(cutoffs, horizons, models=7, gaps=0.0):
 
 
 def reconciled(table, pairs):
-    structure_of.cache_clear()  # Reading the hierarchy counts too.
+    _structure.cache_clear()  # Reading the hierarchy counts too.
     return hr.backtest(table, hierarchy=pairs)
 
 

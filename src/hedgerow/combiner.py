@@ -4,48 +4,26 @@ import copy
 import inspect
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import fields, replace
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
-from hedgerow.arrays.inputs import whole_number
 from hedgerow.errors import InputError
 from hedgerow.history.edits import edit
 from hedgerow.history.issued import history
-from hedgerow.history.job import SETTLED, Each, Job, Shard
+from hedgerow.history.job import SETTLED, Job, Shard
 from hedgerow.history.log import Ledger
-from hedgerow.history.marks import closed
-from hedgerow.history.rebuild import (
-    is_logged,
-    read_withdrawals,
-    rebuild,
-    refuse_unknown,
-    with_options,
-)
 from hedgerow.history.repeats import recall
 from hedgerow.history.status import Status, status
-from hedgerow.history.undo import latest_run, settings_before, undo
+from hedgerow.history.undo import latest_run, settings_before
 from hedgerow.options import DEFAULT_RULE, Settings, as_alerts
-from hedgerow.panel.learners import recipe_for, shares_across_shards
-from hedgerow.panel.rows import NO_ROWS
+from hedgerow.panel.learners import recipe_for
 from hedgerow.panel.run import Progress
-from hedgerow.panel.sharing.exchange import Exchange, agree
 from hedgerow.panel.summary import Summary
 from hedgerow.result import Result
-from hedgerow.scale.engines import engine_of
 from hedgerow.scale.lazy import LazyResult
+from hedgerow.scale.relearning import Ledgers, Rebuild, undone
 from hedgerow.scale.routing import refuse_split_series
-from hedgerow.scale.shards import InMemory, OnEngine
+from hedgerow.scale.shards import OnEngine, split
 from hedgerow.staging import Destination
-
-
-class _Unsaved(NamedTuple):
-    """A run on Dask or Spark, whose ledgers are computed where its rows are."""
-
-    each: Each
-    ledger: Callable[[Shard], Ledger]
-
-
-def _in_turn(count: int) -> Each:
-    return lambda task: [task(Shard(number, None)) for number in range(count)]
 
 
 class Combiner:
@@ -59,7 +37,7 @@ class Combiner:
             is one shard. Each run replaces them whole, or not at all.
     """
 
-    _unsaved: _Unsaved | None = None
+    _unsaved: Ledgers | None = None
 
     def __init__(self, rule: Any = DEFAULT_RULE, loss: Any = "square", **options: Any) -> None:
         self.ledgers: Sequence[Ledger] = [Ledger.blank(Settings(rule, loss, **options))]
@@ -102,9 +80,10 @@ class Combiner:
             shards: For a Dask or Spark DataFrame, whose result is lazy: into how many parts to
                 split the series. The first run settles it.
         """
+        self._refuse_unsaved()
         is_first = not self.ledgers[0].state.tracks
         try:
-            source, ledgers = self._split(forecasts, actuals, shards, is_first)
+            source, ledgers = split(self.ledgers, forecasts, actuals, shards)
             job = Job(ledgers, source.header, source.moment(cutoff), accept, as_alerts(fail_on))
             job = job.with_columns(source.each, experts, ignore)
             refuse_split_series(job, source.each)
@@ -114,7 +93,7 @@ class Combiner:
                 if {"wild", "odd"}.intersection(job.fail_on):
                     _ = lazy.summary  # Only playing shows these.
                 self.ledgers = ledgers
-                self._unsaved = _Unsaved(source.each, lambda shard: job.play(shard)[0])
+                self._unsaved = Ledgers(source.each, lambda shard: job.play(shard)[0])
                 return lazy
             # Only a first run is logged with its actuals as they came.
             owners = source.table, source.actuals if redo or is_first else None
@@ -174,13 +153,7 @@ class Combiner:
         """
         self._refuse_unsaved()
         ledgers, settings = self.ledgers, settings_before(self.ledgers[0], custom)
-
-        def task(shard: Shard, exchange: Exchange, progress: Progress | None = None) -> Ledger:
-            return undo(ledgers[shard.number], settings, exchange, progress)
-
-        each = _in_turn(len(ledgers))
-        totals = agree(each, task) if len(ledgers) > 1 and shares_across_shards(settings) else {}
-        self.ledgers = list(each(lambda shard: task(shard, Exchange(totals), progress)))
+        self.ledgers = undone(ledgers, settings, progress)
         return str(latest_run(ledgers[0].log))
 
     def rebuild(
@@ -189,6 +162,7 @@ class Combiner:
         progress: Progress | None = None,
         *,
         withdraw: Any = None,
+        accept: bool = False,
         **options: Any,
     ) -> Summary:
         """Relearn from the log, with the latest value of each outcome. Issued forecasts stand.
@@ -198,6 +172,7 @@ class Combiner:
                 Spark DataFrame, even an empty one, the workers relearn.
             progress: Called as `progress(done, total)` after each run that is played again.
             withdraw: A table in memory of series and times whose outcomes must not count.
+            accept: Take a hierarchy or a column of bounds that does not fit the runs so far.
             options: Options of `Combiner` to change, as if it had always had them.
         """
         first, twin, found = self.ledgers[0], copy.copy(self), Summary()
@@ -208,32 +183,12 @@ class Combiner:
         is_plain = actuals is None and withdraw is None and not options
         if not (is_plain or first.state.tracks or self._unsaved):  # The learned state was lost.
             twin.rebuild()
-        start = twin.ledgers
-        settings, details = with_options(start, options)
-        gone = NO_ROWS if withdraw is None else read_withdrawals(withdraw, start[0])
+        change = Rebuild.checked(twin.ledgers, options, withdraw, accept)
         if actuals is not None:
+            change, twin.ledgers = replace(change, has_actuals=True), change.for_actuals()
             found = twin.run(None, actuals, accept=True).summary
-        stored = twin.ledgers
-        each, ledger = twin._unsaved or _Unsaved(_in_turn(len(stored)), lambda s: stored[s.number])
-        if len(gone):
-            refuse_unknown(gone, list(each(lambda shard: is_logged(gone, ledger(shard)))))
-
-        def task(shard: Shard, exchange: Exchange, progress: Progress | None = None) -> Any:
-            found = replace(ledger(shard), settings=settings)
-            after, summary = rebuild(found, exchange, details, gone, progress)
-            is_several = actuals is not None and after is not found
-            return closed(after, start[shard.number].log) if is_several else after, summary
-
-        is_shared = len(stored) > 1 and shares_across_shards(settings)
-        totals = agree(each, task) if is_shared else {}
-        if twin._unsaved is None:
-            rebuilt = each(lambda shard: task(shard, Exchange(totals), progress))
-            self.ledgers, summaries = map(list, zip(*rebuilt, strict=True))
-        else:
-            summaries = list(each(lambda shard: task(shard, Exchange(totals))[1]))
-            self.ledgers = [replace(each, settings=settings) for each in stored]
-            self._unsaved = _Unsaved(each, lambda shard: task(shard, Exchange(totals))[0])
-        return replace(Summary.plus(*summaries), alerts=found.alerts)
+        self.ledgers, self._unsaved, summary = change.made(twin.ledgers, twin._unsaved, progress)
+        return replace(summary, alerts=found.alerts)
 
     def save(self, folder: Destination, *, force: bool = False) -> None:
         """Write to `folder`, a path or a URL, what it lacks: whole or not at all.
@@ -281,36 +236,6 @@ class Combiner:
                 "The previous run is lazy, and nothing is learned from it until save(folder). "
                 "Save it first, or drop it by loading the state again."
             )
-
-    def _split(
-        self, forecasts: Any, actuals: Any, shards: int | None, is_first: bool
-    ) -> tuple[InMemory | OnEngine, Sequence[Ledger]]:
-        """The tables by shard, and a ledger for each."""
-        ledgers, count = self.ledgers, len(self.ledgers)
-        engines = {engine_of(table) for table in (forecasts, actuals) if table is not None}
-        self._refuse_unsaved()
-        renames = ledgers[0].state.edits.series
-        if not engines or (forecasts is None and is_first):
-            raise InputError("Pass a table of forecasts or, after the first run, one of actuals.")
-        if len(engines) > 1:
-            raise InputError(
-                "Pass forecasts and actuals both as Dask DataFrames, both as Spark DataFrames, or "
-                "both in memory."
-            )
-        if (engine := engines.pop()) is None:
-            if shards is not None:
-                raise InputError("shards= is for Dask and Spark DataFrames. Leave it out.")
-            return InMemory(self.settings, forecasts, actuals, count, renames), ledgers
-        if is_first and ledgers[0].log.head is None:
-            count = (
-                engine.default_shards(forecasts)
-                if shards is None
-                else whole_number(shards, "shards")
-            )
-            ledgers = [Ledger.blank(self.settings) for _ in range(count)]
-        elif shards not in (None, count):
-            raise InputError(f"The state has {count} shards for good. Leave out shards=.")
-        return OnEngine(engine, self.settings, forecasts, actuals, count, renames), ledgers
 
 
 # So that `help` and editors show the options, which are declared in one place.

@@ -33,6 +33,11 @@ def as_pairs(given: Any) -> Pairs:
     return Pairs(zip(totals, parts, strict=True))
 
 
+def id_text(value: Any) -> str:
+    """An id that the user gave, in which 7, 7.0 and "7" are one."""
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
 def _sides(given: Any) -> tuple[list[Any], list[Any]]:
     if hasattr(type(given), "columns"):
         return _of_table(given)
@@ -70,7 +75,7 @@ def _of_table(table: Any) -> tuple[list[Any], list[Any]]:
         if cells.dtype.kind not in "biuf" or (cells[cells != 0] != 1).any():
             cause = "The hierarchy has no column 'part', and {column!r} is not all 0 and 1."
             raise InputError(cause, *_FORMS, column=name)
-        above = [ids[row] for row in np.flatnonzero(cells) if str(ids[row]) != str(name)]
+        above = [ids[row] for row in np.flatnonzero(cells) if id_text(ids[row]) != id_text(name)]
         totals += above
         parts += [name] * len(above)
     return totals, parts
@@ -88,7 +93,7 @@ def _ids(values: list[Any]) -> list[Any]:
         if value is None or str(value) in ("nan", "<NA>"):
             cause = "Pair {place} of the hierarchy, counted from 0, has an empty id."
             raise InputError(cause, "fill it in", "drop the pair", place=place)
-    return [int(value) if isinstance(value, Integral) else str(value) for value in values]
+    return [int(value) if isinstance(value, Integral) else id_text(value) for value in values]
 
 
 def _refuse_cycles(totals: list[str], parts: list[str]) -> None:

@@ -9,9 +9,9 @@ import polars as pl
 from hedgerow.errors import InputError
 from hedgerow.evaluation.metrics import OF_QUANTILES
 from hedgerow.io.frames import beside, like, to_polars
-from hedgerow.options import CLASS, QUANTILE, QUANTILES
+from hedgerow.options import CLASS, QUANTILE, QUANTILES, as_names
 from hedgerow.panel.explanation import Explanation, explain
-from hedgerow.panel.run import Output
+from hedgerow.panel.output import Output
 from hedgerow.panel.scoring.request import Request, request_for
 from hedgerow.panel.scoring.sums import Sums, field_of, require_final, sums_of, table_of
 from hedgerow.panel.summary import Summary
@@ -136,12 +136,17 @@ class Result:
         if actuals is not None:
             rows, layout = self._output.played[self._main].rows, self._output.layout
             final = to_polars(actuals, layout.settings.key_columns)
-            view, found = with_actuals(view, rows, layout, final)
+            view, found = with_actuals(view, rows, self._output, final)
             require_final(found)
             outcomes = (
                 f"Scored against final data, which have the outcome of {found:,} of "
                 f"{len(rows):,} rows."
             ) + " The others keep the outcome that the run had, if any." * (found < len(rows))
+        edits = self._output.edits
+        baseline = baseline and edits.now([str(baseline)])[0]
+        if series is not None and edits.series:
+            series = [edits.series.spelled_now(name) for name in as_names(series)]
+        reference = reference and self._reference(str(reference))
         options = {"reference": reference, "title": title, "outcomes": outcomes}
         return write_report(view, path, baseline, series, **options)
 
@@ -158,6 +163,9 @@ class Result:
             raise InputError("The table has no `quantile` column and no interval columns.")
         return QUANTILES
 
+    def _reference(self, name: str) -> str:
+        return name if name in ("mean", "median") else self._output.edits.now([name])[0]
+
     def _weights_of(self, kind: str) -> Any:
         layout, played = self._output.layout, self._output.played[kind]
         settings, columns = layout.settings, played.weights(layout.experts[kind])
@@ -171,6 +179,7 @@ class Result:
 def score_sums(result: Result, request: Request) -> Sums:
     """What a result, or one shard of it, adds to the table of scores."""
     output, added = result._output, result._added
+    request = request._replace(reference=result._reference(request.reference))
     kind = result._quantiles if QUANTILE in request.by else result._main
     view = result.view if kind == result._main else view_of(output, kind, added, result._now)
     if view.keys.is_empty() or not (request.metrics or request.actuals is not None):
@@ -180,9 +189,9 @@ def score_sums(result: Result, request: Request) -> Sums:
 
     rows, found, scales, bounds = output.played[kind].rows, None, {}, None
     if request.actuals is not None:
-        view, found = with_actuals(view, rows, output.layout, request.actuals)
+        view, found = with_actuals(view, rows, output, request.actuals)
     if request.train is not None:
-        scales = training_scales(rows, output.layout, request.train, request.season)
+        scales = training_scales(rows, output, request.train, request.season)
     if kind != QUANTILES and QUANTILES in output.played and {*request.metrics} & {*OF_QUANTILES}:
         bounds = view_of(output, QUANTILES, added)
     field = field_of(view, request)

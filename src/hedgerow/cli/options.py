@@ -10,7 +10,7 @@ import csv
 import dataclasses
 import functools
 import inspect
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Annotated, Any, get_origin
 
 import typer
@@ -79,8 +79,8 @@ ChangedOptions: Any = dataclasses.make_dataclass(
 )
 
 
-def given(options: Any) -> dict[str, Any]:
-    """The keywords for `Combiner` that the user gave."""
+def given(options: Any, id_col: Sequence[str] = ()) -> dict[str, Any]:
+    """The keywords for `Combiner` that the user gave. `id_col` is a stored state's."""
     values = vars(options).items()
     keywords: dict[str, Any] = {n: items(v) if isinstance(v, list) else v for n, v in values}
     keywords["pool"] = keywords.pop("pool_by") or options.pool
@@ -89,7 +89,7 @@ def given(options: Any) -> dict[str, Any]:
     keywords["prior"] = {name: _number(weight, "--prior") for name, _, weight in pairs}
     keywords["bounds"] = [_bound(item) for item in items(options.bounds)]
     if options.hierarchy is not None:
-        keywords["hierarchy"] = _hierarchy(options.hierarchy, items(options.id_col))
+        keywords["hierarchy"] = _hierarchy(options.hierarchy, keywords.get("id_col") or id_col)
     return {name: value for name, value in keywords.items() if value not in (None, [], {})}
 
 
@@ -201,7 +201,7 @@ def _bound(text: str) -> float | str | None:
         return None if text.strip().lower() in ("", "none") else text
 
 
-def _hierarchy(source: str, id_col: list[str]) -> Pairs:
+def _hierarchy(source: str, id_col: Sequence[str]) -> Pairs:
     from hedgerow.io.files import read_table
     from hedgerow.io.files.header import UNNAMED
 

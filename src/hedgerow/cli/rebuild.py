@@ -2,6 +2,8 @@
 
 from typing import Annotated
 
+import typer
+
 from hedgerow.cli.console import say, say_json, working
 from hedgerow.cli.options import (
     ChangedOptions,
@@ -26,6 +28,9 @@ def command(
     reset: Annotated[
         list[str] | None, option("OPTIONS", "Put these back to their defaults, as in level,delay.")
     ] = None,
+    accept: Annotated[
+        bool, typer.Option("--accept", help="Take a hierarchy or bounds that do not fit the past.")
+    ] = False,
     dry_run: DryRun = False,
     json: Json = False,
     wait: Wait = WAIT_SECONDS,
@@ -37,12 +42,13 @@ def command(
     The forecasts that were issued stand. This also restores a damaged learned state.
     """
     names = (name.lstrip("-").replace("-", "_") for name in items(reset))
-    changed = {name: getattr(Settings, name, None) for name in names} | given(options)
+    changed = {name: getattr(Settings, name, None) for name in names}
     with changing(state, dry_run, wait, mend=True) as combiner:
+        changed |= given(options, combiner.settings.id_col)
         outcomes = None if actuals is None else files.read_actuals(actuals, combiner.settings)
         gone = None if withdraw is None else files.read_keys(withdraw, combiner.settings)
         with working("Relearning") as progress:
-            summary = combiner.rebuild(outcomes, progress, withdraw=gone, **changed)
+            summary = combiner.rebuild(outcomes, progress, withdraw=gone, accept=accept, **changed)
 
     counts = {name: getattr(summary, name) for name in ("learned", "pending", "expired", "revised")}
     if json:

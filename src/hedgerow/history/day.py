@@ -13,11 +13,15 @@ from hedgerow.history.recording import Plan, Recorded
 from hedgerow.history.renamed import named_log
 from hedgerow.io.times import BEFORE
 from hedgerow.panel import alerts, calendar, run, screening
+from hedgerow.panel.batches import first_cutoff, prepare
 from hedgerow.panel.calendar import Calendar
 from hedgerow.panel.hierarchy import checks
+from hedgerow.panel.hierarchy.structure import structure_of
 from hedgerow.panel.keys import look_up
+from hedgerow.panel.output import Output
+from hedgerow.panel.reading import Reading
 from hedgerow.panel.rows import NO_ROWS, Rows, stack
-from hedgerow.panel.run import Output, Progress, Reading
+from hedgerow.panel.run import Progress
 from hedgerow.panel.sharing.exchange import Exchange
 
 
@@ -71,7 +75,7 @@ class Day:
             new = new._replace(
                 rows=outcomes.without(new.rows, gone), actuals=outcomes.without(current, gone)
             )
-        self.new, self.batches = new, run.prepare(ledger.state, new)
+        self.new, self.batches = new, prepare(ledger.state, new)
         self.main = next(iter(self.batches.values()))
         news = reading.actuals if self.sorted is None else self.sorted.news
         series = look_up(self.main.track.series, news.ids)
@@ -91,7 +95,7 @@ class Day:
             sent.rows.kind,
             sent.rows.zone if len(sent.rows) or head is None else head.zone,
             earlier,
-            opening=run.first_cutoff(self.batches),
+            opening=first_cutoff(self.batches),
             closing=int(rows.cutoff[main.order.lasts].max()) if len(rows) else now,
             now=now,
             is_old=self.is_old,
@@ -105,7 +109,8 @@ class Day:
         is_expected = found is not None and bool(found.is_logged or self.has_dropped)
         settings, hierarchy = sent.layout.settings, None
         if settings.hierarchy:
-            hierarchy = checks.look(settings, main.track.series, rows, not state.tracks)
+            structure = structure_of(settings.hierarchy, state.edits.series)
+            hierarchy = checks.look(structure, main.track.series, rows, not state.tracks)
         return Survey(
             plan,
             has_rows=len(sent.rows) > 0,

@@ -14,8 +14,9 @@ from hedgerow.history.renamed import as_keys, named_settings, named_state, names
 from hedgerow.io.conventions import Role, roles
 from hedgerow.io.frames import first_true, pick
 from hedgerow.options import COMBINED, OFFSET, Settings, as_names
+from hedgerow.pairs import id_text
 from hedgerow.panel.edits import typed
-from hedgerow.panel.keys import key_text, look_up, stack_keys
+from hedgerow.panel.keys import key_texts, look_up, spelled, stack_keys
 from hedgerow.panel.rows import NO_KEY
 from hedgerow.panel.state import State, Track
 from hedgerow.panel.summary import few, series_names
@@ -66,7 +67,7 @@ def dropped_in(state: State) -> set[Any]:
 
 
 def _without(track: Track, keys: pl.DataFrame) -> Track:
-    slots, pending = look_up(_texts(track.series), keys), track.pending
+    slots, pending = look_up(key_texts(track.series), keys), track.pending
     if len(pending):
         pending = replace(pending.take(~np.isin(pending.series, slots)), number=None)
     return replace(track, pending=pending, dropped=np.union1d(track.dropped, slots[slots >= 0]))
@@ -151,7 +152,7 @@ def _of_series(ledgers: Sequence[Ledger], wanted: Mapping[str, Any]) -> Details:
     if NO_KEY in series:
         raise InputError("The state has one series, which has no name.")
     series = pick(series, settings.id_col)
-    texts = _texts(series)
+    texts = key_texts(series)
 
     def known(keys: pl.DataFrame) -> pl.DataFrame:
         if (unknown := look_up(texts, keys := names.now(keys)) < 0).any():
@@ -166,6 +167,7 @@ def _of_series(ledgers: Sequence[Ledger], wanted: Mapping[str, Any]) -> Details:
     old, new = (_read_keys([pair[side] for pair in pairs], settings) for side in (0, 1))
     old = known(old)
     _refuse_clashes("series", *map(series_names, (old, new, names.now(new), texts)))
+    _refuse_in_hierarchy(old, new, settings)
     for column in series if pairs else ():
         _refuse_as_key(old[column.name], new[column.name], column.dtype, settings)
     former = dict(zip(new.rows(), old.rows(), strict=True))
@@ -177,6 +179,20 @@ def _of_series(ledgers: Sequence[Ledger], wanted: Mapping[str, Any]) -> Details:
         "whole": [column.name for column in series if pairs and column.dtype.is_integer()],
         "drop_series": list(map(list, dropped.rows())),
     }
+
+
+def _refuse_in_hierarchy(old: pl.DataFrame, new: pl.DataFrame, settings: Settings) -> None:
+    """It may name a series that has not started yet."""
+    taken = {str(name) for pair in settings.hierarchy for name in pair} if len(new) else set()
+    for before, after in zip(spelled(old), spelled(new), strict=True):
+        if after in taken:
+            raise InputError(
+                "The hierarchy names a series {new!r} already, so {old!r} cannot take that name.",
+                "choose another name",
+                "first rebuild with a hierarchy that does not name it",
+                old=before,
+                new=after,
+            )
 
 
 def _refuse_as_key(old: pl.Series, new: pl.Series, dtype: pl.DataType, settings: Settings) -> None:
@@ -231,9 +247,5 @@ def _read_keys(names: Sequence[Any], settings: Settings) -> pl.DataFrame:
                 columns="/".join(settings.id_col),
                 series=name,
             )
-        rows.append([str(int(p) if isinstance(p, float) and p.is_integer() else p) for p in parts])
+        rows.append(list(map(id_text, parts)))
     return as_keys(rows, settings)
-
-
-def _texts(keys: pl.DataFrame) -> pl.DataFrame:
-    return pl.DataFrame(list(map(key_text, keys)))

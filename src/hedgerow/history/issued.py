@@ -21,12 +21,13 @@ from hedgerow.options import COMBINED, OFFSET, QUANTILE, Settings
 from hedgerow.panel.amounts import read_weights
 from hedgerow.panel.blocks import Answers
 from hedgerow.panel.columns import TEXT_TYPES
+from hedgerow.panel.edits import Edits, Overrides
 from hedgerow.panel.explanation import tick_of
 from hedgerow.panel.layouts import choose_layout
 from hedgerow.panel.layouts.labels import as_labels
 from hedgerow.panel.layouts.points import Layout, Played, column
+from hedgerow.panel.output import Output
 from hedgerow.panel.rows import Rows, read_ids
-from hedgerow.panel.run import Output
 from hedgerow.panel.summary import Summary
 
 
@@ -49,7 +50,9 @@ class Issued:
         rows = replace(rows, weight=read_weights(self.table, settings))
         return replace(rows, ids=read_ids(self.table, settings), cutoff=cutoff)
 
-    def output(self, layout: Layout, rows: Rows, places: np.ndarray, summary: Summary) -> Output:
+    def output(
+        self, layout: Layout, rows: Rows, places: np.ndarray, summary: Summary, edits: Edits
+    ) -> Output:
         """The answers to a table whose `rows` are at these `places` in this one."""
         rows = replace(rows, cutoff=self.table[layout.settings.cutoff_col].to_numpy()[places])
         played = {}
@@ -61,9 +64,14 @@ class Issued:
             played[kind] = Played(
                 rounds, experts, *self._answers(kind, experts, pl.DataFrame(wanted))
             )
-        used = np.flatnonzero(np.bincount(self.starts.searchsorted(places, "right") - 1))
+        runs = self.starts.searchsorted(places, "right") - 1
+        used = np.flatnonzero(np.bincount(runs))
         names = dict.fromkeys(name for number in used[::-1] for name in self.notes[number].added)
-        return Output(layout, played, summary, pick(self.table, list(names))[places])
+        published = pick(self.table, list(names))[places]
+        overrides = [
+            Overrides(n.details.get("banned", ()), n.details.get("pinned")) for n in self.notes
+        ]
+        return Output(layout, played, summary, published, edits, overrides, runs)
 
     def _answers(
         self, kind: str, experts: Sequence[str], wanted: pl.DataFrame
@@ -118,7 +126,7 @@ def history(ledgers: Sequence[Ledger], time: Any = None) -> Output:
         experts=tuple(sorted({name for names in layout.experts.values() for name in names})),
         ignored_columns=tuple(sorted({name for note in issued.notes for name in note.ignored})),
     )
-    return issued.output(layout, rows, np.arange(len(rows)), summary)
+    return issued.output(layout, rows, np.arange(len(rows)), summary, ledgers[0].state.edits)
 
 
 def totals(logs: Iterable[Log]) -> Counter[str]:

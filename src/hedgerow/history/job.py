@@ -25,8 +25,11 @@ from hedgerow.panel import alerts, calendar, counters, screening
 from hedgerow.panel.columns import TEXT_TYPES, Columns, choose_columns, takes_labels
 from hedgerow.panel.edits import Edits
 from hedgerow.panel.hierarchy import checks
+from hedgerow.panel.hierarchy.structure import structure_of
 from hedgerow.panel.learners import is_outdated, reads_features, shares_across_shards
-from hedgerow.panel.run import Output, Progress, Reading, read_input
+from hedgerow.panel.output import Output
+from hedgerow.panel.reading import Reading, read_input
+from hedgerow.panel.run import Progress
 from hedgerow.panel.sharing.exchange import CUTOFFS, EXPERTS, MEMBERS, Exchange, Parts, agree, plus
 from hedgerow.panel.summary import Alert, Summary
 
@@ -175,7 +178,8 @@ class Job:
         if is_first := not self.ledgers[0].state.tracks:
             self._check_first_run(surveys, dates)
         if hierarchies := [survey.hierarchy for survey in surveys if survey.hierarchy]:
-            checks.judge(settings, hierarchies, is_first and not self.accept)
+            structure = structure_of(settings.hierarchy, self.edits.series)
+            checks.judge(structure, hierarchies, is_first and not self.accept)
         if suspects := self._suspects(seen):
             samples = [survey.sample for survey in surveys if survey.sample is not None]
             screening.refuse_non_forecasts(

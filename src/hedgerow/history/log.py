@@ -57,7 +57,7 @@ class Note:
     carried: list[str] | None = None  # the state's `ignored` after the run
     count: int | None = None  # see `runs`
     act: str | None = None
-    details: dict[str, Any] = field(default_factory=dict)  # of an edit or a rebuild
+    details: dict[str, Any] = field(default_factory=dict)  # what a mark did, or held in a run
 
     @property
     def runs(self) -> int:

@@ -12,10 +12,11 @@ from hedgerow.io.frames import pick
 from hedgerow.io.times import BEFORE
 from hedgerow.panel.keys import encode
 from hedgerow.panel.pending import last_given, latest_weights, refuse_clashes
+from hedgerow.panel.reading import Reading
 from hedgerow.panel.rows import NO_ROWS, Rows, stack
-from hedgerow.panel.run import Reading
 
-_VALUES = ("time", "known", "outcome", "outcome_weight")
+OUTCOME_WEIGHT = "outcome_weight"
+_VALUES = ("time", "known", "outcome", OUTCOME_WEIGHT)
 WITHDRAWN = np.inf  # logged in place of a value; no input can have it
 
 
@@ -113,7 +114,8 @@ def without(rows: Rows, gone: Rows) -> Rows:
 
 def with_latest(logs: Iterable[Log], rows: Rows) -> Rows:
     """`rows` with the latest outcome that the logs have for each, or NaN."""
-    return without(last_logged(logs, rows), NO_ROWS)
+    found = last_logged(logs, rows)
+    return replace(without(found, NO_ROWS), is_withdrawn=found.outcome == WITHDRAWN)
 
 
 def last_logged(logs: Iterable[Log], rows: Rows) -> Rows:

@@ -14,8 +14,9 @@ from hedgerow.io.times import INTEGERS
 from hedgerow.options import OFFSET, QUANTILE
 from hedgerow.panel.calendar import Calendar
 from hedgerow.panel.learners import positions
+from hedgerow.panel.output import Output
+from hedgerow.panel.reading import Reading
 from hedgerow.panel.rows import Rows
-from hedgerow.panel.run import Output, Reading
 from hedgerow.panel.summary import Alert
 
 # Columns of a track's table, besides the offset and any quantile level.
@@ -81,6 +82,7 @@ class Recorded:
         counts[UNLEARNED] = counts["revised"]
         totals = previous.totals if previous else {}
         number, is_day = previous.number + 1 if previous else 1, plan.opening is not None
+        details = self.output.overrides[0]._asdict() | {"weight_col": layout.settings.weight_col}
         return Note(
             name=f"{number:06}-{self.token}",
             number=number,
@@ -105,6 +107,7 @@ class Recorded:
             calendar=list(plan.calendar),
             carried=sorted(self.carried),
             count=previous.runs + 1 if previous else 1,
+            details={name: value for name, value in details.items() if value},
         )
 
     def table(self, name: str) -> pl.DataFrame:

@@ -22,8 +22,8 @@ from hedgerow.history.repeats import is_passed, marks
 from hedgerow.history.replay import outcomes_alone, replay
 from hedgerow.io.times import BEFORE, NEVER
 from hedgerow.panel.calendar import Calendar
+from hedgerow.panel.reading import Reading
 from hedgerow.panel.rows import Rows, stack
-from hedgerow.panel.run import Reading
 from hedgerow.panel.sharing.exchange import Exchange
 from hedgerow.panel.state import State
 

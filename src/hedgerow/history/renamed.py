@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -10,10 +11,13 @@ import polars as pl
 from hedgerow._engine.experts import LARGEST
 from hedgerow.errors import InputError
 from hedgerow.history.log import EDIT, FORECASTS, KEY, OUTCOMES, WEIGHT, Entry, Ledger, Log, Note
+from hedgerow.history.outcomes import OUTCOME_WEIGHT
 from hedgerow.io.conventions import roles
 from hedgerow.options import Settings
+from hedgerow.pairs import Pairs
+from hedgerow.panel.amounts import no_weights
 from hedgerow.panel.columns import takes_labels
-from hedgerow.panel.edits import MODEL, Edits
+from hedgerow.panel.edits import MODEL, Edits, Names
 from hedgerow.panel.state import State
 
 
@@ -39,8 +43,9 @@ def as_keys(names: Iterable[Iterable[str]], settings: Settings) -> pl.DataFrame:
 def named_log(ledger: Ledger, names: Edits | None = None) -> Log:
     """The ledger's log, to read and not to add to."""
     names = names or ledger.state.edits
-    has_any = names.models or names.series
-    return replace(ledger.log, view=partial(_Renamed, names)) if has_any else ledger.log
+    view = partial(_Renamed, names, weight_col := ledger.settings.weight_col)
+    has_any = names.models or names.series or weight_col is not None
+    return replace(ledger.log, view=view) if has_any else ledger.log
 
 
 def named_state(state: State, names: Edits) -> State:
@@ -66,12 +71,32 @@ def named_state(state: State, names: Edits) -> State:
 def named_settings(settings: Settings, own: Edits, names: Edits) -> Settings:
     """Every option that names a model or a series follows it here."""
     models = _converter(own, names)
+
+    def column(name: Any) -> Any:  # A rebuild may give a former model another job.
+        return models([name])[0] if isinstance(name, str) else name
+
     return replace(
         settings,
+        hierarchy=_named_pairs(settings.hierarchy, own.series, names.series),
+        features=tuple(models(settings.features)),
+        bounds=tuple(map(column, settings.bounds)),
+        weight_col=column(settings.weight_col),
         experts=tuple(models(settings.experts)),
         ignore=tuple(models(settings.ignore)),
         prior=dict(zip(models(settings.prior), settings.prior.values(), strict=True)),
     )
+
+
+def _named_pairs(pairs: Pairs, own: Names, names: Names) -> Any:
+    first, latest = own.spellings()[0], names.spellings()[1]
+    if not (first or latest):
+        return pairs
+
+    def named(name: Any) -> Any:
+        text = first.get(str(name), str(name))
+        return name if (text := latest.get(text, text)) == str(name) else text
+
+    return [(named(total), named(part)) for total, part in pairs]
 
 
 def named_forecasts(frame: pl.DataFrame, edits: Edits, settings: Settings) -> pl.DataFrame:
@@ -111,6 +136,7 @@ def _converter(own: Edits, names: Edits) -> Callable[[Iterable[str]], list[str]]
 @dataclass(frozen=True, eq=False)
 class _Renamed:
     names: Edits
+    weight_col: str | None
     entry: Entry
     start: Log | None = None
 
@@ -130,6 +156,8 @@ class _Renamed:
 
     @cached_property
     def _columns(self) -> dict[str, str]:
+        if not self.names.models:
+            return {}
         note = self.entry.note
         columns = self.names.columns(roles(note.ignored))  # a model that was left out then
         columns = {old: new for old, new in columns.items() if new not in note.ignored}
@@ -137,6 +165,8 @@ class _Renamed:
 
     def table(self, name: str) -> pl.DataFrame:
         table, series = self.entry.table(name), self.names.series
+        if name != OUTCOMES and not (series or self.names.models):
+            return table
         if name == FORECASTS:  # A column that was carried along gives way to a model's name.
             columns = {old: new for old, new in self._columns.items() if old in table}
             kept = [c for c in table if c.name in columns or c.name not in columns.values()]
@@ -145,6 +175,10 @@ class _Renamed:
             old = [n.removeprefix(WEIGHT) for n in table.columns if n.startswith(WEIGHT)]
             pairs = zip(old, self.names.now(old), strict=True)
             return table.rename({WEIGHT + before: WEIGHT + after for before, after in pairs})
+        # The weights that came with outcomes hold only while their column is the one in use.
+        logged = self.names.now([self.entry.note.details.get("weight_col") or ""])[0]
+        if self.weight_col and (OUTCOME_WEIGHT not in table or logged not in ("", self.weight_col)):
+            table = table.with_columns(pl.Series(OUTCOME_WEIGHT, no_weights(table)))
         if not series:
             return table
         series = replace(

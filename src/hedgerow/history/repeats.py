@@ -18,8 +18,9 @@ from hedgerow.io.times import BEFORE
 from hedgerow.options import CLASS, CLASSES, QUANTILE
 from hedgerow.panel.columns import as_array, takes_labels
 from hedgerow.panel.keys import encode, look_up
+from hedgerow.panel.output import Output
+from hedgerow.panel.reading import Reading
 from hedgerow.panel.rows import Rows
-from hedgerow.panel.run import Output, Reading
 from hedgerow.panel.state import State
 from hedgerow.panel.summary import Summary
 
@@ -54,7 +55,8 @@ def recall(ledgers: Sequence[Ledger], reading: Reading, summary: Summary) -> Out
     repeats = find_repeats(ledgers, reading)
     assert repeats is not None
     rows = outcomes.with_latest(map(named_log, ledgers), reading.rows)
-    output = repeats.issued.output(reading.layout, rows, repeats.places, summary)
+    edits = ledgers[0].state.edits
+    output = repeats.issued.output(reading.layout, rows, repeats.places, summary, edits)
     count = sum(len(played.rows) for played in output.played.values())
     return output._replace(summary=replace(summary, repeated=count - summary.issued))
 

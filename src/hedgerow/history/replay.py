@@ -20,10 +20,12 @@ from hedgerow.io import times
 from hedgerow.io.conventions import roles
 from hedgerow.options import Settings
 from hedgerow.panel import run
+from hedgerow.panel.batches import first_cutoff, prepare
 from hedgerow.panel.columns import Columns
 from hedgerow.panel.edits import Edits
+from hedgerow.panel.reading import Reading, read_input
 from hedgerow.panel.rows import NO_ROWS, Rows, stack
-from hedgerow.panel.run import Progress, Reading
+from hedgerow.panel.run import Progress
 from hedgerow.panel.sharing.exchange import Exchange
 from hedgerow.panel.state import State
 from hedgerow.panel.summary import Summary
@@ -54,8 +56,8 @@ def replay(
             try:
                 reading = _reading(entries[number], state, settings, jobs[number])
                 reading = reading._replace(actuals=arrivals.at(number, reading.rows), now=note.now)
-                batches = run.prepare(state, reading)
-                opening = run.first_cutoff(batches) if note.opening is None else note.opening
+                batches = prepare(state, reading)
+                opening = first_cutoff(batches) if note.opening is None else note.opening
                 state, output = run.play(state, reading, batches, opening, exchange)
             except InputError as error:
                 error.source = f"Run {note.runs} of the log"
@@ -79,9 +81,7 @@ def outcomes_alone(
     """A run without forecasts or a cutoff, to follow the entry of `note`."""
     time = times.from_ticks(settings.time_col, np.empty(0, np.int64), note.time_kind, note.zone)
     state = replace(state, time_kind=note.time_kind)
-    return run.read_input(state, settings, Columns({}), pl.DataFrame([time]))._replace(
-        actuals=actuals
-    )
+    return read_input(state, settings, Columns({}), pl.DataFrame([time]))._replace(actuals=actuals)
 
 
 class _Arrivals:
@@ -123,13 +123,16 @@ def _reading(entry: Entry, state: State, settings: Settings, is_model: dict[str,
     if not note.has_forecasts:
         return outcomes_alone(note, state, settings)
     frame, advice = as_input(entry.table(FORECASTS), [note], settings), note.advice_roles
+    # A run from before a column of bounds had no limit.
+    lacking = (end for end in settings.bounds if isinstance(end, str) and end not in frame)
+    frame = frame.with_columns(pl.Series(name, np.full(len(frame), np.nan)) for name in {*lacking})
     if is_model:
         carried = roles(note.ignored, is_model)
         advice |= {name: role for name, role in carried.items() if is_model.get(role.expert)}
         advice = {n: r for n, r in advice.items() if is_model.get(n, is_model.get(r.expert, True))}
     ignored = tuple(name for name in note.ignored if name not in advice)
     columns = Columns(dict(sorted(advice.items())), ignored)
-    return run.read_input(replace(state, time_kind=note.time_kind), settings, columns, frame)
+    return read_input(replace(state, time_kind=note.time_kind), settings, columns, frame)
 
 
 def _not_waiting_for(withdrawn: Rows, state: State) -> State:

@@ -8,9 +8,10 @@ import numpy as np
 import polars as pl
 
 from hedgerow.io.times import NEVER
+from hedgerow.panel.batches import Batch
 from hedgerow.panel.calendar import Grid
 from hedgerow.panel.keys import look_up
-from hedgerow.panel.run import Batch, Reading
+from hedgerow.panel.reading import Reading
 from hedgerow.panel.state import Track
 from hedgerow.panel.summary import Alert, series_names
 from hedgerow.panel.watch import HIGH, WIDEST_SWING

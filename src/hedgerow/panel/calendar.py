@@ -7,7 +7,8 @@ import numpy as np
 
 from hedgerow.errors import InputError
 from hedgerow.io import times
-from hedgerow.panel.run import Batch, Reading
+from hedgerow.panel.batches import Batch
+from hedgerow.panel.reading import Reading
 from hedgerow.panel.summary import Alert
 
 _MINUTE, _HOUR, _DAY = 60_000_000, 3_600_000_000, 86_400_000_000

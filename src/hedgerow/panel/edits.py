@@ -4,16 +4,17 @@ A former name goes on standing for its model or series, so any table, of today o
 read through the same `Names`. Order and shards go by the first name, so a rename moves nothing.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from hedgerow.io.conventions import Role
-from hedgerow.panel.keys import encode, key_text, look_up
+from hedgerow.pairs import id_text
+from hedgerow.panel.keys import encode, key_text, look_up, spelled
 
 MODEL = "model"  # the one column of the models' names
 
@@ -59,6 +60,19 @@ class Names:
     def at_first(self, table: pl.DataFrame) -> pl.DataFrame:
         return self._swapped(table, self.first, self.whole)
 
+    def spellings(self) -> tuple[dict[str, str], dict[str, str]]:
+        """From each name, as one text, to the first name and to the latest."""
+        if not len(self):
+            return {}, {}
+        texts = spelled(self.known)
+        first, latest = (zip(texts, texts[to], strict=True) for to in (self.first, self.latest))
+        return dict(first), dict(latest)
+
+    def spelled_now(self, name: Any) -> str:
+        """The latest name, as one text, of what the user names by an id or a tuple of ids."""
+        text = "/".join(map(id_text, name if isinstance(name, tuple | list) else [name]))
+        return self.spellings()[1].get(text, text)
+
     def _swapped(self, table: pl.DataFrame, to: np.ndarray, whole: Iterable[str]) -> pl.DataFrame:
         if not len(self):
             return table
@@ -73,6 +87,13 @@ class Names:
         return table.with_columns(columns)
 
 
+class Overrides(NamedTuple):
+    """The bans and the pin that one run was played under."""
+
+    banned: Sequence[str] = ()
+    pinned: str | None = None
+
+
 @dataclass(frozen=True, eq=False)
 class Edits:
     """They are the same in every shard. A dropped series is marked in its own track."""
@@ -81,6 +102,10 @@ class Edits:
     series: Names = field(default_factory=Names)
     banned: frozenset[str] = frozenset()
     pinned: str | None = None
+
+    @property
+    def overrides(self) -> Overrides:
+        return Overrides(sorted(self.banned), self.pinned)
 
     def now(self, models: Iterable[str]) -> list[str]:
         return _through(self.models.now, models) if self.models else list(models)

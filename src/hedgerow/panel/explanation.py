@@ -11,11 +11,12 @@ from hedgerow.io import times
 from hedgerow.io.conventions import LEVEL_DECIMALS
 from hedgerow.options import BOUNDS, CLASS, FEATURES, QUANTILES, RECONCILIATION, SCALING, SORTING
 from hedgerow.panel.columns import takes_labels
+from hedgerow.panel.edits import Overrides
 from hedgerow.panel.keys import spelled
 from hedgerow.panel.layouts.points import Layout, Played
 from hedgerow.panel.learners import positions, recipe_for
+from hedgerow.panel.output import Output
 from hedgerow.panel.rows import NO_KEY, Rows
-from hedgerow.panel.run import Output
 from hedgerow.panel.summary import few
 
 BIAS, MODEL, OFFSET = "bias", "model", "offset"
@@ -28,6 +29,7 @@ _CAUSES = {
     SCALING: "Making the probabilities sum to 1",
 }
 _NOTES = {
+    "banned": "Banned at the time",
     "absent": "Without a forecast",
     "screened": "Left out for being far from the others",
     "unused": "Given no weight",
@@ -61,6 +63,7 @@ class Explanation:
         outcome: What happened, if that is known and counts.
         parts: The rows of `table`, as named tuples.
         other_cutoffs: The other cutoffs at which that time was forecast.
+        pinned: The model that was pinned when it was issued, if any.
     """
 
     series: str | None
@@ -72,6 +75,7 @@ class Explanation:
     outcome: float | None
     parts: tuple[Part, ...]
     other_cutoffs: tuple[str, ...]
+    pinned: str | None = None
 
     @property
     def table(self) -> pl.DataFrame:
@@ -88,7 +92,8 @@ class Explanation:
         whose = "" if self.series is None else f" {self.series!r} at"
         opening = f"The {what} for{whose} time {self.time}, made at cutoff {self.cutoff}, is"
         if self.forecast is None:
-            return f"{opening} empty, as no model gave one."
+            has_bans = any(part.note == "banned" for part in self.parts)
+            return f"{opening} empty, as no model{' without a ban' * has_bans} gave one."
         return "\n".join(
             [f"{opening} {_shown(self.forecast)}.", *self._words(), "", *self._lines()]
         )
@@ -97,6 +102,10 @@ class Explanation:
         models = [part for part in self.parts if part.kind == MODEL]
         top, blend = models[0], sum(part.contribution for part in models)
         words = [f"The models give {_shown(blend)}, and {top.name!r} has the most weight."]
+        if top.note == "pinned":
+            words = [f"The model {top.name!r} was pinned, and gives {_shown(blend)}."]
+        elif self.pinned is not None:
+            words.insert(0, f"The pinned model {self.pinned!r} gave no forecast.")
         for part in self.parts:
             if part.kind == OFFSET and part.contribution:
                 verb = "adds" if part.contribution > 0 else "takes off"
@@ -131,12 +140,14 @@ def explain(
         what, option = ("classes", "{label}") if quantile is None else ("quantiles", "{quantile}")
         raise InputError(f"These forecasts have no {what}.", f"leave out {option}")
     played, rows = output.played[kind], output.played[kind].rows
-    name = "/".join(map(str, series)) if isinstance(series, tuple | list) else series
-    found = _rows_of(rows, None if name is None else str(name), time)
+    found = _rows_of(
+        rows, None if series is None else output.edits.series.spelled_now(series), time
+    )
     cutoffs = np.unique(rows.cutoff[found])[::-1]
     chosen = cutoffs[0] if cutoff is None else tick_of(cutoff, "cutoff", rows.kind, rows.zone)
     found = _among(found, rows.cutoff[found] == chosen, "cutoff", [*map(rows.show, cutoffs)])
     row, text = _one_of(found, played, layout, quantile, label)
+    held = _overrides(output, row if rows.number is None else rows.number[row])
     return Explanation(
         None if NO_KEY in rows.ids else spelled(rows.ids[[row]]).item(),
         rows.show(rows.time[row]),
@@ -145,8 +156,9 @@ def explain(
         text,
         _number(played.answers.forecasts[row]),
         _number(rows.scored()[row]),
-        (*_models(layout, kind, played, row), *_offsets(played, row)),
+        (*_models(layout, kind, played, row, held), *_offsets(played, row)),
         tuple(rows.show(other) for other in cutoffs if other != chosen),
+        held.pinned,
     )
 
 
@@ -203,15 +215,23 @@ def _one_of(
     return int(found[0]), texts[int(found[0])]
 
 
-def _models(layout: Layout, kind: str, played: Played, row: int) -> list[Part]:
+def _overrides(output: Output, row: int) -> Overrides:
+    """Those of the run that issued this row of the table, under the latest names."""
+    banned, pinned = output.overrides[0 if output.runs is None else output.runs[row]]
+    return Overrides(output.edits.now(banned), pinned and output.edits.now([pinned])[0])
+
+
+def _models(layout: Layout, kind: str, played: Played, row: int, held: Overrides) -> list[Part]:
     names, rule = layout.experts[kind], recipe_for(layout.settings, kind).rule
     # `auto` gives some weight to all that it trusts. `convex` may round that down to none.
     idle = "unused" if getattr(rule, "convex", True) else "screened"
-    parts = []
-    for name, place in zip(names, positions(names, played.experts), strict=True):
-        value = _number(layout.advice(kind, name)[row])
+    values, parts = {name: _number(layout.advice(kind, name)[row]) for name in names}, []
+    is_pinned = values.get(held.pinned or "") is not None
+    notes = dict.fromkeys(held.banned, "banned") | ({held.pinned: "pinned"} if is_pinned else {})
+    for (name, value), place in zip(values.items(), positions(names, played.experts), strict=True):
         weight = float(np.nan_to_num(played.answers.weights[place, row]))
-        note = "absent" if value is None else None if weight else idle
+        note = "absent" if value is None else None if weight or is_pinned else idle
+        note = notes.get(name, note)
         parts.append(Part(name, MODEL, value, weight, weight * (value or 0.0) + 0.0, note))
     return sorted(parts, key=lambda part: (part.value is None, -(part.weight or 0.0)))
 

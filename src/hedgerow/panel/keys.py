@@ -53,9 +53,13 @@ def key_text(keys: pl.Series) -> pl.Series:
     return whole.cast(pl.String).zip_with((whole == keys).fill_null(False), others)
 
 
+def key_texts(keys: pl.DataFrame) -> pl.DataFrame:
+    return pl.DataFrame(list(map(key_text, keys)))
+
+
 def spelled(keys: pl.DataFrame) -> pl.Series:
     """Each row as one text, with a slash between the columns."""
-    return keys.select(pl.concat_str(pl.all(), separator="/")).to_series()
+    return key_texts(keys).select(pl.concat_str(pl.all(), separator="/")).to_series()
 
 
 def ranks(known: pl.DataFrame) -> np.ndarray:

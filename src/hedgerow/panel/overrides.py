@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 import numpy as np
 import polars as pl
 
-from hedgerow.panel.layouts.points import Layout, Played
+from hedgerow.panel.layouts.points import Layout, Played, widen
 
 
 def asleep(layout: Layout, banned: Collection[str]) -> Layout:
@@ -19,14 +19,13 @@ def asleep(layout: Layout, banned: Collection[str]) -> Layout:
 
 def pin(layout: Layout, played: Mapping[str, Played], model: str | None) -> None:
     """Answer with `model`'s forecast wherever it has one, in place. Learning does not notice."""
-    for kind, (_, experts, answers, _) in played.items():
+    for kind, each in played.items():
         if model is None or model not in layout.experts[kind]:
             continue
-        advice = layout.advice(kind, model).cast(pl.Float64).to_numpy()
+        answers, advice = each.answers, layout.advice(kind, model).cast(pl.Float64).to_numpy()
         rows = np.flatnonzero(~np.isnan(advice))
-        answers.forecasts[rows], answers.offsets[rows] = advice[rows], 0.0
-        answers.weights[:, rows] = 0.0
-        answers.weights[experts.index(model), rows] = 1.0
-        # The intervals were calibrated where they are, so they widen and do not move.
-        for ends, outer in ((answers.bounds[::2], np.minimum), (answers.bounds[1::2], np.maximum)):
-            ends[:, rows] = outer(ends[:, rows], advice[rows])
+        answers.forecasts[rows], answers.weights[:, rows] = advice[rows], 0.0
+        answers.weights[each.experts.index(model), rows] = 1.0
+        for amounts in (answers.offsets, *each.parts.values()):
+            amounts[rows] = 0.0
+        widen(each, rows)

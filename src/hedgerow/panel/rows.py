@@ -46,6 +46,7 @@ class Rows:
     outcome_weight: Any = None  # the one that came in the actuals, which outranks the row's own
     floor: Any = None  # these two are the row's `bounds=`
     ceiling: Any = None
+    is_withdrawn: Any = None  # of the outcome, in rows that come from the log
     claim: Any = None  # the code of the class that a probability is for
 
     # The slots, once the rows are placed. With the default options the first four are one array.

@@ -20,8 +20,8 @@ from hedgerow.panel.keys import encode, spelled
 from hedgerow.panel.layouts.points import column
 from hedgerow.panel.learners import loss_for
 from hedgerow.panel.ordering import Order
+from hedgerow.panel.output import Output
 from hedgerow.panel.rows import NO_KEY, Rows
-from hedgerow.panel.run import Output
 from hedgerow.panel.scoring.request import Request
 from hedgerow.panel.scoring.sums import field_of, sums_of, table_of
 

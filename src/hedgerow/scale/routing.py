@@ -1,6 +1,6 @@
 """Which shard a row belongs to. Stored states depend on the hash, so it must never change."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,11 +9,13 @@ import polars as pl
 from hedgerow._engine import kernel
 from hedgerow.errors import ACTUALS, InputError
 from hedgerow.history.job import Each, Job, Shard
+from hedgerow.history.log import Ledger
+from hedgerow.history.options import AFRESH
 from hedgerow.io.frames import pick, require, to_polars
 from hedgerow.options import Settings
 from hedgerow.panel.edits import Names
 from hedgerow.panel.hierarchy.structure import structure_of
-from hedgerow.panel.keys import key_text, mixed
+from hedgerow.panel.keys import key_text, mixed, spelled
 from hedgerow.panel.rows import read_ids
 
 
@@ -46,9 +48,9 @@ def home_hashes(settings: Settings, table: Any, renames: Names | None = None) ->
     keys = pick(to_polars(table, names), names)
     hashes = key_hashes(renames.at_first(keys) if renames else keys)
     if settings.hierarchy and not settings.pool_columns:
-        structure = structure_of(settings.hierarchy)
-        sums, nodes = structure.sums, structure.nodes(keys)
-        of_tops = key_hashes(structure.names[sums.spans[:, 1] - 1].to_frame())
+        structure = structure_of(settings.hierarchy, renames)
+        sums, nodes = structure.sums, structure.nodes(renames.now(keys) if renames else keys)
+        of_tops = key_hashes(structure.first_names[sums.spans[:, 1] - 1].to_frame())
         hashes = np.where(nodes >= 0, of_tops[sums.hierarchies[nodes]], hashes)
     return hashes
 
@@ -67,6 +69,16 @@ def placed(task: Callable[[Shard], Any], shard: Shard) -> Any:
                 lambda r: r._replace(number=int(shard.numbers[r.table == ACTUALS][r.number]))
             )
         raise
+
+
+def refuse_moves(ledgers: Sequence[Ledger], settings: Settings) -> None:
+    """A series' log and learner stay in their shard, so a new hierarchy must leave it there."""
+    for number, ledger in enumerate(ledgers if len(ledgers) > 1 and not settings.pool else ()):
+        for series in (t.series for t in ledger.state.tracks.values() if len(t.series)):
+            homes = route(settings, len(ledgers), series, ledger.state.edits.series)
+            if (moves := homes != number).any():
+                cause = "That {hierarchy} would move {series!r} to another shard."
+                raise InputError(cause, AFRESH, series=spelled(series.filter(moves)).min())
 
 
 def refuse_split_series(job: Job, each: Each) -> None:

@@ -1,19 +1,21 @@
 """A run's tables split into shards: in this process, or by Dask or Spark."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from hedgerow.arrays.inputs import whole_number
 from hedgerow.errors import InputError
 from hedgerow.history.job import Shard
+from hedgerow.history.log import Ledger
 from hedgerow.io import times
 from hedgerow.io.frames import like, pick, snapshot, to_polars
 from hedgerow.options import Settings
 from hedgerow.panel.edits import Names
-from hedgerow.scale.engines import Engine, Task
+from hedgerow.scale.engines import Engine, Task, engine_of
 from hedgerow.scale.routing import placed, route, shard_columns
 
 
@@ -90,6 +92,34 @@ class OnEngine:
         if time is not None and times.zone_of(time) and times.kind_of(given) == times.NAIVE:
             return times.scalar(self._engine.moment(self._frame, cutoff), "cutoff")
         return given
+
+
+def split(
+    ledgers: Sequence[Ledger], forecasts: Any, actuals: Any, shards: int | None
+) -> tuple[InMemory | OnEngine, Sequence[Ledger]]:
+    """The tables by shard, and a ledger for each."""
+    first, count = ledgers[0], len(ledgers)
+    settings, renames, is_first = first.settings, first.state.edits.series, not first.state.tracks
+    engines = {engine_of(table) for table in (forecasts, actuals) if table is not None}
+    if not engines or (forecasts is None and is_first):
+        raise InputError("Pass a table of forecasts or, after the first run, one of actuals.")
+    if len(engines) > 1:
+        raise InputError(
+            "Pass forecasts and actuals both as Dask DataFrames, both as Spark DataFrames, or "
+            "both in memory."
+        )
+    if (engine := engines.pop()) is None:
+        if shards is not None:
+            raise InputError("shards= is for Dask and Spark DataFrames. Leave it out.")
+        return InMemory(settings, forecasts, actuals, count, renames), ledgers
+    if is_first and first.log.head is None:
+        count = (
+            engine.default_shards(forecasts) if shards is None else whole_number(shards, "shards")
+        )
+        ledgers = [Ledger.blank(settings) for _ in range(count)]
+    elif shards not in (None, count):
+        raise InputError(f"The state has {count} shards for good. Leave out shards=.")
+    return OnEngine(engine, settings, forecasts, actuals, count, renames), ledgers
 
 
 def _attempt(task: Callable[[Shard], Any], shard: Shard) -> Any:

@@ -5,19 +5,21 @@ where a move costs its square over the series' error variance (weighted least sq
 Hyndman, Lee and Wang 2016). This happens after learning, which never sees it.
 """
 
-from dataclasses import replace
+from collections.abc import Iterator
 
 import numpy as np
 
-from hedgerow._engine.driver import Schedule
 from hedgerow._engine.threads import in_threads, thread_count
 from hedgerow.errors import InputError
-from hedgerow.options import RECONCILIATION, Settings
-from hedgerow.panel.bounds import keep_within
+from hedgerow.io.times import NEVER
+from hedgerow.options import RECONCILIATION
+from hedgerow.pairs import Pairs
+from hedgerow.panel.edits import Names
 from hedgerow.panel.hierarchy.projection import Problem, project, room_for
-from hedgerow.panel.hierarchy.structure import structure_of
-from hedgerow.panel.hierarchy.variances import follow_errors
-from hedgerow.panel.layouts.points import Played, move
+from hedgerow.panel.hierarchy.structure import Structure, structure_of
+from hedgerow.panel.hierarchy.variances import Past
+from hedgerow.panel.keys import spelled
+from hedgerow.panel.layouts.points import Played, move, widen
 from hedgerow.panel.ordering import Order
 from hedgerow.panel.rows import Rows
 from hedgerow.panel.state import Track
@@ -25,29 +27,47 @@ from hedgerow.panel.state import Track
 _ROWS_FOR_A_THREAD = 1 << 14
 
 
-def reconcile(
-    played: Played, track: Track, queue: Rows, earlier: Rows, events: Schedule, settings: Settings
-) -> Track:
-    """Move the answers, and return `track` with the errors that are now known.
+def reconcile(played: Played, past: Past, track: Track, pairs: Pairs, renames: Names) -> None:
+    """Move the answers, in place. `track` has the series that were dropped before this run."""
+    rows, moved = played.rows, played.answers.forecasts.copy()
+    is_given = ~np.isnan(moved)
+    for gone, stretch in _dropped(track, rows):
+        _project(structure_of(pairs, renames, gone), track, rows, is_given & stretch, past, moved)
+    move(played, RECONCILIATION, moved)
+    widen(played, np.flatnonzero(played.parts[RECONCILIATION] != 0))
 
-    `queue` has the `earlier` rows and then the new, and `events` has a lane for each series.
-    """
-    keep_within(played)
-    rows, answers, structure = played.rows, played.answers, structure_of(settings.hierarchy)
-    errors, variances, floors = follow_errors(track, queue, earlier, answers.forecasts, events)
+
+def _dropped(track: Track, rows: Rows) -> Iterator[tuple[frozenset[str], np.ndarray]]:
+    """The names of dropped series, and the rows whose cutoff is before any of them comes back."""
+    back = np.full(len(track.series), NEVER)
+    theirs = np.flatnonzero(np.isin(rows.series, track.dropped))
+    np.minimum.at(back, rows.series[theirs], rows.cutoff[theirs])
+    ends = np.unique(np.append(back[track.dropped], NEVER))
+    stretches = ends.searchsorted(rows.cutoff, "right")
+    for number, end in enumerate(ends):
+        gone = track.dropped[back[track.dropped] >= end]
+        yield frozenset(spelled(track.series[gone])), stretches == number
+
+
+def _project(
+    structure: Structure,
+    track: Track,
+    rows: Rows,
+    chosen: np.ndarray,
+    past: Past,
+    moved: np.ndarray,
+) -> None:
     nodes = structure.nodes(track.series)[rows.series]
-    some = np.flatnonzero((nodes >= 0) & ~np.isnan(answers.forecasts))
-    if not len(some):
-        return replace(track, errors=errors)
-
+    if not len(some := np.flatnonzero((nodes >= 0) & chosen)):
+        return
     cutoff, time = rows.cutoff[some], rows.time[some]
     order = Order(structure.sums.hierarchies[nodes[some]], cutoff, time)
     edges = np.append(np.flatnonzero(~order.repeats(cutoff, time)), len(some))
-    ceilings = np.full(len(rows), np.inf)
+    floors, ceilings = np.where(moved >= 0, past.floors, -np.inf), np.full(len(rows), np.inf)
     if rows.floor is not None:
         floors, ceilings = np.maximum(floors, rows.floor), np.array(rows.ceiling)
-    moved, misfits = answers.forecasts.copy(), np.zeros(len(rows), bool)
-    problem = Problem(order.apply(some), nodes, moved, variances, floors, ceilings, misfits)
+    misfits = np.zeros(len(rows), bool)
+    problem = Problem(order.apply(some), nodes, moved, past.variances, floors, ceilings, misfits)
     count = max(min(thread_count(), len(some) // _ROWS_FOR_A_THREAD, len(edges) - 1), 1)
     cuts = np.linspace(0, len(edges) - 1, count + 1).astype(int)
     parts = [edges[cuts[n] : cuts[n + 1] + 1] for n in range(count)]
@@ -59,9 +79,3 @@ def reconcile(
             "widen the bounds of the total or of its parts",
             row=rows.row(int(misfits.argmax())),
         )
-
-    move(played, RECONCILIATION, moved)
-    # An interval keeps its coverage if it only grows.
-    np.minimum(answers.bounds[::2], moved, out=answers.bounds[::2])
-    np.maximum(answers.bounds[1::2], moved, out=answers.bounds[1::2])
-    return replace(track, errors=errors)

@@ -7,12 +7,11 @@ import numpy as np
 import polars as pl
 
 from hedgerow.errors import InputError
-from hedgerow.options import Settings
-from hedgerow.panel.hierarchy.structure import Structure, structure_of
+from hedgerow.panel.hierarchy.structure import Structure
 from hedgerow.panel.rows import Rows
 from hedgerow.panel.summary import few
 
-_TIMES = 9  # at which outcomes are compared
+TIMES = 9  # at which outcomes are compared
 _GAP = 0.1  # of the larger side: beyond rounding, and figures that are published apart
 
 
@@ -23,16 +22,16 @@ class Found(NamedTuple):
     misfit: tuple[int, float, float] | None  # a total, its outcome, and that of its parts
 
 
-def look(settings: Settings, series: pl.DataFrame, rows: Rows, is_first: bool) -> Found:
-    structure = structure_of(settings.hierarchy)
+def look(structure: Structure, series: pl.DataFrame, rows: Rows, is_new: bool) -> Found:
+    """`rows` have slots among the `series`. Their outcomes are compared if the hierarchy is new."""
     nodes = structure.nodes(series)
-    misfit = _misfit(structure, nodes, rows) if is_first and len(rows) else None
+    misfit = _misfit(structure, nodes, rows) if is_new and len(rows) else None
     return Found(nodes[nodes >= 0], misfit)
 
 
-def judge(settings: Settings, shards: Sequence[Found], is_strict: bool) -> None:
-    """`is_strict` for a first run that is not accepted as it is."""
-    names, sums = structure_of(settings.hierarchy)
+def judge(structure: Structure, shards: Sequence[Found], is_strict: bool) -> None:
+    """`is_strict` for a new hierarchy that is not accepted as it is."""
+    names, _, sums = structure
     homes = np.zeros(len(sums.spans), int)
     for shard in shards:
         homes[sums.hierarchies[shard.nodes]] += 1
@@ -70,7 +69,7 @@ def _misfit(structure: Structure, nodes: np.ndarray, rows: Rows) -> tuple[int, f
     """The first total whose outcome is far from its parts' at most of a few times."""
     outcomes, terms = rows.counted, structure.sums.terms
     times = pl.Series(rows.time[~np.isnan(outcomes)]).unique().sort()
-    times = times.gather_every(len(times) // _TIMES + 1)
+    times = times.gather_every((len(times) - 1) // TIMES + 1 if len(times) else 1)
     some = np.flatnonzero(
         pl.Series(rows.time).is_in(times.implode()).to_numpy() & ~np.isnan(outcomes)
     )

@@ -12,6 +12,7 @@ import polars as pl
 
 from hedgerow._engine import inline, kernel
 from hedgerow.pairs import Pairs
+from hedgerow.panel.edits import Names
 from hedgerow.panel.keys import spelled
 
 
@@ -38,6 +39,7 @@ class Sums(NamedTuple):
 
 class Structure(NamedTuple):
     names: pl.Series
+    first_names: pl.Series  # Order and shards go by these, so that a rename moves nothing.
     sums: Sums
 
     def nodes(self, keys: pl.DataFrame) -> np.ndarray:
@@ -48,12 +50,26 @@ class Structure(NamedTuple):
         return spelled(keys).replace_strict(self.names, numbers, default=-1).to_numpy()
 
 
-@lru_cache(maxsize=2)
-def structure_of(pairs: Pairs) -> Structure:
+def structure_of(
+    pairs: Pairs, renames: Names | None = None, gone: frozenset[str] = frozenset()
+) -> Structure:
+    """`pairs` have the latest names. The leaves that are `gone` are parts of nothing."""
+    return _structure(pairs, tuple(renames.spellings()[0].items()) if renames else (), gone)
+
+
+@lru_cache(maxsize=4)
+def _structure(
+    pairs: Pairs, firsts: tuple[tuple[str, str], ...], gone: frozenset[str]
+) -> Structure:
     sides = [pl.Series([str(pair[side]) for pair in pairs]) for side in (0, 1)]
-    names = pl.concat([side.unique() for side in sides]).unique().sort()
+    names = pl.concat([side.unique() for side in sides]).unique()
+    at_first = names.replace(dict(firsts)) if firsts else names
+    names, at_first = names[at_first.arg_sort()], at_first.sort()
     codes = (side.cast(pl.Enum(names)).to_physical().cast(pl.Int64) for side in sides)
     count, (totals, leaves) = len(names), _leaves(*codes)
+    if gone:
+        stays = ~names.is_in(list(gone)).to_numpy()[leaves]
+        totals, leaves = totals[stays], leaves[stays]
     sizes = np.bincount(totals, minlength=count)
     labels = np.unique(_linked(count, totals, leaves), return_inverse=True)[1]
     order = np.lexsort((sizes, sizes == 0, labels))
@@ -61,7 +77,8 @@ def structure_of(pairs: Pairs) -> Structure:
     totals, leaves = numbers[totals], numbers[leaves]
     ends = np.cumsum(np.bincount(hierarchies))
     starts = np.append(0, ends[:-1])
-    spans = np.column_stack([starts, starts + np.bincount(hierarchies[is_total]), ends])
+    totals_in = np.bincount(hierarchies[is_total], minlength=len(ends))
+    spans = np.column_stack([starts, starts + totals_in, ends])
 
     found = np.full((2, len(totals) + count), -1)
     below, over = _lists(count, totals, leaves), _lists(count, leaves, totals)
@@ -73,7 +90,7 @@ def structure_of(pairs: Pairs) -> Structure:
     )
     _analyse(sums, np.full(count, -1))
     np.cumsum(sums.columns, out=sums.columns)
-    return Structure(names[order], sums)
+    return Structure(names[order], at_first[order], sums)
 
 
 def _leaves(totals: pl.Series, parts: pl.Series) -> tuple[np.ndarray, np.ndarray]:

@@ -1,6 +1,8 @@
 """What a series' past says of a new forecast: how far off it may be, and if it may be negative."""
 
 import math
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,17 +17,24 @@ _LARGEST = 100.0  # in variances, so that one wrong outcome does not make a seri
 _COUNT, _VARIANCE, _NEGATIVE = range(3)
 
 
+class Past(NamedTuple):
+    """For each new row, as known by its cutoff."""
+
+    variances: np.ndarray  # NaN where too little is known
+    floors: np.ndarray  # 0 if the series has not been negative
+
+
 def follow_errors(
     track: Track, queue: Rows, earlier: Rows, forecasts: np.ndarray, events: Schedule
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The track's next `errors`, and for each new row its variance, or NaN, and its floor."""
+) -> tuple[Track, Past]:
+    """`queue` has the `earlier` rows and then the new, and `events` has a lane for each series."""
     issued = np.append(earlier.forecast if len(earlier) else [], forecasts)
     if queue.floor is not None:
         issued = np.clip(issued, queue.floor, queue.ceiling)
     errors = padded(track.errors, len(track.series), 0.0)
     variances, floors = np.empty((2, len(queue)))
     _follow(events, issued, queue.outcome, errors, variances, floors)
-    return errors, variances[len(earlier) :], floors[len(earlier) :]
+    return replace(track, errors=errors), Past(variances[len(earlier) :], floors[len(earlier) :])
 
 
 @kernel
@@ -44,7 +53,7 @@ def _follow(
             square = (outcomes[row] - forecasts[row]) ** 2
             if issues:
                 variances[row] = cells[_VARIANCE] if cells[_COUNT] >= _FEWEST else math.nan
-                floors[row] = 0.0 if forecasts[row] >= 0 and not cells[_NEGATIVE] else -math.inf
+                floors[row] = -math.inf if cells[_NEGATIVE] else 0.0
             elif square == square:
                 if cells[_COUNT] >= _SETTLED and cells[_VARIANCE] > 0:
                     square = fmin(square, _LARGEST * cells[_VARIANCE])

@@ -86,3 +86,10 @@ def move(played: Played, cause: str, forecasts: np.ndarray) -> None:
     played.parts[cause] = played.parts[cause] + change if cause in played.parts else change
     answers.offsets[:] += change
     answers.forecasts[:] = forecasts
+
+
+def widen(played: Played, rows: np.ndarray) -> None:
+    """Let these rows' intervals hold their forecasts. They only grow, and so keep coverage."""
+    forecasts, bounds = played.answers.forecasts, played.answers.bounds
+    for ends, outer in ((bounds[::2], np.minimum), (bounds[1::2], np.maximum)):
+        ends[:, rows] = outer(ends[:, rows], forecasts[rows])

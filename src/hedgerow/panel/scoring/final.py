@@ -10,11 +10,13 @@ import polars as pl
 from hedgerow import losses
 from hedgerow.errors import InputError, RoundError, Row
 from hedgerow.evaluation.metrics import MASE, RMSSE
-from hedgerow.io.frames import require
+from hedgerow.io.frames import first_true, require
 from hedgerow.io.times import BEFORE
+from hedgerow.options import Settings
 from hedgerow.panel import pending
 from hedgerow.panel.keys import encode, look_up
-from hedgerow.panel.layouts.points import Layout, column
+from hedgerow.panel.layouts.points import column
+from hedgerow.panel.output import Output
 from hedgerow.panel.rows import Rows, read_actuals, stack
 from hedgerow.panel.view import View
 
@@ -30,9 +32,10 @@ def _found_in(source: str) -> Iterator[None]:
 
 
 @_found_in("The final data")
-def with_actuals(view: View, rows: Rows, layout: Layout, actuals: pl.DataFrame) -> tuple[View, int]:
+def with_actuals(view: View, rows: Rows, output: Output, actuals: pl.DataFrame) -> tuple[View, int]:
     """The view of `rows` with the outcomes in `actuals`, and how many rows found one there."""
-    series, given = _read(actuals, rows, layout)
+    settings = output.layout.settings
+    series, given = _read(actuals, rows, output, settings)
     given, size = given.take(~np.isnan(given.outcome)), len(rows)
     both = stack([Rows(rows.time, rows.time, rows.outcome, series=series), given])
     source = pending.last_given(both.series, both.time, both.outcome)[:size]
@@ -40,6 +43,18 @@ def with_actuals(view: View, rows: Rows, layout: Layout, actuals: pl.DataFrame) 
     if both.outcome_weight is not None:
         final = final.reweighed(pending.latest_weights(both.series, both)[:size])
         view = replace(view, weight=column("weight", final.weight))
+    if rows.is_withdrawn is not None:
+        final = replace(final, outcome=np.where(rows.is_withdrawn, np.nan, final.outcome))
+    if (
+        final.weight is not None
+        and (lacks := np.isnan(final.weight) & ~np.isnan(final.outcome) & is_found).any()
+    ):
+        raise InputError(
+            "There is an outcome for {place}, but no weight in a column {column!r}.",
+            "give the weight beside it",
+            place=rows.row(first_true(lacks)).about,
+            column=settings.weight_col,
+        )
     pending.refuse_unlisted(final)
     try:
         losses.evaluate(view.loss, view.combined.to_numpy(), view.counting(final.scored()))
@@ -52,17 +67,17 @@ def with_actuals(view: View, rows: Rows, layout: Layout, actuals: pl.DataFrame) 
 
 @_found_in("The training series")
 def training_scales(
-    rows: Rows, layout: Layout, train: pl.DataFrame, season: int
+    rows: Rows, output: Output, train: pl.DataFrame, season: int
 ) -> dict[str, np.ndarray]:
     """By metric: the mean absolute or squared change over a season, up to each row's cutoff.
 
     NaN where the series had not changed by then.
     """
-    settings = layout.settings
+    settings = replace(output.layout.settings, weight_col=None)  # A scale counts all rows alike.
     try:
         for option in ("time_col", "target_col"):
             require(train, getattr(settings, option), option)
-        series, given = _read(train, rows, layout)
+        series, given = _read(train, rows, output, settings)
     except InputError as error:
         error.relabel(lambda row: Row(row.number))
         raise
@@ -87,10 +102,12 @@ def training_scales(
     return {name: found[name].replace(0, None).to_numpy()[places] for name in means}
 
 
-def _read(table: pl.DataFrame, rows: Rows, layout: Layout) -> tuple[np.ndarray, Rows]:
+def _read(
+    table: pl.DataFrame, rows: Rows, output: Output, settings: Settings
+) -> tuple[np.ndarray, Rows]:
     """A code for the series of each of `rows`, and the table's outcomes of those series."""
-    settings = replace(layout.settings, known_col=None, delay=None)  # Only learning waits for them.
-    given = read_actuals(table, settings, rows.kind, layout.decode)
+    settings = replace(settings, known_col=None, delay=None)  # Only learning waits for them.
+    given = read_actuals(output.edits.series.now(table), settings, rows.kind, output.layout.decode)
     names, series = encode(None, rows.ids)
     given = replace(given, series=look_up(names, given.ids), ids=None)
     given = given.take(given.series >= 0)
