@@ -35,6 +35,27 @@ def test_a_daily_job_and_its_explanation(hedgerow):
     assert "No forecast is for the time 77" in hedgerow("explain", "state", "all", 77).err
 
 
+def test_a_rebuild_adds_all_three_and_an_undo_takes_them_back(hedgerow):
+    TABLE.filter(pl.col("cutoff") < 9).write_csv("past.csv")
+    TABLE.filter(cutoff=9).drop("y").write_csv("today.csv")
+    PAIRS.write_csv("parts.csv")
+    PAIRS[1:].write_csv("short.csv")
+    hedgerow("backtest", "past.csv", "--save", "state", "--rule", "mlpoly", "--ignore", "w,most")
+    hedgerow("edit", "state", "--rename-series", "Nx=first")
+    before = hedgerow("status", "state").out
+    assert "--accept" in hedgerow("rebuild", "state", "--hierarchy", "short.csv").err
+    assert hedgerow("rebuild", "state", "--hierarchy", "short.csv", "--accept").status == 0
+    assert hedgerow("rebuild", "state", *FLAGS, "parts.csv").status == 0
+    assert hedgerow("run", "state", "today.csv", "-o", "out.csv").status == 0
+    issued = pl.read_csv("out.csv")
+    np.testing.assert_allclose(issued["Combined"], expected()[-len(issued) :], rtol=1e-12)
+    assert "for 'first'" in hedgerow("explain", "state", "Nx", 10).out
+    assert hedgerow("rebuild", "state", "--reset", "hierarchy,bounds,weight-col").status == 0
+    for _ in range(4):
+        hedgerow("undo", "state")
+    assert hedgerow("status", "state").out == before
+
+
 @pytest.mark.parametrize("form", ["summing matrix", "saved index", "long", "large"])
 def test_other_files(hedgerow, form):
     TABLE.write_parquet("in.parquet")

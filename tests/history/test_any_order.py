@@ -33,6 +33,7 @@ KEYS = ["unique_id", "ds"]
 SCHEMA = {"unique_id": pl.String, "ds": pl.Int64, "y": pl.Float64, "known": pl.Int64}
 KEPT = ("series", "models", "days", "seen", "results", "learned", "latest", "arrival", "now")
 KEPT += ("revisions", "banned", "pinned", "names", "dropped", "unheard", "gone", "is_rebuilt")
+TOTALS = {"rule": "mlpoly", "hierarchy": {"m": "z"}, "bounds": (9, 11), "weight_col": "w"}
 
 
 class Job(RuleBasedStateMachine):
@@ -41,6 +42,7 @@ class Job(RuleBasedStateMachine):
     def __init__(self, options, lazy=None):
         super().__init__()
         self.options, self.combiner = options, hr.Combiner(**options)
+        self.has_totals = "hierarchy" in options  # Its part starts later, which must be accepted.
         self.folder = tempfile.TemporaryDirectory()
         self.lazy, self.twin = lazy, lazy and hr.Combiner(**options)
         self.series, self.models = ["m"], ["b", "c"]
@@ -209,14 +211,20 @@ class Job(RuleBasedStateMachine):
         # Each table comes under the first names, or the latest.
         tables = (forecasts, actuals)
         forecasts, actuals = (self.named(t) if self.rng.random() < 0.7 else t for t in tables)
-        result = self.combiner.run(forecasts, actuals, redo=redo)
+        forecasts, how = self.weighed(forecasts), {"redo": redo, "accept": self.has_totals}
+        result = self.combiner.run(forecasts, actuals, **how)
         if self.twin:
-            found = self.twin.run(self.lazy(forecasts), self.lazy(actuals), redo=redo, shards=3)
+            found = self.twin.run(self.lazy(forecasts), self.lazy(actuals), shards=3, **how)
             assert found.summary == result.summary
             if forecasts is not None:
                 assert_same_rows(found.forecasts.compute(), result.forecasts)
             self.save_twin()
         return result
+
+    def weighed(self, table):
+        if table is None or "weight_col" not in self.options:
+            return table
+        return table.with_columns(w=pl.col("ds") % 7 / 2)
 
     def save_twin(self):
         self.twin.save(f"{self.folder.name}/shards")
@@ -253,10 +261,21 @@ class Job(RuleBasedStateMachine):
         outcomes = self.outcomes(self.learned, sorted(self.learned.keys() - self.unheard))
         table = pl.concat(self.seen, how="diagonal")
         table = table.join(outcomes, on=KEYS, how="left", maintain_order="left")
-        backtest = hr.backtest(table, known_col="known", **self.options)
+        backtest = hr.backtest(
+            self.weighed(table), known_col="known", accept=self.has_totals, **self.options
+        )
         expected = combined(backtest).tail(rows)
         if self.pinned:
-            pin = self.days[-1][self.pinned]
+            pin = self.days[-1][self.pinned].clip(*self.options.get("bounds", ()))
+            if self.has_totals and "z" in self.series:  # The two meet between their pins.
+                is_total, is_part = (self.days[-1]["unique_id"] == name for name in "mz")
+                found = combined(self.results[-1])["Combined"]
+                total, part = found.filter(is_total), found.filter(is_part)
+                assert total.equals(part)
+                assert (
+                    (total - pin.filter(is_total)) * (total - pin.filter(is_part)) <= 1e-12
+                ).all()
+                pin = found.zip_with(is_total | is_part, pin)
             ends = {n: np.minimum if "-lo-" in n else np.maximum for n in expected.columns}
             expected = pl.DataFrame({n: end(expected[n], pin) for n, end in ends.items()})
             expected = expected.with_columns(Combined=pin)
@@ -269,10 +288,10 @@ class Job(RuleBasedStateMachine):
         )
 
 
-@pytest.mark.parametrize("name", OPTIONS)
-def test_any_order_of_events_equals_one_backtest(name):
+@pytest.mark.parametrize("options", [*OPTIONS.values(), TOTALS], ids=[*OPTIONS, "totals"])
+def test_any_order_of_events_equals_one_backtest(options):
     quick = settings(max_examples=6, stateful_step_count=30)
-    run_state_machine_as_test(lambda: Job(OPTIONS[name]), settings=quick)
+    run_state_machine_as_test(lambda: Job(options), settings=quick)
 
 
 def test_shards_give_the_same_as_one_process(lazy):
