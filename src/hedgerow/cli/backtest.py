@@ -88,7 +88,7 @@ def command(
         from hedgerow import store
 
         store.check_destination(save, force)
-    combiner = Combiner(**given(options))
+    combiner = Combiner(**given(options, files.encoding))
     table, outcomes = read_inputs(file, actuals, combiner.settings, files)
     check_output(table, output)
     keywords, reference = scoring.keywords(final, combiner.settings, files), scoring.reference

@@ -1,5 +1,7 @@
 """`hedgerow edit`: ban, pin, rename or drop in a stored state."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Annotated
 
 import typer
@@ -32,7 +34,7 @@ def command(
 
     The edit holds from the next run on, and `hedgerow undo` takes it back.
     """
-    with changing(state, dry_run, wait) as combiner:
+    with changing(state, dry_run, wait) as combiner, _commas(rename_series, drop_series):
         combiner.edit(
             ban=items(ban),
             unban=items(unban),
@@ -49,6 +51,18 @@ def command(
         say(f"{status}\nDry run: {state} is as it was." if dry_run else str(status))
 
 
+@contextmanager
+def _commas(*options: Several) -> Iterator[None]:
+    """A name with a comma in it is read as two, which then fit nothing."""
+    try:
+        yield
+    except InputError as error:
+        values = (value for each in options for value in each or ())
+        if "series" in error.facts and any("," in v and '"' not in v for v in values):
+            error.args += ("if it has a comma, put it in double quotes, as in '\"a, b\"'",)
+        raise
+
+
 def _pairs(values: Several, flag: str) -> dict[str, str]:
     pairs: dict[str, str] = {}
     for item in items(values):
@@ -56,7 +70,7 @@ def _pairs(values: Several, flag: str) -> dict[str, str]:
         if len(parts) != 2:
             raise InputError(
                 f"{flag} takes OLD=NEW, and {item!r} does not fit. If a name has a '=' in it, "
-                "write 'OLD=>NEW'."
+                "write 'OLD=>NEW', and if it has a comma, '\"OLD=NEW\"'."
             )
         if pairs.setdefault(*parts) != parts[1]:
             raise InputError(f"{flag} gives {parts[0]!r} two new names. Keep one.")

@@ -79,7 +79,7 @@ ChangedOptions: Any = dataclasses.make_dataclass(
 )
 
 
-def given(options: Any, id_col: Sequence[str] = ()) -> dict[str, Any]:
+def given(options: Any, encoding: str | None = None, id_col: Sequence[str] = ()) -> dict[str, Any]:
     """The keywords for `Combiner` that the user gave. `id_col` is a stored state's."""
     values = vars(options).items()
     keywords: dict[str, Any] = {n: items(v) if isinstance(v, list) else v for n, v in values}
@@ -89,7 +89,9 @@ def given(options: Any, id_col: Sequence[str] = ()) -> dict[str, Any]:
     keywords["prior"] = {name: _number(weight, "--prior") for name, _, weight in pairs}
     keywords["bounds"] = [_bound(item) for item in items(options.bounds)]
     if options.hierarchy is not None:
-        keywords["hierarchy"] = _hierarchy(options.hierarchy, keywords.get("id_col") or id_col)
+        keywords["hierarchy"] = _hierarchy(
+            options.hierarchy, keywords.get("id_col") or id_col, encoding
+        )
     return {name: value for name, value in keywords.items() if value not in (None, [], {})}
 
 
@@ -201,12 +203,12 @@ def _bound(text: str) -> float | str | None:
         return None if text.strip().lower() in ("", "none") else text
 
 
-def _hierarchy(source: str, id_col: Sequence[str]) -> Pairs:
+def _hierarchy(source: str, id_col: Sequence[str], encoding: str | None) -> Pairs:
     from hedgerow.io.files import read_table
     from hedgerow.io.files.header import UNNAMED
 
     keys, index = (*TOTAL_NAMES, *id_col), f"{UNNAMED}0"
-    table = read_table(source, id_col=(*keys, PART), text=[index])
+    table = read_table(source, id_col=(*keys, PART), time_col=None, text=[index], encoding=encoding)
     if any(name in table for name in keys):  # Otherwise a saved index may hold the ids.
         table = table.drop(index, strict=False)
     try:

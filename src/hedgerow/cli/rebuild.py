@@ -44,7 +44,7 @@ def command(
     names = (name.lstrip("-").replace("-", "_") for name in items(reset))
     changed = {name: getattr(Settings, name, None) for name in names}
     with changing(state, dry_run, wait, mend=True) as combiner:
-        changed |= given(options, combiner.settings.id_col)
+        changed |= given(options, files.encoding, combiner.settings.id_col)
         outcomes = None if actuals is None else files.read_actuals(actuals, combiner.settings)
         gone = None if withdraw is None else files.read_keys(withdraw, combiner.settings)
         with working("Relearning") as progress:

@@ -13,6 +13,7 @@ from hedgerow.io.files.header import SEARCHED_ROWS, UNNAMED, Cells, Roles
 from hedgerow.io.text import numbers
 from hedgerow.io.text.cells import MISSING, without_missing
 
+_SEPARATORS = ",;\t|"
 _SAMPLE_ROWS = 1000
 _SAMPLE_CHARACTERS = 30_000
 # With more candidates, the guess for a file with few accents could change from day to day.
@@ -49,11 +50,8 @@ def read_clean(source: Path | bytes, separator: str, roles: Roles) -> Cells | No
 
 def read_untidy(data: bytes, encoding: str | None, roles: Roles) -> Cells:
     """Every cell as text."""
-    import clevercsv
-
     text = _decode(data, encoding)
-    dialect = clevercsv.Detector().detect(text[:_SAMPLE_CHARACTERS], delimiters=list(",;\t|"))
-    separator = (dialect and dialect.delimiter) or ","
+    separator = _separator(text[:_SAMPLE_CHARACTERS], roles)
     lines = io.StringIO(text[: 100 * _SAMPLE_CHARACTERS])
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     try:
@@ -97,6 +95,22 @@ def read_untidy(data: bytes, encoding: str | None, roles: Roles) -> Cells:
             separator=separator,
         )
     return Cells(table.drop(overflow), first_row, separator)
+
+
+def _separator(sample: str, roles: Roles) -> str:
+    """One that splits the header, since the cells may be full of another, as in `north|milk`."""
+    import clevercsv
+
+    def splits_header(separator: str) -> bool:
+        lines = islice(io.StringIO(sample), SEARCHED_ROWS)
+        rows = (next(csv.reader([n], delimiter=separator, skipinitialspace=True)) for n in lines)
+        return any(len(row) > 1 and roles.is_header(row) for row in rows)
+
+    likely = list(filter(splits_header, _SEPARATORS))
+    if len(likely) == 1:
+        return likely[0]
+    dialect = clevercsv.Detector().detect(sample, delimiters=likely or list(_SEPARATORS))
+    return (dialect and dialect.delimiter) or ","
 
 
 def _open_ended(table: pl.DataFrame) -> tuple[int, pl.Series]:

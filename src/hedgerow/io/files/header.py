@@ -29,7 +29,10 @@ class Cells(NamedTuple):
 
 @dataclass(frozen=True)
 class Roles:
-    """The names that the caller expects. The first of `times` marks the header row."""
+    """The names that the caller expects. The first of `times` marks the header row.
+
+    In a table without times, any of `text` does.
+    """
 
     times: tuple[str, ...]
     text: tuple[str, ...]
@@ -48,7 +51,8 @@ class Roles:
         return (self.names_experts or name in self.ignored) and not self.must_hold_numbers(name)
 
     def is_header(self, row: Row) -> bool:
-        return any(_folded(cell or "") == _folded(self.times[0]) for cell in row)
+        marks = set(map(_folded, self.times[:1] or self.text))
+        return any(_folded(cell or "") in marks for cell in row)
 
     def find_header(self, rows: Sequence[Row]) -> int:
         """The row that names the time column, or else the first that is more than half full."""

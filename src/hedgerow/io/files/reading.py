@@ -30,7 +30,7 @@ def read_table(
     source: str | os.PathLike[str],
     *,
     id_col: str | Sequence[str] = "unique_id",
-    time_col: str = "ds",
+    time_col: str | None = "ds",
     cutoff_col: str = "cutoff",
     target_col: str = "y",
     known_col: str | None = None,
@@ -49,7 +49,8 @@ def read_table(
 
     Args:
         id_col, time_col, cutoff_col, target_col, known_col: As for `Combiner`. Headers match them
-            whatever their case and padding. Series ids stay text.
+            whatever their case and padding. Series ids stay text. A table without times, such as
+            a hierarchy, has `time_col=None`.
         experts: The columns that must hold numbers. Others may then mix numbers and text.
         text: More columns to keep as text.
         ignore: Columns that may mix numbers and text, as they are no models.
@@ -61,7 +62,7 @@ def read_table(
     """
     numbers.check_mark(decimal)
     roles = Roles(
-        times=(time_col, cutoff_col, *([known_col] if known_col else [])),
+        times=tuple(filter(None, (time_col, cutoff_col, known_col))) if time_col else (),
         text=(*as_names(id_col), "class", *as_names(text)),
         numbers=(target_col, "quantile", *as_names(experts)),
         ignored=as_names(ignore),
@@ -86,7 +87,7 @@ def read_table(
             cells = _as_labels(cells, [n for n in wordy if n not in roles.times])
             roles = replace(roles, text=(*roles.text, *wordy))
         cells = _with_numbers(cells, roles, decimal)
-        return _without_blanks(cells, needed=[time_col, *as_names(id_col)])
+        return _without_blanks(cells, needed=[*as_names(time_col), *as_names(id_col)])
     except InputError as error:
         error.source = "Standard input" if source == "-" else str(source)
         raise
