@@ -73,6 +73,22 @@ def test_other_files(hedgerow, form):
     assert pl.read_parquet("out.parquet")["Combined"].equals(expected())
 
 
+@pytest.mark.parametrize("separator", ",;")
+def test_ids_full_of_separators_and_headers_in_capitals(hedgerow, separator):
+    def odd(table):
+        return table.with_columns(("a|b|" + pl.col(pl.String) + ", c").name.keep())
+
+    odd(TABLE).drop("w").rename({"most": "Most"}).write_csv("in.csv", separator=separator)
+    odd(TABLE).select("unique_id", "ds", "y", W="w").write_csv("actuals.csv")
+    odd(PAIRS).write_csv("parts.csv", separator=separator)
+    files = "in.csv", "--actuals", "actuals.csv", "-o", "out.csv", "--save", "state"
+    done = hedgerow("backtest", *files, *FLAGS, "parts.csv")
+    assert done.status == 0, done.err
+    np.testing.assert_allclose(pl.read_csv("out.csv")["Combined"], expected(), rtol=1e-10)
+    assert "double quotes" in hedgerow("edit", "state", "--drop-series", "a|b|Nx, c").err
+    assert hedgerow("edit", "state", "--drop-series", '"a|b|Nx, c"').status == 0
+
+
 def test_mistakes_write_nothing(hedgerow, tmp_path):
     TABLE.write_csv("in.csv")
     PAIRS.write_csv("parts.csv")

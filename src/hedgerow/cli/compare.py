@@ -49,7 +49,7 @@ def command(
     from hedgerow.report.ranking import Ranking
 
     check_paths(inputs=[file, actuals, options.hierarchy], outputs=[output])
-    shared = given(dataclasses.replace(options, rule=None))
+    shared = given(dataclasses.replace(options, rule=None), files.encoding)
     named = [name for text in rules or [] for name in specs.split(text)]
     usual = [] if named else LABEL_RULES if options.loss == "zero_one" else RULES
     named += [options.rule] if options.rule else []

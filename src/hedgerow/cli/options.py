@@ -134,11 +134,13 @@ class FileOptions:
         return from_long(table, model_col, value_col, keep=keep, **_columns(settings))
 
     def read_actuals(self, source: str, settings: Settings) -> "pl.DataFrame":
-        return self._read(source, settings, (settings.target_col,), [], None)
+        unbounded = dataclasses.replace(settings, bounds=())
+        return self._read(source, unbounded, (settings.target_col,), [], None)
 
     def read_keys(self, source: str, settings: Settings) -> "pl.DataFrame":
         """A file of series and times, whatever else it holds."""
-        return self._read(source, settings, (), [], None)
+        plain = dataclasses.replace(settings, weight_col=None, bounds=())
+        return self._read(source, plain, (), [], None)
 
     def read_cutoff(self, text: str | None) -> Any:
         """The time that `--cutoff` names, which may be spelled as in a file."""
@@ -162,6 +164,7 @@ class FileOptions:
                 source,
                 experts=experts,
                 text=text,
+                amounts=settings.amount_columns,
                 ignore=(*settings.ignore, *settings.features),
                 labels=takes_labels(settings),
                 decimal=self.decimal,

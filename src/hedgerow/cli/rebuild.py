@@ -1,5 +1,6 @@
 """`hedgerow rebuild`: relearn from corrected outcomes, or with other options."""
 
+from dataclasses import replace
 from typing import Annotated
 
 import typer
@@ -45,7 +46,9 @@ def command(
     changed = {name: getattr(Settings, name, None) for name in names}
     with changing(state, dry_run, wait, mend=True) as combiner:
         changed |= given(options, files.encoding, combiner.settings.id_col)
-        outcomes = None if actuals is None else files.read_actuals(actuals, combiner.settings)
+        weight_col = changed.get("weight_col", combiner.settings.weight_col)
+        reading = replace(combiner.settings, weight_col=weight_col, experts=())
+        outcomes = None if actuals is None else files.read_actuals(actuals, reading)
         gone = None if withdraw is None else files.read_keys(withdraw, combiner.settings)
         with working("Relearning") as progress:
             summary = combiner.rebuild(outcomes, progress, withdraw=gone, accept=accept, **changed)

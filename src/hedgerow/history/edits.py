@@ -16,8 +16,7 @@ from hedgerow.io.frames import first_true, pick
 from hedgerow.options import COMBINED, OFFSET, Settings, as_names
 from hedgerow.pairs import id_text
 from hedgerow.panel.edits import typed
-from hedgerow.panel.keys import key_texts, look_up, spelled, stack_keys
-from hedgerow.panel.rows import NO_KEY
+from hedgerow.panel.keys import NO_KEY, key_texts, look_up, spelled, stack_keys
 from hedgerow.panel.state import State, Track
 from hedgerow.panel.summary import few, series_names
 

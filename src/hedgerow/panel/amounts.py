@@ -10,6 +10,7 @@ from hedgerow.io.frames import first_true, require
 from hedgerow.options import Settings
 from hedgerow.panel.columns import as_array
 
+UNWEIGHED = "There is an outcome for {place}, but no weight in a column {column!r}."
 _HEAVIEST = 1e30  # so that the square of a weighted loss stays finite
 
 

@@ -12,11 +12,11 @@ from hedgerow.io.conventions import LEVEL_DECIMALS
 from hedgerow.options import BOUNDS, CLASS, FEATURES, QUANTILES, RECONCILIATION, SCALING, SORTING
 from hedgerow.panel.columns import takes_labels
 from hedgerow.panel.edits import Overrides
-from hedgerow.panel.keys import spelled
+from hedgerow.panel.keys import NO_KEY, spelled
 from hedgerow.panel.layouts.points import Layout, Played
 from hedgerow.panel.learners import positions, recipe_for
 from hedgerow.panel.output import Output
-from hedgerow.panel.rows import NO_KEY, Rows
+from hedgerow.panel.rows import Rows
 from hedgerow.panel.summary import few
 
 BIAS, MODEL, OFFSET = "bias", "model", "offset"

@@ -8,6 +8,7 @@ import polars as pl
 from hedgerow.errors import InputError
 from hedgerow.io.limits import LIMITS, check_size
 
+NO_KEY = "(none)"  # the one key of a table that has no key column
 _SLOT = "\0slot"
 
 
@@ -129,12 +130,11 @@ def _slots(known: pl.DataFrame, heads: pl.DataFrame, lengths: np.ndarray | None)
 
 
 def _comparable(known: pl.DataFrame, keys: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
-    if set(keys.columns) != set(known.columns):
+    if unshared := sorted({*keys.columns}.symmetric_difference(known.columns) - {NO_KEY}):
         raise InputError(
-            "The key columns are {these} in one table and {those} in another.",
+            "The key column {column!r} is in one table and not in another.",
             "keep the same key columns in every table",
-            these=keys.columns,
-            those=known.columns,
+            column=unshared[0],
         )
     pairs = [_one_type(old, keys.get_column(old.name)) for old in known]
     return pl.DataFrame([old for old, _ in pairs]), pl.DataFrame([new for _, new in pairs])

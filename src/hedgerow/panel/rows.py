@@ -13,10 +13,7 @@ from hedgerow.io.frames import first_true, pick, require
 from hedgerow.options import HORIZON, Settings
 from hedgerow.panel.amounts import no_weights, read_bounds, read_weights
 from hedgerow.panel.features import read_features
-from hedgerow.panel.keys import stack_keys
-
-# The one key of a table that has no key column.
-NO_KEY = "(none)"
+from hedgerow.panel.keys import NO_KEY, stack_keys
 
 Decoder = Callable[[pl.Series], np.ndarray]
 

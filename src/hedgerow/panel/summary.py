@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from hedgerow.panel.rows import NO_KEY
+from hedgerow.panel.keys import NO_KEY
 
 
 @dataclass(frozen=True)

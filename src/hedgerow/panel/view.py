@@ -16,12 +16,12 @@ from hedgerow.io.frames import pick
 from hedgerow.losses import ClassBrier, ClassLog, ZeroOne
 from hedgerow.options import COMBINED, HORIZON, POINTS, QUANTILE, Settings, as_names
 from hedgerow.panel.horizons import horizon_ranks
-from hedgerow.panel.keys import encode, spelled
+from hedgerow.panel.keys import NO_KEY, encode, spelled
 from hedgerow.panel.layouts.points import column
 from hedgerow.panel.learners import loss_for
 from hedgerow.panel.ordering import Order
 from hedgerow.panel.output import Output
-from hedgerow.panel.rows import NO_KEY, Rows
+from hedgerow.panel.rows import Rows
 from hedgerow.panel.scoring.request import Request
 from hedgerow.panel.scoring.sums import field_of, sums_of, table_of
 

@@ -14,6 +14,7 @@ from hedgerow.forecasters.bank import Bank
 from hedgerow.forecasters.tracking import towards
 from hedgerow.io.frames import first_true
 from hedgerow.options import Settings
+from hedgerow.panel.amounts import UNWEIGHED
 from hedgerow.panel.ordering import Order
 from hedgerow.panel.rows import Rows
 from hedgerow.panel.schedule import is_usable
@@ -44,7 +45,7 @@ def check_weights(queue: Rows, track: Track, bank: Bank, settings: Settings) -> 
 
     refuse(
         np.isnan(queue.weight),
-        "There is an outcome for {place}, but no weight in a column {column!r}.",
+        UNWEIGHED,
         "give the weight beside the forecast or in the actuals",
         "name its column with {weight_col}",
     )

@@ -36,6 +36,7 @@ def read_table(
     known_col: str | None = None,
     experts: Sequence[str] | None = None,
     text: Sequence[str] = (),
+    amounts: Sequence[str] = (),
     ignore: Sequence[str] = (),
     labels: bool = False,
     decimal: str | None = None,
@@ -53,6 +54,7 @@ def read_table(
             a hierarchy, has `time_col=None`.
         experts: The columns that must hold numbers. Others may then mix numbers and text.
         text: More columns to keep as text.
+        amounts: More columns that must hold numbers, such as weights and bounds.
         ignore: Columns that may mix numbers and text, as they are no models.
         labels: Whether outcomes and advice may be labels, as under `zero_one` loss.
         decimal: `"."` or `","`. Needed only where the file does not show what `1,234` means.
@@ -64,7 +66,7 @@ def read_table(
     roles = Roles(
         times=tuple(filter(None, (time_col, cutoff_col, known_col))) if time_col else (),
         text=(*as_names(id_col), "class", *as_names(text)),
-        numbers=(target_col, "quantile", *as_names(experts)),
+        numbers=(target_col, "quantile", *as_names(experts), *as_names(amounts)),
         ignored=as_names(ignore),
         names_experts=bool(experts),
     )

@@ -14,6 +14,7 @@ from hedgerow.io.frames import first_true, require
 from hedgerow.io.times import BEFORE
 from hedgerow.options import Settings
 from hedgerow.panel import pending
+from hedgerow.panel.amounts import UNWEIGHED
 from hedgerow.panel.keys import encode, look_up
 from hedgerow.panel.layouts.points import column
 from hedgerow.panel.output import Output
@@ -45,16 +46,10 @@ def with_actuals(view: View, rows: Rows, output: Output, actuals: pl.DataFrame) 
         view = replace(view, weight=column("weight", final.weight))
     if rows.is_withdrawn is not None:
         final = replace(final, outcome=np.where(rows.is_withdrawn, np.nan, final.outcome))
-    if (
-        final.weight is not None
-        and (lacks := np.isnan(final.weight) & ~np.isnan(final.outcome) & is_found).any()
-    ):
-        raise InputError(
-            "There is an outcome for {place}, but no weight in a column {column!r}.",
-            "give the weight beside it",
-            place=rows.row(first_true(lacks)).about,
-            column=settings.weight_col,
-        )
+    is_scored = is_found & ~np.isnan(final.outcome)
+    if final.weight is not None and (lacks := is_scored & np.isnan(final.weight)).any():
+        place, name = rows.row(first_true(lacks)).about, settings.weight_col
+        raise InputError(UNWEIGHED, "give the weight beside it", place=place, column=name)
     pending.refuse_unlisted(final)
     try:
         losses.evaluate(view.loss, view.combined.to_numpy(), view.counting(final.scored()))
