@@ -77,3 +77,4 @@ nav:
       - Stored state: state.md
       - Speed: speed.md
       - Architecture: architecture.md
+      - Compilation: compilation.md
