@@ -1,8 +1,7 @@
-"""What `hierarchy=` takes, as plain pairs of ids: a total, and one of its parts."""
+"""What `hierarchy=` takes, as pairs of ids in text: a total, and one of its parts."""
 
 from collections.abc import Iterable, Mapping
 from graphlib import CycleError, TopologicalSorter
-from numbers import Integral
 from typing import Any
 
 from hedgerow.errors import InputError
@@ -15,7 +14,7 @@ _FORMS = (
 )
 
 
-class Pairs(tuple[tuple[Any, Any], ...]):
+class Pairs(tuple[tuple[str, str], ...]):
     """Pairs that have been checked. There may be too many to print."""
 
     def __repr__(self) -> str:
@@ -29,7 +28,7 @@ def as_pairs(given: Any) -> Pairs:
     totals, parts = map(_ids, _sides(given))
     if not totals:
         raise InputError("The hierarchy has no total.", *_FORMS)
-    _refuse_cycles(*(list(map(str, side)) for side in (totals, parts)))
+    _refuse_cycles(totals, parts)
     return Pairs(zip(totals, parts, strict=True))
 
 
@@ -85,15 +84,14 @@ def _is_id(value: Any) -> bool:
     return isinstance(value, str) or not isinstance(value, Iterable)
 
 
-def _ids(values: list[Any]) -> list[Any]:
-    """Whole numbers or text, which JSON keeps."""
-    if set(map(type, values)) <= {str, int}:
+def _ids(values: list[Any]) -> list[str]:
+    if set(map(type, values)) <= {str}:
         return values
     for place, value in enumerate(values):
         if value is None or str(value) in ("nan", "<NA>"):
             cause = "Pair {place} of the hierarchy, counted from 0, has an empty id."
             raise InputError(cause, "fill it in", "drop the pair", place=place)
-    return [int(value) if isinstance(value, Integral) else id_text(value) for value in values]
+    return list(map(id_text, values))
 
 
 def _refuse_cycles(totals: list[str], parts: list[str]) -> None:

@@ -94,6 +94,17 @@ def test_a_dropped_part_counts_as_nothing_until_it_is_back():
     assert combined(*days)["Combined"].equals(found["Combined"])
 
 
+def test_a_drop_holds_for_a_redo_and_is_undone_after_it():
+    combiner, day = started(hierarchy=PAIRS), REST.filter(ID != "Nx", cutoff=6)
+    first, status = combiner.run(day, ACTUALS), combiner.status()
+    assert largest_gap(first.forecasts, PAIRS) > 0.1
+    combiner.edit(drop_series="Nx")
+    again = combiner.run(day, redo=True)
+    assert largest_gap(again.forecasts, PAIRS) < 1e-11 and again.summary.absent_series == ()
+    assert [combiner.undo() for _ in range(2)][1] == "an edit (drop series)"
+    assert combiner.status() == status
+
+
 @pytest.mark.parametrize("dropped", [["N"], ["all", "x"], PARTS["N"], [*PARTS["N"], *PARTS["S"]]])
 def test_dropped_totals_and_totals_without_parts_are_left_out(dropped):
     combiner, table = started(hierarchy=PAIRS), REST.filter(~ID.is_in(dropped))

@@ -50,26 +50,36 @@ def edited(ledger: Ledger, details: Details) -> Ledger:
 
 def in_force(state: State, details: Details, settings: Settings) -> State:
     """`state`, which has its names already, with an edit's bans, pin and drops."""
-    edits, tracks = state.edits, state.tracks
+    edits = state.edits
     ban, unban = (edits.now(details.get(name, ())) for name in ("ban", "unban"))
     edits = replace(edits, banned=edits.banned.union(ban).difference(unban))
     if "pin" in details:
         edits = replace(edits, pinned=details["pin"] and edits.now([details["pin"]])[0])
-    if "drop_series" in details:
-        keys = edits.series.now(as_keys(details["drop_series"], settings))
-        tracks = {kind: _without(track, keys) for kind, track in tracks.items()}
-    return replace(state, tracks=tracks, edits=edits)
+    state = replace(state, edits=edits)
+    if "drop_series" not in details:
+        return state
+    state = retired(state, details["drop_series"], settings)
+    return replace(state, tracks={kind: _not_waiting(t) for kind, t in state.tracks.items()})
+
+
+def retired(state: State, series: Iterable[Iterable[str]], settings: Settings) -> State:
+    """`state` with these `series` marked as dropped. Their forecasts still wait."""
+    keys, tracks = state.edits.series.now(as_keys(series, settings)), {}
+    for kind, track in state.tracks.items():
+        slots = look_up(key_texts(track.series), keys)
+        tracks[kind] = replace(track, dropped=np.union1d(track.dropped, slots[slots >= 0]))
+    return replace(state, tracks=tracks)
 
 
 def dropped_in(state: State) -> set[Any]:
     return {n for track in state.tracks.values() for n in series_names(track.series[track.dropped])}
 
 
-def _without(track: Track, keys: pl.DataFrame) -> Track:
-    slots, pending = look_up(key_texts(track.series), keys), track.pending
-    if len(pending):
-        pending = replace(pending.take(~np.isin(pending.series, slots)), number=None)
-    return replace(track, pending=pending, dropped=np.union1d(track.dropped, slots[slots >= 0]))
+def _not_waiting(track: Track) -> Track:
+    if not len(pending := track.pending):
+        return track
+    kept = pending.take(~np.isin(pending.series, track.dropped))
+    return replace(track, pending=replace(kept, number=None))
 
 
 def _of_models(ledger: Ledger, wanted: Mapping[str, Any]) -> Details:
@@ -182,7 +192,7 @@ def _of_series(ledgers: Sequence[Ledger], wanted: Mapping[str, Any]) -> Details:
 
 def _refuse_in_hierarchy(old: pl.DataFrame, new: pl.DataFrame, settings: Settings) -> None:
     """It may name a series that has not started yet."""
-    taken = {str(name) for pair in settings.hierarchy for name in pair} if len(new) else set()
+    taken = {name for pair in settings.hierarchy for name in pair} if len(new) else set()
     for before, after in zip(spelled(old), spelled(new), strict=True):
         if after in taken:
             raise InputError(

@@ -14,7 +14,6 @@ import polars as pl
 from hedgerow.errors import AlertError, InputError
 from hedgerow.history import redo
 from hedgerow.history.day import Day, Survey
-from hedgerow.history.edits import dropped_in
 from hedgerow.history.log import Ledger
 from hedgerow.history.rebuild import announce_upgrade, upgraded
 from hedgerow.history.recording import Plan
@@ -145,9 +144,6 @@ class Job:
         ledger, output = day.play(self.plan, exchange, progress, owners)
         for step in later:
             ledger = step(ledger, exchange)
-        if later and (dropped := dropped_in(ledger.state)):  # perhaps only since the day redone
-            absent = tuple(name for name in output.summary.absent_series if name not in dropped)
-            output = output._replace(summary=replace(output.summary, absent_series=absent))
         return ledger, output
 
     def _with_totals(self, each: Each, surveys: Sequence[Survey]) -> Self:

@@ -11,7 +11,7 @@ import numpy as np
 from hedgerow.errors import InputError
 from hedgerow.history import outcomes
 from hedgerow.history.day import Day
-from hedgerow.history.edits import edited
+from hedgerow.history.edits import edited, retired
 from hedgerow.history.issued import Issued
 from hedgerow.history.log import EDIT, REBUILD, REDO, TIMES, Ledger, Snapshot, hold
 from hedgerow.history.marks import closed, marked, stepped_back
@@ -96,6 +96,9 @@ def taken_back(ledger: Ledger, depth: Depth, exchange: Exchange) -> Ledger:
     for details in (each.note.details for each in since if each.note.act == EDIT):
         kept = {n: value for n, value in details.items() if n != _DROP or depth is Depth.SINCE}
         earlier = edited(earlier, kept) if kept else earlier
+        if _DROP in details:  # The day must not miss them, though it still learns from them.
+            state = retired(earlier.state, details[_DROP], earlier.settings)
+            earlier = replace(earlier, current=hold(state))
     return earlier
 
 

@@ -92,9 +92,8 @@ def _named_pairs(pairs: Pairs, own: Names, names: Names) -> Any:
     if not (first or latest):
         return pairs
 
-    def named(name: Any) -> Any:
-        text = first.get(str(name), str(name))
-        return name if (text := latest.get(text, text)) == str(name) else text
+    def named(name: str) -> str:
+        return latest.get(name := first.get(name, name), name)
 
     return [(named(total), named(part)) for total, part in pairs]
 

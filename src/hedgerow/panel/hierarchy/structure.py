@@ -61,7 +61,7 @@ def structure_of(
 def _structure(
     pairs: Pairs, firsts: tuple[tuple[str, str], ...], gone: frozenset[str]
 ) -> Structure:
-    sides = [pl.Series([str(pair[side]) for pair in pairs]) for side in (0, 1)]
+    sides = [pl.Series([pair[side] for pair in pairs]) for side in (0, 1)]
     names = pl.concat([side.unique() for side in sides]).unique()
     at_first = names.replace(dict(firsts)) if firsts else names
     names, at_first = names[at_first.arg_sort()], at_first.sort()
