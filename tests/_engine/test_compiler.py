@@ -3,6 +3,7 @@ import os
 import shutil
 import subprocess
 import sys
+import threading
 from pathlib import Path
 from typing import NamedTuple
 
@@ -127,6 +128,7 @@ losses.evaluate("square", [1], [1])
 """
 USE = """
 import sys
+import threading
 from hedgerow import losses
 from hedgerow._engine import codegen
 if sys.argv[1:]:
@@ -202,3 +204,19 @@ def test_threads_keep_order_and_check_their_setting(monkeypatch):
     monkeypatch.setenv("HEDGEROW_THREADS", "many")
     with pytest.raises(InputError, match="HEDGEROW_THREADS"):
         in_threads(abs, [1])
+
+
+def test_threads_raise_the_earliest_jobs_error_and_begin_no_more(monkeypatch):
+    monkeypatch.setenv("HEDGEROW_THREADS", "2")
+    begun, has_failed = [], threading.Event()
+
+    def job(number):
+        begun.append(number)
+        if number == 0:
+            has_failed.wait(10)
+        has_failed.set()
+        raise IndexError(number)
+
+    with pytest.raises(IndexError, match="0"):
+        in_threads(job, range(9))
+    assert sorted(begun) == [0, 1]

@@ -1,8 +1,10 @@
 """Threads over independent jobs. Kernels release the GIL; Numba's own pool dies after a fork."""
 
 import os
+from collections import deque
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from threading import Thread
 from typing import TypeVar
 
 from hedgerow.errors import InputError
@@ -24,10 +26,33 @@ def thread_count() -> int:
 
 
 def in_threads(function: Callable[[Job], Done], jobs: Iterable[Job]) -> list[Done]:
-    """`function(job)` for each job, in order. The first error cancels the jobs not yet begun."""
-    jobs = list(jobs)
-    workers = min(thread_count(), len(jobs))
-    if workers <= 1:
-        return [function(job) for job in jobs]
-    with ThreadPoolExecutor(workers) as pool:
-        return list(pool.map(function, jobs))
+    """`function(job)` for each job, in order. The first error cancels the jobs not yet begun.
+
+    The caller works too: to wake a thread only to wait for it costs a short job a tenth.
+    """
+    waiting = deque(enumerate(jobs))
+    done: dict[int, Done] = {}
+    errors: dict[int, BaseException] = {}
+
+    def work() -> None:
+        with suppress(IndexError):
+            while True:
+                number, job = waiting.popleft()
+                try:
+                    done[number] = function(job)
+                except BaseException as error:
+                    errors[number] = error
+                    waiting.clear()
+
+    helpers = [Thread(target=work) for _ in range(min(thread_count(), len(waiting)) - 1)]
+    for helper in helpers:
+        helper.start()
+    try:
+        work()
+    finally:
+        waiting.clear()  # After an interrupt, too.
+        for helper in helpers:
+            helper.join()
+    if errors:
+        raise errors[min(errors)]
+    return [done[number] for number in range(len(done))]
