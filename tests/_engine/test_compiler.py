@@ -128,7 +128,6 @@ losses.evaluate("square", [1], [1])
 """
 USE = """
 import sys
-import threading
 from hedgerow import losses
 from hedgerow._engine import codegen
 if sys.argv[1:]:
