@@ -1,11 +1,12 @@
 import numpy as np
 import polars as pl
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from hedgerow.io.times import BEFORE, NEVER
 from hedgerow.panel.keys import encode, encode_pairs, look_up, ranks
-from hedgerow.panel.ordering import Order
+from hedgerow.panel.ordering import Order, gathered
 
 TIMES = st.sampled_from([BEFORE, -86_400_000_000, 0, 1, 172_800_000_000, NEVER])
 
@@ -55,3 +56,23 @@ def test_pairs_keep_their_slots(batches):
         assert np.array_equal(known[slots], pairs)
         assert np.array_equal(known[: len(before)], before)
         assert len(np.unique(known, axis=0)) == len(known)
+
+
+@pytest.mark.parametrize("size", [5, 1 << 16])
+def test_columns_are_put_in_order_and_back(size):
+    rng = np.random.default_rng(0)
+    keys, first = rng.permutation(size), rng.normal(size=(3, size))
+    order, columns = Order(keys * 0, keys), first.copy()
+    order.apply_to(columns)
+    np.testing.assert_array_equal(columns, first[:, keys.argsort()])
+    order.undo_in(columns)
+    np.testing.assert_array_equal(columns, first)
+
+
+def test_gathering_many_rows_is_indexing():
+    rows = np.random.default_rng(0).permutation(1 << 17)
+    for values in (rows, rows / 3, rows % 2 == 0, np.column_stack([rows, rows])):
+        for some in (rows, rows - 5, rows[::2], rows.astype(np.int32)):
+            np.testing.assert_array_equal(gathered(values, some), values[some], strict=True)
+    with pytest.raises(IndexError):
+        gathered(rows, rows + 1)

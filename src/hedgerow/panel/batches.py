@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hedgerow._engine.threads import in_threads
 from hedgerow.errors import InputError
 from hedgerow.forecasters.bank import Bank
 from hedgerow.panel import (
@@ -19,12 +18,10 @@ from hedgerow.panel import (
     weighting,
 )
 from hedgerow.panel.edits import Edits
-from hedgerow.panel.ordering import Order
+from hedgerow.panel.ordering import Order, for_columns
 from hedgerow.panel.reading import Reading
 from hedgerow.panel.rows import Rows, stack
 from hedgerow.panel.state import State, Track
-
-_FEWEST_ROWS_FOR_THREADS = 1 << 16  # a shorter column is copied sooner than it is handed over
 
 
 class Batch(NamedTuple):
@@ -105,7 +102,7 @@ def _batch(track: Track, reading: Reading, kind: str, edits: Edits) -> Batch:
         values[:] = layout.advice(kind, name).to_numpy()
         return len(rows) > 0 and not (np.isnan(values[0]) and np.isnan(values).all())
 
-    gives = (in_threads if len(rows) >= _FEWEST_ROWS_FOR_THREADS else map)(copy, names)
+    gives = for_columns(copy, names, len(rows))
     awake = frozenset(name for name, given in zip(names, gives, strict=True) if given)
     if layout.has_sizes:
         track = watch.note_levels(track, rows, order, advice)

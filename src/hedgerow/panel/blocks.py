@@ -36,6 +36,9 @@ class Answers(NamedTuple):
     bounds: np.ndarray  # (2 * levels, rows)
     of_features: np.ndarray = np.empty(0)  # their part of the offsets, if that is wanted
 
+    def columns(self) -> list[np.ndarray]:
+        return [self.forecasts, self.offsets, *self.weights, *self.bounds, self.of_features]
+
 
 class Carried(NamedTuple):
     """The rows that outlive their block."""

@@ -40,17 +40,20 @@ def learn(
     queue = schedule.date_arrivals(batch.queue, batch.arrivals, clocks, bool(settings.known_col))
     bank, quantiles = learners.grown(batch.bank, track), learners.lane_quantiles(track)
     whole = notices.Run(batch.kind, track, queue, order, clocks, settings)
-    queue, idle = pending.without_idle(queue, len(track.pending))
+    # A column is put in order, and back, far sooner than each step can seek its rows.
+    (queue, idle), in_order = pending.to_play(queue, order), order.applied()
+    order.apply_to(answers.weights)
     earlier = len(queue) - len(rows)
     old = track.pending.take(queue.number[:earlier]) if len(idle) else track.pending
     due = schedule.is_due(queue, clocks)
     has_ties = settings.pool and len(queue)
     ties = ranks(batch.edits.series.at_first(track.series)) if has_ties else None
-    events = schedule.build_schedule(queue, due, order, ties)
+    events = schedule.build_schedule(queue, due, in_order, ties)
     taught, say, track = weighting.as_taught(queue, due, track, bank)
     try:
         if bank.recipe.shared:
-            part = whole._replace(track=replace(track, pending=old), queue=taught, say=say)
+            own = replace(track, pending=old)
+            part = whole._replace(track=own, queue=taught, order=in_order, say=say)
             told = notices.announce(whole)
             carried, issued, commons = passes.play(
                 part, told, bank, events, answers, exchange, advance
@@ -59,14 +62,13 @@ def learn(
         else:
             carried, issued = blocks.play(bank, events, taught, old, answers, quantiles, advance)
     except RoundError as error:
-        row = queue.number[error.round] if len(idle) else error.round
+        row = error.round if queue.number is None else queue.number[error.round]
         raise RoundError(error.reason, int(row)) from None
     past = None
     if settings.hierarchy and batch.kind == POINTS and len(queue):
         if queue.lane is not queue.series:
-            events = schedule.build_schedule(replace(queue, lane=queue.series), due, order, None)
+            events = schedule.build_schedule(replace(queue, lane=queue.series), due, in_order, None)
         track, past = follow_errors(track, taught, old, answers.forecasts, events)
-    queue = queue if len(idle) else replace(queue, number=None)
     waiting, places, expired = pending.still_waiting(queue, carried, issued, due, clocks)
     if track.bank and isinstance(bank.recipe.loss, losses.Percentage):  # 0 is a placeholder here.
         waiting = replace(waiting, outcome=np.where(waiting.outcome, waiting.outcome, np.nan))
@@ -80,6 +82,7 @@ def learn(
     expired += len(idle) - len(kept)
 
     last_cutoff, empty = track.last_cutoff.copy(), np.isnan(answers.forecasts)
+    order.undo_in([*answers.columns(), *(past or ())])
     last_cutoff[rows.series[order.lasts]] = rows.cutoff[order.lasts]
     after = replace(
         track,

@@ -1,10 +1,15 @@
 """Put rows in order by integer keys, and pay nothing when they already are."""
 
-from collections.abc import Sequence
+import copy
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, Self
 
 import numpy as np
 
 from hedgerow._engine import kernel
+from hedgerow._engine.threads import in_threads, thread_count
+
+_FEWEST_ROWS_FOR_THREADS = 1 << 16  # a shorter column is done sooner than it is handed over
 
 
 class Order:
@@ -52,7 +57,7 @@ class Order:
         return places if self._rows is None else self._rows[places]
 
     def apply(self, values: np.ndarray) -> np.ndarray:
-        return values if self._rows is None else values[self._rows]
+        return values if self._rows is None else gathered(values, self._rows)
 
     def undo(self, values: np.ndarray) -> np.ndarray:
         if self._rows is None:
@@ -60,6 +65,32 @@ class Order:
         restored = np.empty_like(values)
         restored[self._rows] = values
         return restored
+
+    def applied(self) -> Self:
+        """The order of the same rows, once they have been put in it."""
+        order = copy.copy(self)
+        order._rows = None
+        return order
+
+    def apply_to(self, columns: Iterable[np.ndarray]) -> None:
+        """`apply` in place, to columns of floats."""
+        self._move(_take, columns)
+
+    def undo_in(self, columns: Iterable[np.ndarray]) -> None:
+        self._move(_put, columns)
+
+    def _move(self, move: Any, columns: Iterable[np.ndarray]) -> None:
+        def one(column: np.ndarray) -> None:
+            move(column.copy().view(np.int64), self._rows, column.view(np.int64))
+
+        if self._rows is not None:
+            for_columns(one, [each for each in columns if len(each)], self.size)
+
+    def for_groups(self, work: Callable[[np.ndarray], None]) -> None:
+        """Call `work` with stretches of `edges` that cover all groups, on threads if that pays."""
+        edges, parts = self.edges, thread_count() if self.size >= _FEWEST_ROWS_FOR_THREADS else 1
+        cuts = np.linspace(0, len(self.starts), parts + 1, dtype=np.int64)
+        in_threads(lambda n: work(edges[cuts[n] : cuts[n + 1] + 1]), range(parts))
 
     def rises(self, key: np.ndarray) -> bool:
         """Whether `key` rises strictly within every group."""
@@ -77,6 +108,43 @@ class Order:
                 ordered = self.apply(key)
                 same[1:] &= ordered[1:] == ordered[:-1]
         return same
+
+
+def for_columns(work: Callable[[Any], Any], columns: Iterable[Any], rows: int) -> list[Any]:
+    return list((in_threads if rows >= _FEWEST_ROWS_FOR_THREADS else map)(work, columns))
+
+
+def gathered(values: Any, rows: np.ndarray) -> Any:
+    """`values[rows]`. For many scattered rows, NumPy takes twice as long."""
+    if len(rows) >= _FEWEST_ROWS_FOR_THREADS and _is_words(values) and _is_words(rows):
+        found = np.empty(len(rows), values.dtype)
+        if _take(values.view(np.int64), rows, found.view(np.int64)):
+            return found
+    return values[rows]
+
+
+def _is_words(values: Any) -> bool:
+    return (
+        type(values) is np.ndarray
+        and values.strides == (values.itemsize,) == (8,)
+        and values.dtype.kind in "if"
+    )
+
+
+@kernel
+def _take(values: np.ndarray, rows: np.ndarray, out: np.ndarray) -> bool:
+    """False if a row is negative, or beyond the end."""
+    for i in range(len(rows)):
+        if not 0 <= rows[i] < len(values):
+            return False
+        out[i] = values[rows[i]]
+    return True
+
+
+@kernel
+def _put(values: np.ndarray, rows: np.ndarray, out: np.ndarray) -> None:
+    for i in range(len(rows)):
+        out[rows[i]] = values[i]
 
 
 def _run_starts(values: np.ndarray) -> np.ndarray:

@@ -15,6 +15,7 @@ from hedgerow.errors import InputError
 from hedgerow.io.frames import first_true
 from hedgerow.options import CLASS, Settings
 from hedgerow.panel.keys import look_up
+from hedgerow.panel.ordering import Order
 from hedgerow.panel.picks import Picks
 from hedgerow.panel.rows import Rows, stack
 from hedgerow.panel.schedule import Clocks, is_usable
@@ -88,18 +89,18 @@ def refuse_unlisted(queue: Rows) -> None:
         )
 
 
-def without_idle(queue: Rows, waiting: int) -> tuple[Rows, np.ndarray]:
-    """The rows of `queue` that a run must look at, and the places of the others.
+def to_play(queue: Rows, order: Order) -> tuple[Rows, np.ndarray]:
+    """The rows that a run must look at, with the new ones in their `order`; and the others' places.
 
-    Most pending rows get no outcome on a given day, and so need not be sorted or copied.
+    Most pending rows get no outcome on a given day, and so need not be sorted or copied. The rows'
+    `number` is their place in `queue`.
     """
+    waiting, queue = len(queue) - order.size, replace(queue, number=None)
     is_idle = np.isnan(queue.outcome[:waiting])
-    if not is_idle.any():
-        return queue, np.empty(0, np.int64)
-    rows = np.append(np.flatnonzero(~is_idle), np.arange(waiting, len(queue)))
-    return replace(queue, number=None, ids=None, pools=None, by=None).take(rows), np.flatnonzero(
-        is_idle
-    )
+    if is_idle.any() or len(order.moves):
+        rows = np.append(np.flatnonzero(~is_idle), waiting + order.rows) if waiting else order.rows
+        queue = replace(queue, ids=None, pools=None, by=None).take(rows)
+    return queue, np.flatnonzero(is_idle)
 
 
 def still_waiting(

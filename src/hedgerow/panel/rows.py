@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from hedgerow.options import HORIZON, Settings
 from hedgerow.panel.amounts import no_weights, read_bounds, read_weights
 from hedgerow.panel.features import read_features
 from hedgerow.panel.keys import NO_KEY, stack_keys
+from hedgerow.panel.ordering import for_columns, gathered
 
 Decoder = Callable[[pl.Series], np.ndarray]
 
@@ -72,7 +74,9 @@ class Rows:
     def take(self, rows: np.ndarray) -> "Rows":
         """The rows at these places, or where a mask holds."""
         rows, columns = np.flatnonzero(rows) if rows.dtype == bool else rows, self.columns()
-        taken = {key: each[rows] for key, each in {id(c): c for c in columns.values()}.items()}
+        distinct = {id(each): each for each in columns.values()}
+        found = for_columns(partial(gathered, rows=rows), distinct.values(), len(rows))
+        taken = dict(zip(distinct, found, strict=True))
         fields: dict[str, Any] = {name: taken[id(column)] for name, column in columns.items()}
         fields.setdefault("number", rows)
         return replace(self, **fields)

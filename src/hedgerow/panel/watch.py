@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from hedgerow._engine import kernel
-from hedgerow.panel.ordering import Order
+from hedgerow.panel.ordering import Order, for_columns
 from hedgerow.panel.rows import Rows
 from hedgerow.panel.state import Track, padded
 
@@ -27,8 +27,12 @@ def note_levels(track: Track, rows: Rows, order: Order, advice: np.ndarray) -> T
     shape = (-1, len(track.experts))
     levels = padded(track.levels.reshape(shape), len(track.series), np.nan)
     streaks = padded(track.streaks.reshape(shape), len(track.series), 0)
-    spans = np.empty((2 * len(order.starts), 3), np.int64)
-    _follow(order.edges, order.moves, rows.series, rows.cutoff, spans, advice, levels, streaks)
+
+    def follow(edges: np.ndarray) -> None:
+        spans = np.empty((2 * len(edges), 3), np.int64)
+        _follow(edges, order.moves, rows.series, rows.cutoff, spans, advice, levels, streaks)
+
+    order.for_groups(follow)
     sizes = padded(track.sizes, len(track.series), 0.0)
     return replace(track, levels=levels, streaks=streaks, sizes=sizes)
 
@@ -45,9 +49,9 @@ def remember(track: Track, queue: Rows, order: Order, forecasts: np.ndarray) -> 
             swings = np.minimum(outcomes / sizes[series, LATEST], WIDEST_SWING)
         np.fmax.at(sizes[:, SWING], series, swings)
     if order.size:
-        series, cutoff, known = queue.series[new], queue.cutoff[new], queue.known[new]
-        outcomes = queue.counted[new]
-        _widen(order.edges, order.moves, series, cutoff, known, outcomes, forecasts, sizes)
+        columns = queue.cutoff[new], queue.known[new], queue.counted[new], forecasts
+        facts = queue.series[new], *for_columns(order.apply, columns, len(order.moves)), sizes
+        order.for_groups(lambda edges: _widen(edges, order.moves, *facts))
     return replace(track, sizes=sizes)
 
 
@@ -105,10 +109,10 @@ def _widen(
     forecasts: np.ndarray,
     sizes: np.ndarray,
 ) -> None:
+    """All columns but `series` are in order."""
     for group in range(len(edges) - 1):
         stop = edges[group + 1]
-        last = moves[stop - 1] if len(moves) else stop - 1
-        own = sizes[series[last]]
+        own = sizes[series[moves[stop - 1] if len(moves) else stop - 1]]
         latest, seen, high, peak, swing = (
             own[LATEST],
             own[CUTOFFS],
@@ -117,15 +121,12 @@ def _widen(
             own[SWING],
         )
         total = count = outcome = 0.0
-        for place in range(edges[group], stop):
-            row = moves[place] if len(moves) else place
-            if abs(outcomes[row]) > outcome and known[row] <= cutoff[last]:
+        for row in range(edges[group], stop):
+            if abs(outcomes[row]) > outcome and known[row] <= cutoff[stop - 1]:
                 outcome = abs(outcomes[row])
             if forecasts[row] == forecasts[row]:
                 total, count = total + abs(forecasts[row]), count + 1
-            after = min(place + 1, stop - 1)
-            is_last = after == place or cutoff[moves[after] if len(moves) else after] != cutoff[row]
-            if count and is_last:
+            if count and (row == stop - 1 or cutoff[row + 1] != cutoff[row]):
                 level = total / count
                 before = latest if seen else level
                 larger, smaller = max(level, before, outcome), min(level, before)
