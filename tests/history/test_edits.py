@@ -131,6 +131,8 @@ def test_a_rebuild_with_other_options_is_as_if_they_had_always_held(options, tmp
     combiner.rebuild(**options)
     combiner.save(tmp_path)
     combiner = hr.Combiner.load(tmp_path)
+    found, expected = combiner.status(), started(**options).status()
+    assert (found.learned, found.pending) == (expected.learned, expected.pending)
     assert later(combiner).equals(later(started(**options)))
     assert len(combiner.history().scores(oracles=False))
     combiner.history().report(tmp_path / "page.html")

@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 import hedgerow as hr
-from hedgerow.panel import rows, run
+from hedgerow.panel import reading, rows
 from tests.forecasters.test_bank import WithInputs
 from tests.reference.days import ACTUALS, TABLE, combined, forecasts_of, play
 
@@ -107,7 +107,7 @@ def test_a_new_input_needs_only_a_reader_and_a_learner(monkeypatch):
         found = Weighted(**vars(rows.read_rows(frame, *more)))
         return replace(found, weight=frame["w"].to_numpy())
 
-    monkeypatch.setattr(run, "read_rows", read_rows)
+    monkeypatch.setattr(reading, "read_rows", read_rows)
     y, w = np.random.default_rng(0).random((2, 20))
     table = pl.DataFrame({"ds": range(20), "y": y, "w": w, "a": 0.5}).with_columns(
         cutoff=pl.col("ds") - 1

@@ -156,5 +156,5 @@ def test_other_mistakes():
         weighted(PLAIN, actuals=twice)
     combiner = hr.Combiner(**WEIGHTED)
     combiner.run(TABLE)
-    with pytest.raises(hr.InputError, match="What was issued stands"):
+    with pytest.raises(hr.InputError, match="Issued forecasts cannot change"):
         combiner.run(TABLE.with_columns(weight=1.0))

@@ -95,6 +95,8 @@ def command(
         say_json({**result.summary.to_dict(), "saved": not dry_run, "written": written})
         return
     say(str(result.summary), aside)
+    if file is None and moment is None and result.summary.pending:
+        say("These outcomes are learned by the next run whose cutoff has reached them.", aside)
     if result.summary.revised:
         say("Scores take the revised values. `hedgerow rebuild` relearns from them.", aside)
     if written:

@@ -87,7 +87,7 @@ def command(
 def score_table(scores: "pl.DataFrame", reference: str | None = None, is_full: bool = False) -> str:
     """The combination, the plain mean, the reference and the experts, best first, for each group.
 
-    `is_full` adds the median and any oracles.
+    `is_full` adds any oracles, and the median even where the mean is as good.
     """
     rows, heads = scores.to_dicts(), scores.columns
     starts = [place for place, row in enumerate(rows) if row["kind"] == "combined"]
@@ -128,7 +128,10 @@ def _shown(rows: list[dict[str, Any]], reference: str, is_full: bool) -> list[di
     experts = [row for row in rows if row["kind"] == "expert"]
     experts.sort(key=lambda row: (not row["best"], row["ratio"] is None, row["ratio"] or 0))
     others = [row for row in rows[2:] if row["kind"] in ("baseline", "reference")]
-    others = [row for row in others if is_full or row["name"] == reference]
+    # The report's verdict is against the better of mean and median, so that one is always shown.
+    mean = (rows[1]["loss"] or 0) * (1 - 1e-9)  # With two models, they differ by rounding.
+    better = [r for r in others if r["name"] == "median" and (r["loss"] or 0) < mean]
+    others = [row for row in others if is_full or row["name"] == reference or row in better]
     oracles = [row for row in rows if row["kind"] == "oracle" and row["rows"]]
     return [*rows[:2], *others, *experts[:MOST_EXPERTS], *oracles]
 

@@ -35,6 +35,13 @@ def marked(ledger: Ledger, act: str, details: dict[str, Any], withdrawn: Rows = 
     return replace(ledger, log=ledger.log.plus(Mark(note, withdrawn)))
 
 
+def recounted(ledger: Ledger, **totals: int) -> Ledger:
+    """`ledger`, which has just been `marked`, with these counts over all its runs."""
+    last: Any = ledger.log.fresh[-1]
+    last = replace(last, note=replace(last.note, totals=last.note.totals | totals))
+    return replace(ledger, log=ledger.log.minus_head().plus(last))
+
+
 def stepped_back(ledger: Ledger, log: Log, act: str, taken: Iterable[Note]) -> Log:
     """`log`, an earlier one than the ledger's, with an entry that names all that was `taken` back.
 

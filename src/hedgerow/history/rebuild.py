@@ -11,7 +11,7 @@ import polars as pl
 from hedgerow.errors import InputError
 from hedgerow.history import outcomes
 from hedgerow.history.log import REBUILD, Ledger
-from hedgerow.history.marks import marked
+from hedgerow.history.marks import marked, recounted
 from hedgerow.history.recording import UNLEARNED
 from hedgerow.history.renamed import named_log
 from hedgerow.history.replay import replay
@@ -44,6 +44,7 @@ def rebuild(
         withdraw = replace(withdraw, outcome=np.full(len(withdraw), outcomes.WITHDRAWN))
     ledger = marked(ledger, REBUILD, details or {}, withdraw)
     after, summary = replay(ledger, exchange, progress=progress)
+    after = recounted(after, learned=summary.learned, expired=summary.expired)
     return after, replace(summary, revised=head.totals[UNLEARNED])
 
 

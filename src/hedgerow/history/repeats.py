@@ -102,7 +102,7 @@ def refuse_changes(reading: Reading, repeats: Repeats, left_out: Collection[str]
         named = {f"row{n}": reading.rows.row(row, False) for n, row in enumerate(here[differs][:5])}
         more = int(differs.sum()) - len(named)
         raise InputError(
-            "What was issued stands, and other forecasts came before for "
+            "Issued forecasts cannot change, and an earlier run had other values for "
             + ", ".join("{" + key + "}" for key in named)
             + " and {more:,} more" * (more > 0)
             + ". In {row}, column {column!r} has {now} and had {then}.",
