@@ -12,6 +12,7 @@ from hedgerow.panel.batches import Batch
 from hedgerow.panel.calendar import Grid
 from hedgerow.panel.keys import look_up
 from hedgerow.panel.reading import Reading
+from hedgerow.panel.screening.sample import CELLS
 from hedgerow.panel.state import Track
 from hedgerow.panel.summary import Alert, series_names
 from hedgerow.panel.watch import HIGH, WIDEST_SWING
@@ -83,7 +84,8 @@ def look(reading: Reading, batch: Batch, unknown: pl.DataFrame, is_logged: bool)
         gives = batch.advice[[name == pinned for name in track.experts]]
         counts.append(_count(track, "pin", pinned, rows.series[np.isnan(gives).all(0)], len(rows)))
     if reading.layout.has_sizes and is_first:
-        some = batch.order.row_at(np.arange(0, len(rows), 1 + len(rows) // _SAMPLE))
+        wanted = min(_SAMPLE, 1 + CELLS // max(len(batch.advice), 1))
+        some = batch.order.row_at(np.arange(0, len(rows), 1 + len(rows) // wanted))
         sample = np.array([rows.counted[some], *_middle(batch.advice[:, some].T)])
     elif reading.layout.has_sizes:
         # Of the new rows only the first, as a long run may drift far.

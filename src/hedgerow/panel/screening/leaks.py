@@ -4,10 +4,11 @@ import re
 
 import numpy as np
 
-from hedgerow.panel.screening.sample import CELLS, HANDFUL, Sample, median, resolution
+from hedgerow.panel.screening.sample import HANDFUL, Sample, median, resolution
 
 _COPY_BITS = 40  # of surprise in the changes of outcome that a copy gets right
 _MOSTLY = 0.95
+_PAIRS = 1 << 16
 
 
 def find_copies(sample: Sample, suspects: set[str], labels: bool) -> dict[str, str]:
@@ -22,9 +23,9 @@ def find_formulas(sample: Sample, suspects: set[str], labels: bool) -> dict[str,
     """The outcome on another scale, and the models' errors."""
     _, y, _, names, table = sample
     reasons, pairs = {}, []
-    # Each is tried against every other column, so among thousands only the worst are.
+    # Each is tried against every other column, so among hundreds only the worst are.
     worst = np.argsort(-np.nansum(np.abs(table - y), axis=1), kind="stable")
-    for k in [k for k in worst if names[k] in suspects and not labels][: CELLS // len(names)]:
+    for k in [k for k in worst if names[k] in suspects and not labels][: _PAIRS // len(names)]:
         x = table[k]
         rows = np.flatnonzero(np.abs(x * y) > 0)
         few = rows[:: max(len(rows) // (2 * HANDFUL), 1)]
