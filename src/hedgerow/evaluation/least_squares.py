@@ -103,7 +103,7 @@ def enlist(x: np.ndarray, y: np.ndarray, present: np.ndarray, members: np.ndarra
         if present[k]:
             total = 0.0
             for row in range(len(y)):
-                total += (x[row, k] - y[row]) ** 2
+                total += np.square(x[row, k] - y[row])
             members[count] = k
             if total < least:
                 least = total

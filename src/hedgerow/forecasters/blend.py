@@ -4,20 +4,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hedgerow._engine import PerRow, fmax, forwards, inline, per_row, scratch
+from hedgerow._engine import PerRow, fmax, forwards, per_row, scratch
 from hedgerow.rules.base import Experts, Feedback, Setting
-from hedgerow.rules.helpers.averaging import weighted_mean
+from hedgerow.rules.helpers.averaging import charge_experts, weighted_mean
 from hedgerow.rules.helpers.checking import NO_CHECK
-
-
-@inline
-def _charge(
-    loss: Any, experts: Experts, advice: np.ndarray, own: float, outcome: float, out: np.ndarray
-) -> None:
-    for k in range(len(advice)):
-        awake, value = experts.awake[k], loss.value(advice[k], outcome)
-        partial = own + awake * (value - own) if awake > 0 else own
-        out[k] = value if awake == 1 else partial
 
 
 @forwards("admit", "bound", "rate")
@@ -57,7 +47,7 @@ class Blend(NamedTuple):
                 self.losses[k] = slope * (awake * (advice[k] - forecast)) if awake > 0 else 0.0
         else:
             own = loss.value(forecast, outcome)
-            loss.apply(_charge, (experts, advice, own, outcome, self.losses))
+            loss.apply(charge_experts, (experts, advice, own, outcome, self.losses))
             own = self.weighted(own)
         size = fmax(-experts.lowest(), experts.highest())
         return Feedback(self.losses, own, (abs(slope) * size + abs(own)) * 2.0**-49)

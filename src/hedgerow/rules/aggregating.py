@@ -10,7 +10,7 @@ from hedgerow import losses
 from hedgerow._engine import PerRow, exp, fmax, fmin, forwards, per_row, scratch
 from hedgerow.errors import InputError
 from hedgerow.rules.base import Experts, Feedback, Forecaster, Range, Rule, Setting
-from hedgerow.rules.helpers.averaging import weighted_mean
+from hedgerow.rules.helpers.averaging import charge_experts, weighted_mean
 from hedgerow.rules.helpers.exponential import ExponentialWeights, exponential_weights
 
 # The rate on [0, 1], and whether the forecast differs from the weighted mean. With several classes
@@ -78,8 +78,8 @@ class State(NamedTuple):
         for k in range(len(advice)):
             x = advice[k] if experts.awake[k] > 0 else self.low
             weight = self.work[k] * experts.awake[k]
-            if_low += weight * exp(-rate * (x - self.low) ** 2)
-            if_high += weight * exp(-rate * (x - self.high) ** 2)
+            if_low += weight * exp(-rate * np.square(x - self.low))
+            if_high += weight * exp(-rate * np.square(x - self.high))
         # The forecast whose losses at the two ends differ as the mix losses do.
         lean = math.log(if_high / if_low) / (2 * rate * (self.high - self.low))
         return fmin(fmax((self.low + self.high) / 2 + lean, experts.lowest()), experts.highest())
@@ -106,9 +106,9 @@ class State(NamedTuple):
                 "a weight above 1 voids the aggregating algorithm's guarantee; "
                 "divide all weights by the largest"
             )
+        loss.apply(charge_experts, (experts, advice, own, outcome, self.work))
         for k in range(len(advice)):
-            awake, value = experts.awake[k], loss.value(advice[k], outcome)
-            self.work[k] = weight * (own + awake * (value - own) if awake > 0 else own)
+            self.work[k] *= weight
         self.core.add(experts, Feedback(self.work, weight * own, 0.0))
         self.core.reweigh(experts, self.core.rate(experts))
 

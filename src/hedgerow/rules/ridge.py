@@ -131,7 +131,7 @@ class State(NamedTuple):
         """The experts' mean squared error, over the rounds in which it was more than rounding."""
         error = 0.0
         for k in range(len(advice)):
-            error += shares[k] * (advice[k] - outcome) ** 2 if experts.awake[k] > 0 else 0.0
+            error += shares[k] * np.square(advice[k] - outcome) if experts.awake[k] > 0 else 0.0
         if error > (outcome * 2.0**-46) ** 2:
             self.errors[0] += self.weight.part * error
             self.errors[1] += 1

@@ -46,7 +46,7 @@ class State(NamedTuple):
         surprise = 0.0
         for k in range(len(self.credit)):
             regret = feedback.regret(k)
-            surprise += experts.prior[k] * (regret - self.expected[k]) ** 2
+            surprise += experts.prior[k] * np.square(regret - self.expected[k])
             credit = self.credit[k] + regret
             # Rounding must not leave a crumb, which could take all the weight.
             self.credit[k] = credit if credit > feedback.noise else 0.0

@@ -39,3 +39,14 @@ def weighted_mean(
             weights[k] = base[k] * experts.awake[k] * share
     # Rounding must not leave the advice: if all experts say 100, so does the blend.
     return fmin(fmax(mean, experts.lowest()), experts.highest())
+
+
+@inline
+def charge_experts(
+    loss: Any, experts: Experts, advice: np.ndarray, own: float, outcome: float, out: np.ndarray
+) -> None:
+    """Each expert's loss, and the learner's `own` as far as the expert was asleep."""
+    for k in range(len(advice)):
+        awake, value = experts.awake[k], loss.value(advice[k], outcome)
+        partial = own + awake * (value - own) if awake > 0 else own
+        out[k] = value if awake == 1 else partial
