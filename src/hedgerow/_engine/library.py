@@ -29,14 +29,14 @@ def find(function: Callable[..., Any], layout: Layout) -> Code:
         if code := _read(folder / name):
             return code
     path = _cached_path(function, layout)
-    if code := _read(path):
+    if path and (code := _read(path)):
         return code
     logging.getLogger("hedgerow").info("Compiling for this machine; later runs start at once.")
     from hedgerow._engine.translation import translate
 
     source = translate(function, layout)
     code = codegen.generate(source, codegen.host())
-    if "numba.dynamic.globals" not in source.text:  # addresses in this process
+    if path and "numba.dynamic.globals" not in source.text:  # addresses in this process
         with contextlib.suppress(OSError):
             write(path, code)
     return code
@@ -95,12 +95,17 @@ def _engine_digest() -> str:
     return fingerprint.digest([llvm.llvm_version_info, _checksum(Path(__file__).parent)])
 
 
-def _cached_path(function: Callable[..., Any], layout: Layout) -> Path:
+def _cached_path(function: Callable[..., Any], layout: Layout) -> Path | None:
+    """None for a user without a home, as in a container that runs under any id."""
     import platformdirs
 
+    try:
+        folder = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir()
+        cache = Path(folder).expanduser()  # An older platformdirs leaves the `~`.
+    except RuntimeError:
+        return None
     parts = fingerprint.reachable(function, layout)
     names = {name for part in parts if isinstance(part, types.CodeType) for name in part.co_names}
     defaults = [method for name, method in DEFAULT_METHODS.items() if name in names]
     parts += [*fingerprint.reachable(*defaults), _engine_digest(), repr(codegen.host())]
-    folder = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir()
-    return Path(folder, "hedgerow", "code", f"{function.__name__}-{fingerprint.digest(parts)}")
+    return Path(cache, "hedgerow", "code", f"{function.__name__}-{fingerprint.digest(parts)}")
