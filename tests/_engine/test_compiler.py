@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from hedgerow._engine import codegen, exp, fingerprint, kernel, library
-from hedgerow._engine.threads import in_threads
+from hedgerow._engine.threads import in_threads, stop_if_abandoned
 from hedgerow.errors import InputError
 
 SCRIPT = """
@@ -94,6 +94,15 @@ def test_works_where_no_cache_can_be_written(monkeypatch, tmp_path):
     (tmp_path / "file").touch()
     monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "file"))
     assert kernel(double)(1) == 2
+
+
+def test_works_for_a_user_without_a_home(monkeypatch, tmp_path):
+    for name in ("HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setattr(pytest.importorskip("pwd"), "getpwuid", {}.__getitem__)
+    monkeypatch.chdir(tmp_path)
+    assert kernel(double)(1) == 2
+    assert not any(tmp_path.iterdir())
 
 
 @pytest.mark.parametrize(
@@ -219,3 +228,22 @@ def test_threads_raise_the_earliest_jobs_error_and_begin_no_more(monkeypatch):
     with pytest.raises(IndexError, match="0"):
         in_threads(job, range(9))
     assert sorted(begun) == [0, 1]
+
+
+def test_an_interrupt_stops_the_other_threads_jobs_midway(monkeypatch):
+    monkeypatch.setenv("HEDGEROW_THREADS", "2")
+    both, finished = threading.Barrier(2), []
+
+    def job(number):
+        both.wait(10)
+        if threading.current_thread() is threading.main_thread():
+            raise KeyboardInterrupt
+        for _ in range(1000):
+            threading.Event().wait(0.005)
+            stop_if_abandoned()
+        finished.append(number)
+
+    with pytest.raises(KeyboardInterrupt):
+        in_threads(job, range(2))
+    assert not finished
+    assert in_threads(lambda _: stop_if_abandoned(), range(2)) == [None, None]

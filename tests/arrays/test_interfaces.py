@@ -33,6 +33,17 @@ def test_streaming_equals_replay(rule, seed, experts, lag, gradient):
             assert mixture.regret == run.regret[t - lag + 1]
 
 
+@pytest.mark.parametrize("rule", ["mlpoly", "adahedge"])
+@pytest.mark.parametrize("lag", [1, 5])
+def test_a_replay_in_many_calls_equals_one(monkeypatch, rule, lag):
+    advice, outcomes = with_gaps(0, 5)
+    whole = hr.combine(advice, outcomes, rule, horizon=lag)
+    monkeypatch.setattr("hedgerow.arrays.replay._CELLS_PER_CALL", 15)
+    cut = hr.combine(advice, outcomes, rule, horizon=lag)
+    for name in ("predictions", "weights", "regret", "bound", "rate"):
+        np.testing.assert_array_equal(getattr(cut, name), getattr(whole, name))
+
+
 @given(RULES, st.integers(0, 999), st.integers(1, 9), st.integers(0, 30))
 def test_unknown_outcomes_change_nothing(rule, seed, lag, first_changed):
     advice, outcomes = with_gaps(seed, 5)

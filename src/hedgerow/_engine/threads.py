@@ -4,13 +4,15 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from threading import Thread
+from threading import Event, Thread, local
 from typing import TypeVar
 
 from hedgerow.errors import InputError
 
 Job = TypeVar("Job")
 Done = TypeVar("Done")
+
+_helping = local()
 
 
 def _processors() -> int:
@@ -25,6 +27,12 @@ def thread_count() -> int:
     return int(text)
 
 
+def stop_if_abandoned() -> None:
+    """A long job calls this now and then, since Ctrl-C reaches only the main thread."""
+    if getattr(_helping, "abandoned", None) and _helping.abandoned.is_set():
+        raise KeyboardInterrupt
+
+
 def in_threads(function: Callable[[Job], Done], jobs: Iterable[Job]) -> list[Done]:
     """`function(job)` for each job, in order. The first error cancels the jobs not yet begun.
 
@@ -33,24 +41,32 @@ def in_threads(function: Callable[[Job], Done], jobs: Iterable[Job]) -> list[Don
     waiting = deque(enumerate(jobs))
     done: dict[int, Done] = {}
     errors: dict[int, BaseException] = {}
+    abandoned, helpers = Event(), []
 
-    def work() -> None:
+    def work(caught: type[BaseException]) -> None:
         with suppress(IndexError):
-            while True:
+            while not abandoned.is_set():
                 number, job = waiting.popleft()
                 try:
                     done[number] = function(job)
-                except BaseException as error:
+                except caught as error:
                     errors[number] = error
                     waiting.clear()
 
-    helpers = [Thread(target=work) for _ in range(min(thread_count(), len(waiting)) - 1)]
-    for helper in helpers:
-        helper.start()
+    def assist() -> None:
+        _helping.abandoned = abandoned
+        work(BaseException)
+
     try:
-        work()
+        for _ in range(min(thread_count(), len(waiting)) - 1):
+            helper = Thread(target=assist)
+            helper.start()
+            helpers.append(helper)
+        work(Exception)
+        for helper in helpers:
+            helper.join()
     finally:
-        waiting.clear()  # After an interrupt, too.
+        abandoned.set()  # By now only an interrupt has left anything undone.
         for helper in helpers:
             helper.join()
     if errors:

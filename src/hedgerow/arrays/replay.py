@@ -19,6 +19,8 @@ from hedgerow.forecasters.recipe import Recipe, offers
 from hedgerow.losses import Linear, Loss, ZeroOne
 from hedgerow.rules.base import Rule
 
+_CELLS_PER_CALL = 1 << 22  # Ctrl-C waits until compiled code returns.
+
 
 @dataclass(frozen=True)
 class Run:
@@ -142,8 +144,10 @@ def _replay(
         rate=np.empty(length if has_rate else 0),
         charge=np.empty(length if has_labels else 0),
     )
-    schedule = Schedule(np.zeros(1, np.int64), np.array([0, 2 * (length + lag - 1)]), lag=lag)
-    bank.run(rounds, schedule, outputs, audit=audit)
+    events, step = 2 * (length + lag - 1), 2 * max(_CELLS_PER_CALL // experts, 1)
+    for start in range(0, events, step):
+        edges = np.array([start, min(start + step, events)])
+        bank.run(rounds, Schedule(np.zeros(1, np.int64), edges, lag=lag), outputs, audit=audit)
     return Run(
         predictions=outputs.forecasts,
         weights=outputs.weights if keep_weights else None,

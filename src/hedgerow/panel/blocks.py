@@ -15,7 +15,7 @@ import numpy as np
 from hedgerow._engine import driver, kernel
 from hedgerow._engine.driver import NO_SLOTS, Audit, Outputs, Rounds, Schedule
 from hedgerow._engine.packing import Packed
-from hedgerow._engine.threads import in_threads
+from hedgerow._engine.threads import in_threads, stop_if_abandoned
 from hedgerow.errors import RoundError
 from hedgerow.forecasters.auto.stack import OF_FEATURES
 from hedgerow.forecasters.bank import Bank
@@ -132,6 +132,7 @@ def play(
         numbers, (advice, weights), values, memos, inputs, learners = desks.room
         (rows, local, members, horizons), (block_outcomes, forecasts, offsets) = numbers, values
         for start, stop in pairwise(cuts):
+            stop_if_abandoned()
             issued = int(np.count_nonzero(events[start:stop] >= 0))
             count = _localise(events[start:stop], issued, table.places, rows, local)
             rounds = Rounds(
