@@ -22,6 +22,7 @@ from hedgerow.hubs.reading import read_hub
 from hedgerow.hubs.scores import MEDIAN, score
 from hedgerow.hubs.sources import sources_in
 from hedgerow.hubs.timing import as_known_then, cutoffs_of, latest
+from hedgerow.io.forks import refuse_fork
 from hedgerow.options import COMBINED, DEFAULT_RULE, as_names
 from hedgerow.panel.layouts.points import column
 from hedgerow.panel.summary import few
@@ -118,6 +119,7 @@ def hub(
         rule: How weights are learned.
         progress: Called as `progress(done, total)` while the files are read.
     """
+    refuse_fork()
     submission.check_model(model)
     root, excluded = local_path(folder), set(as_names(exclude)) - {model}
     question = read_question(root, target, output_type)

@@ -41,6 +41,7 @@ from hedgerow.hubs.observations import observe
 from hedgerow.hubs.sources import sources_in
 from hedgerow.hubs.spelling import NA, as_dates, as_floats, plain, respell
 from hedgerow.hubs.timing import latest
+from hedgerow.io.forks import refuse_fork
 from hedgerow.io.frames import to_polars
 from hedgerow.options import CLASS, QUANTILE
 from hedgerow.staging import local_path
@@ -69,6 +70,7 @@ def read_hubverse(
         output_type: `"quantile"`, `"pmf"`, `"mean"` or `"median"`.
         target, horizons: Take only these.
     """
+    refuse_fork()
     if output_type not in OUTPUT_TYPES:
         raise InputError(f"output_type= is one of {', '.join(OUTPUT_TYPES)}, not {output_type!r}.")
     if lag < 0:

@@ -11,6 +11,7 @@ import polars as pl
 
 from hedgerow.errors import ACTUALS, FORECASTS, InputError
 from hedgerow.io.arrow import from_arrow, zone_at
+from hedgerow.io.forks import refuse_fork
 from hedgerow.io.limits import check_size
 
 
@@ -22,6 +23,7 @@ def is_a(value: Any, name: str) -> bool:
 
 def to_polars(table: Any, keys: Collection[str] = ()) -> pl.DataFrame:
     """`table` as a Polars frame. Levels of a pandas index that `keys` names become columns."""
+    refuse_fork()
     if isinstance(table, pl.LazyFrame):
         table = table.collect()
     if isinstance(table, pl.DataFrame):

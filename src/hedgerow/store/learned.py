@@ -15,6 +15,7 @@ import numpy as np
 import polars as pl
 
 from hedgerow.history.log import Snapshot
+from hedgerow.io.forks import refuse_fork
 from hedgerow.panel.picks import Picks
 from hedgerow.panel.state import State
 from hedgerow.places import FORMAT, Place
@@ -126,4 +127,5 @@ def to_parquet(table: pl.DataFrame) -> memoryview:
 
 
 def from_parquet(content: np.ndarray) -> pl.DataFrame:
+    refuse_fork()
     return pl.read_parquet(content.tobytes()).rechunk()

@@ -4,6 +4,8 @@ from pathlib import Path
 
 import polars as pl
 
+from hedgerow.io.forks import refuse_fork
+
 DEMO_FILE = Path(__file__).with_name("demand.parquet")
 CREDIT = "Taylor (2003), Journal of the Operational Research Society 54, 799-805"
 
@@ -18,4 +20,5 @@ def demo_table() -> pl.DataFrame:
     seasonal exponential smoothing", Journal of the Operational Research Society 54 (2003), by way
     of the package pmdarima.
     """
+    refuse_fork()
     return pl.read_parquet(DEMO_FILE, glob=False)

@@ -14,6 +14,7 @@ from hedgerow.errors import InputError
 from hedgerow.io.arrow import read_parquet
 from hedgerow.io.files import delimited
 from hedgerow.io.files.header import UNNAMED, Cells, Roles
+from hedgerow.io.forks import refuse_fork
 from hedgerow.io.text import numbers
 from hedgerow.io.text.cells import row_at, tidy
 from hedgerow.io.text.dates import to_times
@@ -62,6 +63,7 @@ def read_table(
         encoding: Needed only for text that is not UTF-8, UTF-16 or Windows-1252.
         sheet: Needed only where several sheets hold a table.
     """
+    refuse_fork()
     numbers.check_mark(decimal)
     roles = Roles(
         times=tuple(filter(None, (time_col, cutoff_col, known_col))) if time_col else (),
