@@ -14,6 +14,7 @@ from hedgerow.cli import main
 
 LOSSES = ("square", "absolute", "percentage", "pinball:0.9")
 OPTIONS = ("", "--level 80", "--pool", "--no-pool --level 80,95", "--by horizon --features warm")
+BUSINESS = "--hierarchy parts.csv --bounds 0,50000 --weight-col w --accept"
 
 
 def commands():
@@ -24,6 +25,11 @@ def commands():
         "points.xlsx": table,
         "warm.csv": table.with_columns(warm=pl.col("ds").dt.hour() > 9),
         "shuffled.parquet": table.sample(fraction=1, shuffle=True, seed=0),
+        "long.parquet": pl.concat(
+            table.with_columns(pl.col("unique_id") + 2 * n) for n in range(70)
+        ).sample(fraction=1, shuffle=True, seed=0),
+        "weighted.csv": pl.concat(table.with_columns(unique_id=n, w=2) for n in (0, 1)),
+        "parts.csv": pl.DataFrame({"unique_id": [0], "part": [1]}),
         "quantiles.csv": table.join(levels, how="cross"),
         "chances.csv": table.with_columns(models / 1e5, y=(pl.col("y") > 3e4).cast(int)),
         "labels.csv": table.with_columns(models // 1e4, pl.col("y") // 1e4),
@@ -38,10 +44,16 @@ def commands():
         yield from (f"{start} quantiles.csv {more}" for more in ("", "--pool"))
         yield from (f"{start} chances.csv --loss {loss}" for loss in ("log", "brier"))
         yield f"{start} labels.csv --loss zero_one"
+    yield from ("backtest long.parquet", f"backtest weighted.csv {BUSINESS}")
     yield from ("demo", "compare warm.csv", "backtest warm.csv --save state")
     yield from ("run state warm.csv -o again.csv", "rebuild state", "status state")
+    yield from ("edit state --ban LastWeek", "undo state", "explain state 0 2000-06-27T00:00")
+    yield from ("scores state --metrics mae,wape", "report state")
     for loss in ("square", "absolute"):
         hr.backtest(table, loss=loss).scores()
+    for rule in ("auto", "convex", "mlpoly"):
+        hr.combine(table.select(models), table["y"], rule)
+        hr.Mixture(2, rule).predict([1, 2])
 
 
 if __name__ == "__main__":
@@ -54,5 +66,5 @@ if __name__ == "__main__":
             except SystemExit as stop:
                 assert not stop.code, command
             assert "numba" not in sys.modules, f"{command} compiled"
-        assert "numba" not in sys.modules, "scores compiled"
+        assert "numba" not in sys.modules, "scores or arrays compiled"
         assert importlib.util.find_spec("pyarrow") is None, "this is no plain install"
