@@ -158,3 +158,14 @@ def test_other_mistakes():
     combiner.run(TABLE)
     with pytest.raises(hr.InputError, match="Issued forecasts cannot change"):
         combiner.run(TABLE.with_columns(weight=1.0))
+
+
+@pytest.mark.parametrize("pool", [None, True])
+def test_days_that_bring_the_outcomes_of_several_times(pool):
+    table = panel(cutoffs=24, horizons=(1, 2, 3)).filter(pl.col("cutoff") % 3 == 0)
+    table = table.with_columns(weight=1 + (pl.col("ds") + NUMBER) % 4).sort("cutoff")
+    combiner, found = hr.Combiner(weight_col="weight", pool=pool), []
+    for today in table.partition_by("cutoff"):
+        actuals = table.filter(pl.col("ds") <= today["cutoff"][0])["unique_id", "ds", "y"]
+        found += combiner.run(today.drop("y"), actuals).forecasts["Combined"].to_list()
+    same(found, weighted(table, rule="auto", pool=pool))

@@ -163,7 +163,7 @@ def read(table, experts, features=(), known="ds"):
 
 
 def relative_weight(row, rows):
-    known = (r for r in rows if r.series == row.series and r.known <= row.known)
+    known = (r for r in rows if r.series == row.series and (r.known, r.ds) <= (row.known, row.ds))
     return row.given / np.mean([r.given for r in known if r.y is not None])
 
 

@@ -79,9 +79,11 @@ def _relative(queue: Rows, slots: np.ndarray, due: np.ndarray, usual: np.ndarray
     """Each weight over the mean of its slot's that are known by then. `usual` learns the `due`."""
     rows, relative = np.flatnonzero(is_usable(queue)), np.ones(len(queue))
     if len(rows):
+        # By time too, as a daily run dates all its outcomes alike and a backtest does not.
+        when = queue.known[rows], queue.time[rows]
         # Positive floats sort as their bits do.
-        order = Order(slots[rows], queue.known[rows], queue.weight[rows].view(np.int64))
-        steps = np.append(np.flatnonzero(~order.repeats(queue.known[rows])), len(rows))
+        order = Order(slots[rows], *when, queue.weight[rows].view(np.int64))
+        steps = np.append(np.flatnonzero(~order.repeats(*when)), len(rows))
         _divide(rows[order.rows], steps, slots, queue.weight, due, usual.copy(), usual, relative)
     return relative
 
@@ -97,7 +99,7 @@ def _divide(
     kept: np.ndarray,
     relative: np.ndarray,
 ) -> None:
-    """A step is the rows of one slot that become known together."""
+    """A step is the rows of one slot and time that become known together."""
     for step in range(len(steps) - 1):
         first = rows[steps[step]]
         usual = running[slots[first]]
