@@ -10,7 +10,7 @@ import pytest
 import hedgerow as hr
 
 # A period, and how far into it the next one is forecast.
-PERIODS = {"1d": "12h", "1mo": "14d", "1q": "1mo", "1y": "6mo"}
+PERIODS = {"1d": "12h", "1w": "2d", "1mo": "14d", "1q": "1mo", "1y": "6mo"}
 
 
 def totals(period, into, zone=None):
@@ -78,3 +78,9 @@ def test_text_with_offsets(zone, tmp_path):
     assert forecasts(hr.read_table(tmp_path / "0d.csv")).equals(forecasts(totals("1mo", "0d")))
     with pytest.raises(hr.InputError, match="inside the month"):
         forecasts(hr.read_table(tmp_path / "14d.csv"))
+
+
+@pytest.mark.parametrize("back", ["-1d", "-2d"])
+def test_weeks_that_are_named_by_their_end(back):
+    table = totals("1w", "4d").with_columns(pl.col("ds", "cutoff").dt.offset_by(back))
+    assert forecasts(table).equals(forecasts(table.drop("cutoff"), horizon=1))

@@ -14,7 +14,13 @@ from hedgerow.panel.summary import Alert
 _MINUTE, _HOUR, _DAY = 60_000_000, 3_600_000_000, 86_400_000_000
 _MOST_ROWS, _KEPT_TIMES = 1 << 14, 12
 # From the longest: its name, its length for Polars, and the fewest days that it has.
-_PERIODS = [("year", "1y", 365), ("quarter", "1q", 90), ("month", "1mo", 28), ("day", "1d", 1)]
+_PERIODS = [
+    ("year", "1y", 365),
+    ("quarter", "1q", 90),
+    ("month", "1mo", 28),
+    ("week", "1w", 7),  # from Monday, as weeks that are named by a Saturday or Sunday end there
+    ("day", "1d", 1),
+]
 
 
 class Dates(NamedTuple):
