@@ -50,6 +50,7 @@ def combiner(request, tmp_path):
 
 WRONG_FILES = {
     "other ids": ("unmatched", [], [col("unique_id").str.to_uppercase()]),
+    "other ids in both": ("unmatched", [col("unique_id") + " "], [col("unique_id") + " "]),
     "other times": ("unmatched", [], [col("ds") + timedelta(365)]),
     "models in cents": ("jump", [MODELS * 100], []),
     "models in thousands": ("jump", [MODELS / 1000], []),
@@ -239,3 +240,25 @@ def test_a_year_is_a_leap_in_the_second_run_too():
 def test_the_first_closed_day_of_a_new_state():
     closed = TABLE.with_columns(col("y", *"abcd") * (col("ds").dt.weekday() != 7))
     assert real.replay(closed)["stopped"] == 0
+
+
+@pytest.mark.parametrize("factor", [100, 0.01])
+def test_most_series_jump_after_a_short_history(factor):
+    table, combiner = shops(series=12), hr.Combiner("mlpoly")
+    for number in range(2):
+        combiner.run(*day(number, table))
+    forecasts, actuals = day(2, table)
+    with pytest.raises(hr.AlertError, match="times larger or smaller"):
+        combiner.run(forecasts.with_columns(MODELS * factor), actuals)
+    one_shop = forecasts.with_columns(only("s3", MODELS * factor))
+    assert combiner.run(one_shop, actuals).summary.alerts == ()
+
+
+def test_a_model_that_foresees_a_rare_sale_is_not_wild():
+    sold = (col("ds").dt.day() % 6 == 0).cast(float)
+    table = TABLE.with_columns(y=sold, a=0.10, b=0.11, c=0.12, d=sold.shift(fill_value=0))
+    combiner, (forecasts, actuals) = hr.Combiner("mlpoly"), day(TODAY, table)
+    combiner.run(table.filter(col("cutoff") < START + timedelta(TODAY)))
+    for value, kinds in ((1.0, []), (50.0, ["wild"])):
+        summary = copy.copy(combiner).run(forecasts.with_columns(d=value), actuals).summary
+        assert [alert.kind for alert in summary.alerts] == kinds

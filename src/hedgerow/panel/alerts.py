@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from hedgerow.io.times import NEVER
+from hedgerow.io.times import BEFORE, NEVER
 from hedgerow.panel.batches import Batch
 from hedgerow.panel.calendar import Grid
 from hedgerow.panel.keys import look_up
@@ -15,13 +15,14 @@ from hedgerow.panel.reading import Reading
 from hedgerow.panel.screening.sample import CELLS
 from hedgerow.panel.state import Track
 from hedgerow.panel.summary import Alert, series_names
-from hedgerow.panel.watch import HIGH, WIDEST_SWING
+from hedgerow.panel.watch import HIGH, PEAK, SWING, WIDEST_SWING
 
 _ODD, _JUMP = 5.0, 30.0  # times beyond the sizes that a series has had
 _STEADY = 4.0  # beyond this swing, the limits soon get very wide
 _RARE = 0.2  # so that the probability of a rare event may rise to 1
 _WILD = 10.0  # times as far from the models' median as half of them are
 _FEWEST_CUTOFFS, _WEEK, _STUCK_RUNS, _FEWEST_OUTCOMES = 3, 7, 3, 8
+_EARLY, _CROWD = "early", 8  # Young series' jumps count only if this many, and most, agree.
 _MOST_NAMED, _SAMPLE, _NO_SAMPLE = 5, 2048, np.empty((3, 0))
 
 _WHERE = "in {hits:,} of {total:,} series"
@@ -56,6 +57,8 @@ class Signs(NamedTuple):
     matched: bool  # whether any of them is that of a forecast
     strays: np.ndarray  # if none is: the last times of those that have a known series
     is_logged: bool  # whether the log has any of them
+    has_past: bool  # whether it has series from earlier runs
+    goes_on: bool  # whether the forecasts, or the actuals behind `strays`, have any of those
 
 
 def look(reading: Reading, batch: Batch, unknown: pl.DataFrame, is_logged: bool) -> Signs:
@@ -66,8 +69,12 @@ def look(reading: Reading, batch: Batch, unknown: pl.DataFrame, is_logged: bool)
     now = np.full(len(track.series), NEVER if reading.now is None else reading.now)
     now[rows.series[batch.order.lasts]] = rows.cutoff[batch.order.lasts]
     given, sample, strays = ~np.isnan(actuals.outcome), _NO_SAMPLE, actuals.time[:0]
+    is_old = track.last_cutoff > BEFORE
+    goes_on = bool(is_old[present].any())
     if (sent := int(np.count_nonzero(given))) and not batch.matched:
-        strays = np.unique(actuals.time[given & (look_up(track.series, actuals.ids) >= 0)])
+        slots = look_up(track.series, actuals.ids)
+        strays = np.unique(actuals.time[given & (slots >= 0)])[-_SAMPLE:]
+        goes_on |= bool(is_old[slots[given & (slots >= 0)]].any())
     names = series_names(unknown.unique().sort(pl.all()).head(_MOST_NAMED)) if len(unknown) else ()
     counts = [Count("unmatched", "", len(unknown), 0, names)]
     if sent or not is_first:
@@ -101,7 +108,8 @@ def look(reading: Reading, batch: Batch, unknown: pl.DataFrame, is_logged: bool)
         upper = np.fmax(upper, _middle(np.where(levels > 0, levels, np.nan))[1])
         counts += _of_sizes(track, "forecasts", present, lower, upper)
         counts += _of_models(track, present)
-    return Signs(counts, sample, sent, bool(batch.matched), strays[-_SAMPLE:], is_logged)
+    has_past = bool(is_old.any())
+    return Signs(counts, sample, sent, bool(batch.matched), strays, is_logged, has_past, goes_on)
 
 
 def judge(shards: Sequence[Signs], grid: Grid, is_named: bool) -> list[Alert]:
@@ -117,6 +125,9 @@ def judge(shards: Sequence[Signs], grid: Grid, is_named: bool) -> list[Alert]:
     for (kind, about), counts in sorted(by_sign.items()):
         hits, total = sum(each.hits for each in counts), sum(each.total for each in counts)
         is_most = 2 * hits > total
+        if kind == _EARLY and not (is_most and hits >= _CROWD):
+            continue
+        kind = "jump" if kind == _EARLY else kind
         if hits and (is_most or kind != "stuck"):
             series = tuple(sorted(name for each in counts for name in each.series)[:_MOST_NAMED])
             text = _SENTENCES[kind].format(about, hits=hits, total=total)
@@ -154,9 +165,11 @@ def _of_sizes(
     factor = np.where(judged, np.fmax(step, rise), 0)
     # Outcomes of 0 are a day off, not another unit. So are forecasts of 0 in the first week.
     jumps = (factor > _JUMP) & ((upper > 0) | ((what == "forecasts") & (cutoffs > _WEEK)))
+    early = (cutoffs < _FEWEST_CUTOFFS) & (peak > 0) & (latest * upper > 0) & (step > 2 * _JUMP)
     return [
-        _count(track, kind, what, series[hit], judged.sum())
-        for kind, hit in (("jump", jumps), ("odd", (factor > _ODD) & ~jumps))
+        _count(track, "jump", what, series[jumps], judged.sum()),
+        _count(track, "odd", what, series[(factor > _ODD) & ~jumps], judged.sum()),
+        _count(track, _EARLY, what, series[early], len(series)),
     ]
 
 
@@ -168,6 +181,9 @@ def _of_models(track: Track, series: np.ndarray) -> list[Count]:
     usual = np.maximum(centre, track.sizes[series, HIGH, None])
     limit = np.maximum(_WILD * _middle(distances)[1][:, None], usual / 2)
     wild = (distances > limit) & (centre > 0)
+    # Models of rare sales differ manyfold, and none is wild for foreseeing what has happened.
+    peak, swing = (track.sizes[series, each, None] for each in (PEAK, SWING))
+    wild &= (swing <= _STEADY) | (levels < centre) | (levels > 2 * peak)
     stuck = (track.streaks[series] >= _STUCK_RUNS) & (levels > 0)
     totals, counts = awake.sum(axis=0), []
     for kind, hits in (("wild", wild), ("stuck", stuck)):
@@ -183,7 +199,9 @@ def _unmatched(shards: Sequence[Signs], grid: Grid) -> Iterator[Alert]:
     strays = np.concatenate([each.strays for each in shards])
     if not any(each.is_logged for each in shards):
         strays = strays[grid.is_near(strays)]
-    if not grid.fits(strays).any():
+    # If both tables spell the ids in a new way, the actuals only seem to be new series' history.
+    is_respelled = any(each.has_past for each in shards) and not any(e.goes_on for e in shards)
+    if is_respelled or not grid.fits(strays).any():
         message = (
             f"Of the actuals ({sent:,}), none has the series and the time of a forecast. The ids, "
             "or the times or their zone, may be spelled in another way."
