@@ -129,6 +129,13 @@ def test_counts_are_experts_and_categories_are_not():
     assert hr.backtest(table).experts == (*EXPERTS, "counts")
 
 
+def test_a_model_that_became_a_category_is_not_dropped():
+    table = TABLE.to_pandas().astype({"a": "category"})
+    with pytest.raises(hr.InputError, match="'a' holds numbers as text"):
+        hr.backtest(table, rule="mean")
+    assert hr.backtest(table, rule="mean", experts=EXPERTS).experts == tuple(EXPERTS)
+
+
 def test_names_are_only_text():
     names = {"a": "<script>", "b": "=1+1", "c": "^.*$"}
     result = hr.backtest(TABLE.rename(names))

@@ -17,6 +17,7 @@ from hedgerow.options import COMBINED, HORIZON, OFFSET, Names, Settings
 TEXT_TYPES = (pl.String, pl.Categorical, pl.Enum)
 _COUNTER_NAMES = {"index", "level_0", "row_nr", "fold", HORIZON}
 _NUMBER_LIKE = r"^\s*[-+]?[$€£]?[.,]?\d[\d.,\s]*(?:[eE][-+]?\d+)?%?\s*$"
+_FRACTION_LIKE, _MOST_SIZES = r"^-?\d+\.\d*[1-9]", 24
 _OTHERWISE = ("carry the column along with {ignore}", "name the models with {experts}")
 
 
@@ -97,9 +98,13 @@ def check_columns(frame: pl.DataFrame, columns: Columns) -> None:
     check_size(cells=len(frame) * len(columns.advice))
     for name in columns.unvouched:
         column = frame.get_column(name)
-        if name in columns.advice or column.dtype != pl.String:
+        if name in columns.advice or column.dtype not in TEXT_TYPES:
             continue
-        if column.drop_nulls().unique().str.contains(_NUMBER_LIKE).any():
+        texts = column.drop_nulls().unique().cast(pl.String)
+        if column.dtype != pl.String:  # Codes and sizes are whole numbers, or are few.
+            texts = texts.filter(texts.str.contains(_FRACTION_LIKE))
+            texts = texts if len(texts) > _MOST_SIZES else texts.clear()
+        if texts.str.contains(_NUMBER_LIKE).any():
             as_numbers(column)
             raise InputError(
                 "Column {column!r} holds numbers as text ({row}).",
