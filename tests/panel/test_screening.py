@@ -72,6 +72,27 @@ def test_copies(table, copy):
     assert refused(table.with_columns(x=copy, z=copy)) == ["x", "z"]
 
 
+@pytest.mark.parametrize("table", [WEEKLY, CENTRED, SHOPS])
+@pytest.mark.parametrize("patch", [0, -999, y * 1.02])
+def test_a_copy_that_was_filled_in_or_revised(table, patch):
+    copy = pl.when(col("ds") % 5 > 0).then(y).otherwise(patch)
+    assert refused(table.with_columns(x=copy)) == ["x"]
+
+
+def test_naive_models_that_are_mostly_right_are_no_copies():
+    timetable = pl.Series(np.where(DAY % 10, 1000 + 10 * CYCLE.round(3), 900 + NOISE[0]))
+    assert refused(table_of(timetable, seasonal=timetable.shift(7), b=1000)) == []
+    stock = SHOPS.filter(ds=3).with_columns(naive=y + (col("unique_id") % 5 == 0) * a / 10)
+    assert refused(stock) == []
+
+
+@pytest.mark.parametrize("value", [a, 3])
+def test_the_error_of_a_model_that_is_mostly_zero(value):
+    naive = pl.when(col("ds") % 7 == 0).then(value).otherwise(0)
+    table = SPARSE.with_columns(y.clip(0, 2), naive=naive)
+    assert refused(table.with_columns(naive_e=y - naive)) == ["naive_e"]
+
+
 def test_a_copy_in_a_few_rows_or_in_one_row_for_each_series():
     assert refused(WEEKLY.head(4).with_columns(x=y)) == ["x"]
     assert refused(SHOPS.filter(ds=3).with_columns(x=y)) == ["x"]
@@ -132,6 +153,12 @@ def test_a_name_counts_only_against_a_column_that_does_not_follow():
     assert refused(SPARSE.with_columns(promo=COIN, x=COIN)) == ["promo"]
     assert refused(WEEKLY.rename({"a": "price", "b": "weekday"})) == []
     assert refused(WEEKLY.rename({"a": "price", "b": "weekday"}).head(2)) == []
+
+
+def test_names_of_several_words():
+    names = ["Horizon", "avg_price_eur", "lead_time", "promo_active", "snap_CA"]
+    models = ["prophet_holidays", "week_mean4", "xgb_promo"]
+    assert refused(SPARSE.with_columns(**dict.fromkeys(names + models, COIN))) == names
 
 
 ODD_MODELS = {

@@ -9,10 +9,15 @@ from hedgerow.panel.screening.sample import HANDFUL, Sample, median, resolution
 
 _PLENTY = 128  # rows
 _COVARIATE = re.compile(
-    r"(is|on|has|unit|sell|sales?|list|avg|day_?of|week_?of)?[_ ]?"
-    r"(price|cost|discount|promo(tion)?|holiday|event|weekend|temp(erature)?|stock|lat|lon"
-    r"|year|quarter|month|week|(week)?day|dow|hour|store|shop|item|sku|product|region|id)"
-    r"s?[_ ]?(id|no|nbr|num(ber)?|code|flag|x|y|right)?",
+    r"((is|on|has|unit|sell(ing)?|sales?|list|avg|net|gross|base|regular|retail|fiscal|iso|calendar"
+    r"|public|school|(day|week|hour)[_ ]?of)[-_ ]?){0,2}"
+    r"(price|cost|discount|markdown|promo(tion)?|on_?sale|snap|holiday|event|weekend|stock"
+    r"|inventory|capacity|weight|temp(erature)?|humidity|lat(itude)?|lon(gitude)?"
+    r"|year|yr|quarter|month|week|(week)?day|dow|doy|hour|horizon|step|lead|window|fold"
+    r"|store|shop|item|sku|product|customer|category|dept|region|id"
+    r"|err(or)?|resid(ual)?|s?m?ape)"
+    r"s?([-_ ]?(id|no|nbr|num(ber)?|code|flag|active|type|index|time|pct|percent|rate"
+    r"|eur|usd|gbp|ca|tx|wi|[cfxy]|right)){0,2}",
     re.I,
 )
 

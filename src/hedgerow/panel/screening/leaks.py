@@ -12,10 +12,13 @@ _PAIRS = 1 << 16
 
 
 def find_copies(sample: Sample, suspects: set[str], labels: bool) -> dict[str, str]:
+    series, y, previous, *_ = sample
+    long = len(np.unique(series)) < len(series)
     return {
         name: "is a copy of it"
         for name, x in zip(sample.names, sample.table, strict=True)
-        if name in suspects and _is_copy(x, sample.outcome, sample.previous, labels)
+        if name in suspects
+        and (_is_copy(x, y, previous, labels) or (not labels and _is_patched(x, y, previous, long)))
     }
 
 
@@ -31,10 +34,11 @@ def find_formulas(sample: Sample, suspects: set[str], labels: bool) -> dict[str,
         few = rows[:: max(len(rows) // (2 * HANDFUL), 1)]
         if len(few) < HANDFUL / 2:
             continue
-        fits = _erring(x[few], y[few], table[:, few])
+        fits = _erring(x[few], y[few], table[:, few], 1)  # A model may well be 0 in most of them.
         if _is_rescaled(x[few], y[few]) and _is_rescaled(x[rows], y[rows]):
             reasons[names[k]] = "is the outcome on another scale"
-        elif len(fits) and len(set(x[rows])) > 4:
+        # A few values fit a formula by chance, but forecasts of small counts have one sign.
+        elif len(fits) and (len(set(x[rows])) > 4 or np.nanmin(x) < 0 <= np.nanmin(y)):
             pairs += [(k, model) for model in fits[_erring(x, y, table[fits])][:1]]
     if not pairs:
         return reasons
@@ -79,6 +83,24 @@ def _is_copy(x: np.ndarray, y: np.ndarray, previous: np.ndarray, labels: bool) -
     return bool(hits[changed].mean() >= _MOSTLY if bits[changed].mean() > 5 else hits.all())
 
 
+def _is_patched(x: np.ndarray, y: np.ndarray, previous: np.ndarray, long: bool) -> bool:
+    """A copy whose gaps were filled with one value, or another vintage of the outcome.
+
+    Only if the series are `long` does `previous` show what a naive model would get right.
+    """
+    changed = np.abs(y - previous) > 0
+    hits = changed & (np.abs(x - y) <= 1e-7 * np.abs(y - previous))
+    values, misses = np.unique(y[hits]), x[changed & ~hits & ~np.isnan(x)]
+    if len(values) < 5 or not len(misses):
+        return False
+    if _is_copy(np.where(x == median(misses), np.nan, x), y, previous, False):
+        return True
+    # A seasonal naive model can hit a timetable, but that has few values.
+    is_varied = 4 * len(values) >= hits.sum()
+    is_hard = median(np.abs(y - previous)[hits]) >= HANDFUL * resolution(y)
+    return bool(long and is_varied and is_hard and hits.sum() >= 2 * max(len(misses), HANDFUL))
+
+
 def _is_rescaled(x: np.ndarray, y: np.ndarray) -> bool:
     """A multiple of the outcome's logarithm, or of the outcome beyond what a bias explains."""
     factors = x / np.array([y, np.log(y), np.log1p(y)])
@@ -86,7 +108,9 @@ def _is_rescaled(x: np.ndarray, y: np.ndarray) -> bool:
     return bool(not 1 / 3 < factors[0, 0] < 3 if exact[0] else exact.any())
 
 
-def _erring(x: np.ndarray, y: np.ndarray, models: np.ndarray) -> np.ndarray:
+def _erring(
+    x: np.ndarray, y: np.ndarray, models: np.ndarray, fewest: int = HANDFUL // 2
+) -> np.ndarray:
     """Those of `models` whose plain, squared or percentage error `x` is, whatever its sign."""
     size, miss = np.abs(x), np.abs(models - y)
     forms = np.array([miss, miss**2, miss / np.abs(y), 100 * miss / np.abs(y)])
@@ -97,4 +121,4 @@ def _erring(x: np.ndarray, y: np.ndarray, models: np.ndarray) -> np.ndarray:
     fits = np.abs(forms - size) <= slack
     # Where the outcome is 0, a model's twin fits too: such rows can only speak against.
     hits, misses = (tells & fits & (y != 0)).sum(axis=2), (tells & ~fits).sum(axis=2)
-    return np.flatnonzero((hits >= np.maximum(3 * misses, HANDFUL / 2)).any(axis=0))
+    return np.flatnonzero((hits >= np.maximum(3 * misses, fewest)).any(axis=0))
