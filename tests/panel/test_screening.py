@@ -1,5 +1,7 @@
 """Columns that give the outcome away or are no forecast of it, and odd models that are."""
 
+from copy import copy as clone
+
 import numpy as np
 import polars as pl
 import pytest
@@ -218,6 +220,18 @@ def test_a_model_of_earlier_runs_is_never_refused():
     combiner = hr.Combiner(rule="ftl")
     combiner.run(WEEKLY.head(200))
     assert refused(WEEKLY.tail(200).with_columns(a=y, b=0, x=col("c") + 1), combiner) == []
+
+
+@pytest.mark.parametrize("first", [1, 200])
+def test_a_copy_that_came_without_enough_outcomes(first):
+    table, combiner = WEEKLY.with_columns(x=y), hr.Combiner(rule="ftl")
+    combiner.run(table.head(first).with_columns(y=pl.when(first == 1).then(y)))
+    later, actuals = table[first:201].drop("y"), table.head(200)["ds", "y"]
+    with pytest.raises(hr.InputError, match="'x' is a copy"):
+        combiner.run(later, actuals)
+    assert clone(combiner).run(later, actuals, experts=["x"]).experts == (*"abc", "x")
+    assert clone(combiner).run(later.drop("x"), actuals).summary.learned == 200
+    assert combiner.run(later, actuals, ignore=["x"]).experts == tuple("abc")
 
 
 def test_the_order_of_rows_and_columns_does_not_change_the_message():

@@ -13,11 +13,12 @@ from hedgerow.history.recording import Plan, Recorded
 from hedgerow.history.renamed import named_log
 from hedgerow.io.times import BEFORE
 from hedgerow.panel import alerts, calendar, run, screening
-from hedgerow.panel.batches import first_cutoff, prepare
+from hedgerow.panel.batches import Batch, first_cutoff, prepare
 from hedgerow.panel.calendar import Calendar
 from hedgerow.panel.hierarchy import checks
 from hedgerow.panel.hierarchy.structure import structure_of
 from hedgerow.panel.keys import look_up
+from hedgerow.panel.ordering import Order
 from hedgerow.panel.output import Output
 from hedgerow.panel.reading import Reading
 from hedgerow.panel.rows import NO_ROWS, Rows, stack
@@ -37,6 +38,7 @@ class Survey(NamedTuple):
     dates: calendar.Dates
     signs: alerts.Signs
     sample: screening.Sample | None
+    retrial: screening.Sample | None  # with the pending rows, while the state is young
     notices: list[Any]  # for the other shards, if their series learn together
     hierarchy: checks.Found | None = None
 
@@ -84,8 +86,11 @@ class Day:
             news.ids.filter(~has_series & ~np.isnan(news.outcome)) if len(news) else news.ids
         )
 
-    def survey(self, suspects: Sequence[str], shards: int) -> Survey:
-        """`suspects` are the columns that may yet have to show that they are forecasts."""
+    def survey(self, suspects: Sequence[str], shards: int, is_young: bool) -> Survey:
+        """`suspects` are the columns that may yet have to show that they are forecasts.
+
+        `is_young` if earlier runs had too few outcomes to show a copy of them.
+        """
         state, head, main, sent = self.ledger.state, self.ledger.log.head, self.main, self.reading
         rows, now, found = main.rows, self.new.now, self.sorted
         earlier = Calendar(*head.calendar) if head else Calendar()
@@ -121,6 +126,7 @@ class Day:
             dates=calendar.dates_of(self.new, main),
             signs=alerts.look(sent, main, self.unknown, is_expected),
             sample=sample,
+            retrial=_sample_of_queue(main, shards) if is_young and suspects else None,
             notices=run.announce(self.new, self.batches) if shards > 1 else [],
             hierarchy=hierarchy,
         )
@@ -163,6 +169,14 @@ class Day:
         if self.repeats is not None:
             output = repeats.recall([ledger], self.reading, summary)
         return ledger, output
+
+
+def _sample_of_queue(batch: Batch, shards: int) -> screening.Sample:
+    queue, pending, advice = batch.queue, batch.track.pending, batch.advice
+    if len(pending):
+        advice = np.hstack([np.asarray(pending.advice).T, advice])
+    columns = dict(zip(batch.track.experts, map(pl.Series, advice), strict=True))
+    return screening.take_sample(Order(queue.series, queue.time), queue.scored(), columns, shards)
 
 
 def _only(reading: Reading, rows: np.ndarray) -> Reading:

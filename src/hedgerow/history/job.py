@@ -34,6 +34,7 @@ from hedgerow.panel.summary import Alert, Summary
 
 # A state has these for good. The two others can be added to in any run.
 SETTLED = frozenset(option.name for option in fields(Settings)) - {"experts", "ignore"}
+_FEWEST_LEARNED = 4
 
 
 class Shard(NamedTuple):
@@ -128,7 +129,7 @@ class Job:
         return redo.redone(ledger, earlier, self.read(shard, earlier), self.depth, is_old)
 
     def survey(self, day: Day) -> Survey:
-        return day.survey(self._suspects(()), len(self.ledgers))
+        return day.survey(self._suspects(()), len(self.ledgers), self._is_young)
 
     def play(
         self,
@@ -181,6 +182,9 @@ class Job:
             screening.refuse_non_forecasts(
                 samples, suspects, takes_labels(settings), reads_features(settings)
             )
+        if samples := [survey.retrial for survey in surveys if survey.retrial is not None]:
+            suspects = self._suspects(())
+            screening.refuse_non_forecasts(samples, suspects, takes_labels(settings), known=True)
         ticks = np.union1d(np.array(lead.calendar.times, np.int64), dates.times)
         grid = calendar.Grid(ticks, lead.time_kind, lead.zone)
         if settings.delay is None and settings.known_col is None and (is_first or not self.accept):
@@ -223,6 +227,13 @@ class Job:
         summary = Summary.plus(*parts).with_screened()
         self.stop_at(summary.alerts)
         return summary
+
+    @property
+    def _is_young(self) -> bool:
+        """Whether the runs so far have learned too little to have shown a copy of the outcome."""
+        heads = [ledger.log.head for ledger in self.ledgers if ledger.origin is None]
+        learned = [head.totals.get("learned", 0) for head in heads if head]
+        return bool(learned) and sum(learned) < _FEWEST_LEARNED
 
     def _suspects(self, seen: Collection[str]) -> list[str]:
         """The models that have never given a forecast, and that no name vouches for."""

@@ -16,17 +16,22 @@ __all__ = ["Sample", "refuse_non_forecasts", "take_sample"]
 
 
 def refuse_non_forecasts(
-    samples: Sequence[Sample], suspects: Collection[str], labels: bool, has_features: bool = False
+    samples: Sequence[Sample],
+    suspects: Collection[str],
+    labels: bool,
+    has_features: bool = False,
+    known: bool = False,
 ) -> None:
     """Judge `suspects`, and trust the other columns. With `labels`, values are only codes.
 
-    `has_features` if the rule could use a column as a feature.
+    `has_features` if the rule could use a column as a feature. Suspects that are `known` from
+    earlier runs can only be copies.
     """
     sample, left = joined(samples), set(suspects)
     reasons: dict[str, str] = {}
     may_be_features = False
     with np.errstate(all="ignore"):
-        for find in (find_copies, find_formulas, find_covariates):
+        for find in (find_copies,) if known else (find_copies, find_formulas, find_covariates):
             if left.intersection(sample.names):
                 reasons |= (found := find(sample, left, labels))
                 may_be_features = has_features and find is find_covariates and bool(found)
