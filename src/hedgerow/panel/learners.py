@@ -53,9 +53,10 @@ def recipe_for(settings: Settings, kind: str = POINTS) -> Recipe:
     )
     shares = getattr(recipe.acting_rule, "shares", False)
     if settings.features and not shares:
-        remedies = "leave out {features}", "carry the columns along with {ignore}"
         raise InputError(
-            "Only the rules auto and convex read features, and not for labels.", *remedies
+            "Only the rules auto and convex read features, and not for labels.",
+            "leave out {features} (in a rebuild, reset that option)",
+            "name the columns in {ignore} in its place",
         )
     return replace(recipe, shared=shares and settings.pool is not False and kind != CLASSES)
 
