@@ -262,3 +262,17 @@ def test_a_model_that_foresees_a_rare_sale_is_not_wild():
     for value, kinds in ((1.0, []), (50.0, ["wild"])):
         summary = copy.copy(combiner).run(forecasts.with_columns(d=value), actuals).summary
         assert [alert.kind for alert in summary.alerts] == kinds
+
+
+def test_a_second_run_that_brings_a_whole_horizon_is_no_leap():
+    table, combiner = shops(days=800), hr.Combiner("mlpoly")
+    first, second = (table.filter(col("ds").dt.year() == year) for year in (2024, 2025))
+    combiner.run(first.drop("y", "cutoff"), cutoff=START)
+    today, now, actuals = (
+        second.drop("y", "cutoff"),
+        date(2024, 12, 31),
+        first["unique_id", "ds", "y"],
+    )
+    with pytest.raises(hr.AlertError, match="leaps"):
+        combiner.run(today, actuals.filter(col("ds") < date(2024, 1, 5)), now)
+    assert combiner.run(today, actuals, now).summary.alerts == ()

@@ -97,6 +97,7 @@ def go_on(
         # Before a second run, the times show the step, and only most of a year is a leap.
         usual = before.step or max(int(np.diff(recent).min(initial=steps.max())), 8 * _DAY)
         # Models that were last cross-validated a whole horizon ago have not leapt.
+        observed = int(dates.outcomes[dates.outcomes <= before.times[-1]].max(initial=observed))
         reached = np.maximum(marks[:-1], min(observed, before.times[-1]))
         leaps = marks[1:] - reached > _longest_gap(usual, kind)
         if leaps.any():
