@@ -276,3 +276,11 @@ def test_a_second_run_that_brings_a_whole_horizon_is_no_leap():
     with pytest.raises(hr.AlertError, match="leaps"):
         combiner.run(today, actuals.filter(col("ds") < date(2024, 1, 5)), now)
     assert combiner.run(today, actuals, now).summary.alerts == ()
+
+
+@pytest.mark.parametrize("columns", [col("y"), MODELS])
+def test_one_window_in_another_unit_does_not_stop_a_backtest(columns):
+    table = shops(days=3).with_columns(
+        pl.when(col("cutoff") > START).then(columns).otherwise(columns * 1000)
+    )
+    assert "jump" not in [alert.kind for alert in hr.backtest(table, rule="mean").summary.alerts]

@@ -221,7 +221,10 @@ def _other_unit(sample: np.ndarray, stops: bool) -> Iterator[Alert]:
     is_foreseen = signs.sum() >= min(count, max(count / 2, 3 * count**0.5))
     above = min(middle) / outcome if outcome else 0
     below = outcome / max(middle) if is_foreseen and max(middle) else 0
-    if (factor := max(above, below)) > _ODD:
+    # One spoiled window in three is an accident, and not the table's unit.
+    own, theirs = np.abs(sample[:2, sample[:2].all(axis=0)])
+    factor, ratios = (above, theirs / own) if above > below else (below, own / theirs)
+    if factor > _ODD and np.count_nonzero(ratios > factor**0.5) >= 0.6 * len(ratios):
         message = (
             f"Most models give values near {np.mean(middle):.3g} where the outcomes are near "
             f"{outcome:.3g}, as in another unit."
