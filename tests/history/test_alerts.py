@@ -160,6 +160,14 @@ def test_what_is_merely_hard_to_forecast_never_stops(kind, seed):
     assert real.replay(table)["stopped"] == 0
 
 
+def test_new_series_keep_their_own_time(combiner):
+    late = day(TODAY)[0].with_columns(
+        col("unique_id") + "new", col("ds", "cutoff") + timedelta(900)
+    )
+    assert [alert.kind for alert in combiner.run(late).summary.alerts] == ["leap"]
+    assert combiner.run(*day(TODAY)).summary.learned == 8
+
+
 def test_weekends_holidays_and_a_slower_rhythm_are_no_leaps(combiner):
     for number in (TODAY, TODAY + 3, TODAY + 9):
         so_far = TABLE.filter(col("ds") <= START + timedelta(number))["unique_id", "ds", "y"]
@@ -176,7 +184,7 @@ def test_one_accident_leaves_the_checks_on(combiner):
             combiner.run(forecasts.with_columns(MODELS * factor), actuals)
 
 
-@pytest.mark.parametrize("name", ["fr_load_regions", "flusight_median", "pbs", "rain_northwest"])
+@pytest.mark.parametrize("name", ["m3_monthly", "flusight_median", "pbs", "rain_northwest"])
 def test_real_forecasts_never_stop(data_folder, name):
     counts = real.replay(pl.read_parquet(data_folder / f"{name}.parquet"), trials=3)
     assert counts["stopped"] == 0 < counts["tried"] == counts["no forecasts"]

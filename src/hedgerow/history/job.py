@@ -193,6 +193,8 @@ class Job:
             calendar.refuse_open_periods(dates, lead.calendar.latest, grid, *more)
         observed = max(survey.observed for survey in surveys)
         after, found = calendar.go_on(lead.calendar, dates, observed, lead.time_kind, lead.zone)
+        if not (opening is None or settings.pool or any(each.signs.goes_on for each in surveys)):
+            found = [replace(leap, stops=False) for leap in found]  # New series block no others.
         if not is_repeat or any(survey.has_news for survey in surveys):
             is_named = bool(settings.experts or self.columns.named)
             found += alerts.judge([survey.signs for survey in surveys], grid, is_named)
