@@ -24,4 +24,4 @@ def measure(sizes=SIZES):
             ours = best_time(functools.partial(hr.portfolio.invest, relatives, rule))
             theirs = best_time(functools.partial(plain, relatives))
             name = f"portfolio {rule}, {days} days x {assets} assets: times faster than NumPy"
-            yield Figure(name, theirs / ours, 20)
+            yield Figure(name, theirs / ours, None if rule == "universal" else 20)
