@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Many tests start Python, which would otherwise read all of the source again each time.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test lint docs bench
 
