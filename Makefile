@@ -1,7 +1,5 @@
 PYTHON ?= python3
 BIN := .venv/bin
-# Many tests start Python, which would otherwise read all of the source again each time.
-unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test lint docs bench
 
@@ -9,7 +7,7 @@ demo: .venv/installed
 	$(BIN)/hedgerow demo
 
 test: .venv/installed-test
-	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile -q -m "not engines"
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile -q -m "not engines"
 
 lint: .venv/installed-lint .venv/installed-test
 	$(BIN)/ruff check .

@@ -18,7 +18,8 @@ def noisy(rounds=80, experts=4, seed=0):
     return outcomes[:, None] + errors + np.linspace(-1, 1, experts), outcomes
 
 
-@pytest.mark.parametrize("rule", rule_names())
+# The default comes last, by when another process of the suite has compiled it.
+@pytest.mark.parametrize("rule", sorted(rule_names(), key=lambda name: name in {"auto", "convex"}))
 def test_passes_the_generic_checks(rule):
     if rule in VOTING:
         hr.check_rule(rule, loss="zero_one")
