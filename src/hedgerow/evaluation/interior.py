@@ -1,30 +1,25 @@
-"""The best convex and linear weights under pinball loss, for many series in one compiled pass.
+"""Mehrotra's primal-dual interior-point method, for the linear program of one pinball fit.
 
-Each fit is a linear program, solved by Mehrotra's primal-dual interior-point method. A residual is
-split as `above - below`, and its loss is the largest `slope * residual` over the slopes from
-level - 1 to level. Slopes that no change of weights can profit from give a lower bound on the loss,
-and the gap to that bound certifies the fit.
-
-Problems are posed in differences from the best expert and scaled column by column, so that the
-weights depend neither on the unit nor on how far the data lie from zero.
+A residual is split as `above - below`, and its loss is the largest `slope * residual` over the
+slopes from level - 1 to level. Slopes that no change of weights can profit from give a lower bound
+on the loss, and the gap to that bound certifies the fit.
 """
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from hedgerow._engine import fmax, inline, kernel
-from hedgerow.evaluation.least_squares import DEPENDENT, enlist
+from hedgerow._engine import fmax, inline
 from hedgerow.rules.helpers.quadratic import dot
 
-AIMED_GAP, LARGEST_GAP = 1e-10, 1e-6  # as shares of the loss
+AIMED_GAP = 1e-10  # as a share of the loss
 _NO_LOSS = 1e-4  # of the best expert's; below this, gaps are shares of that much
 _MOST_STEPS = 200
 _TO_THE_EDGE = 0.999
 _TILE = 256  # rows whose products are summed at a time, so that they stay in the cache
 
 
-class _Work(NamedTuple):
+class Work(NamedTuple):
     members: np.ndarray
     columns: np.ndarray  # one for each member, and then the target
     sizes: np.ndarray  # what each was divided by
@@ -48,111 +43,18 @@ class _Work(NamedTuple):
     moves: np.ndarray  # the free move of the weights, and that which restores their sum
 
 
-def pinball_weights(
-    advice: np.ndarray,
-    outcomes: np.ndarray,
-    edges: np.ndarray,
-    present: np.ndarray,
-    wanted: np.ndarray,
-    levels: np.ndarray,
-) -> np.ndarray:
-    """As `least_squares_weights`, with a level for each stretch. An uncertified fit is NaN."""
-    size, rows = int(present.sum(axis=1).max()) + 1, int(np.diff(edges).max())
+def work_for(size: int, rows: int) -> Work:
+    """Room for `size` columns, the target included, of so many `rows`."""
     shapes: dict[str, Any] = {"columns": (size, rows), "moves": (2, size)}
     shapes |= dict.fromkeys(("triangle", "factor"), (size, size))
     shapes |= dict.fromkeys(("primal", "dual", "primal_move", "dual_move", "aim"), 2 * rows + size)
     shapes |= dict.fromkeys(("residual", "stiffness", "spare"), rows)
-    arrays = (np.empty(shapes.get(name, size)) for name in _Work._fields[1:])
-    work = _Work(np.empty(size, np.int64), *arrays)
-    weights = np.zeros((len(present), 2, advice.shape[1]))
-    _fit(advice, outcomes, edges, present, wanted, levels, work, weights)
-    return weights
-
-
-@kernel
-def _fit(
-    advice: np.ndarray,
-    outcomes: np.ndarray,
-    edges: np.ndarray,
-    present: np.ndarray,
-    wanted: np.ndarray,
-    levels: np.ndarray,
-    work: _Work,
-    weights: np.ndarray,
-) -> None:
-    for stretch in range(len(edges) - 1):
-        start, end = edges[stretch], edges[stretch + 1]
-        x, y = advice[start:end], outcomes[start:end]
-        count = enlist(x, y, present[stretch], work.members)
-        for kind in range(2):
-            if not wanted[stretch, kind]:
-                continue
-            convex, found, gap = kind == 0, weights[stretch, kind], 0.0
-            found[work.members[0]] = 1.0
-            if _pose(x, y, count, convex, work):
-                if not convex:
-                    _orthogonalise(len(y), count, work)
-                gap = _minimise(len(y), count, convex, levels[stretch], work)
-                _recover(count, convex, work, found)
-            if not gap <= LARGEST_GAP:
-                found[0] = np.nan
+    arrays = (np.empty(shapes.get(name, size)) for name in Work._fields[1:])
+    return Work(np.empty(size, np.int64), *arrays)
 
 
 @inline
-def _pose(x: np.ndarray, y: np.ndarray, count: int, convex: bool, work: _Work) -> bool:
-    """Whether there is anything to fit, which a perfect expert leaves not."""
-    anchor = work.members[0]
-    for j in range(count + 1):
-        column, size, member = work.columns[j], 0.0, work.members[j if j < count else 0]
-        for row in range(len(y)):
-            value = x[row, member] if j < count else y[row]
-            column[row] = value - x[row, anchor] if j or convex else value
-            size += abs(x[row, member] - y[row]) if convex else abs(column[row])
-        work.sizes[j] = size / len(y)
-        scale = len(y) / size if size > 0 else 0.0
-        for row in range(len(y)):
-            column[row] *= scale
-    for j in range(count):
-        work.shares[j] = work.sizes[count] / work.sizes[j] if convex and work.sizes[j] else 0.0
-    return work.sizes[count] > 0
-
-
-@inline
-def _orthogonalise(rows: int, count: int, work: _Work) -> None:
-    """Gram-Schmidt, since experts are nearly collinear. A dependent column becomes zero."""
-    for j in range(count):
-        column = work.columns[j]
-        whole = dot(column, column, rows)
-        for i in range(j):
-            earlier = work.columns[i]
-            part = work.triangle[j, i] = dot(column, earlier, rows) / rows
-            for row in range(rows):
-                column[row] -= part * earlier[row]
-        left = dot(column, column, rows)
-        scale = np.sqrt(rows / left) if left > DEPENDENT**2 * whole else 0.0
-        work.triangle[j, j] = scale
-        for row in range(rows):
-            column[row] *= scale
-
-
-@inline
-def _recover(count: int, convex: bool, work: _Work, found: np.ndarray) -> None:
-    """The weights of the experts themselves."""
-    best, total = work.best, 0.0
-    for j in range(count - 1, -1, -1):
-        if not convex:
-            best[j] *= work.triangle[j, j]
-            for i in range(j):
-                best[i] -= work.triangle[j, i] * best[j]
-        weight = best[j] * work.sizes[count] / work.sizes[j] if work.sizes[j] else 0.0
-        found[work.members[j]] = weight if j or convex else 1 + weight - total
-        total += weight
-    for j in range(count if convex else 0):
-        found[work.members[j]] /= total
-
-
-@inline
-def _minimise(rows: int, count: int, convex: bool, level: float, work: _Work) -> float:
+def minimise(rows: int, count: int, convex: bool, level: float, work: Work) -> float:
     """Leave the weights in `work.best`, and return their gap."""
     primal, dual, primal_move, dual_move = work.primal, work.dual, work.primal_move, work.dual_move
     pairs, least = 2 * rows + (count if convex else 0), np.inf
@@ -192,7 +94,7 @@ def _minimise(rows: int, count: int, convex: bool, level: float, work: _Work) ->
 
 
 @inline
-def _start(rows: int, count: int, convex: bool, level: float, work: _Work) -> float:
+def _start(rows: int, count: int, convex: bool, level: float, work: Work) -> float:
     total, slack = 0.0, level * (1 - level)
     for j in range(count):
         total += work.shares[j]
@@ -209,7 +111,7 @@ def _start(rows: int, count: int, convex: bool, level: float, work: _Work) -> fl
 
 @inline
 def _subtract(
-    target: np.ndarray, weights: np.ndarray, rows: int, count: int, work: _Work, left: np.ndarray
+    target: np.ndarray, weights: np.ndarray, rows: int, count: int, work: Work, left: np.ndarray
 ) -> None:
     for row in range(rows):
         left[row] = target[row]
@@ -221,7 +123,7 @@ def _subtract(
 
 @inline
 def _assess(
-    rows: int, count: int, convex: bool, level: float, price: float, work: _Work
+    rows: int, count: int, convex: bool, level: float, price: float, work: Work
 ) -> tuple[float, float]:
     """The loss, and by how much it may exceed the least."""
     target, residual, slopes, loss = work.columns[count], work.residual, work.spare, 0.0
@@ -238,7 +140,7 @@ def _assess(
 
 
 @inline
-def _factorise(rows: int, count: int, convex: bool, work: _Work) -> None:
+def _factorise(rows: int, count: int, convex: bool, work: Work) -> None:
     factor, stiffness, primal, dual = work.factor, work.stiffness, work.primal, work.dual
     below, below_slack = primal[rows:], dual[rows:]
     for row in range(rows):
@@ -272,7 +174,7 @@ def _factorise(rows: int, count: int, convex: bool, work: _Work) -> None:
 
 
 @inline
-def _direct(rows: int, count: int, convex: bool, work: _Work) -> float:
+def _direct(rows: int, count: int, convex: bool, work: Work) -> float:
     """Newton's moves towards `work.aim`. Returns that of the price."""
     above, above_slack, above_aim = work.primal, work.dual, work.aim
     below, below_slack, below_aim = above[rows:], above_slack[rows:], above_aim[rows:]

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from hedgerow.evaluation.interior import AIMED_GAP, pinball_weights
+from hedgerow.evaluation.interior import AIMED_GAP
 from hedgerow.evaluation.least_squares import DEPENDENT, least_squares_weights
+from hedgerow.evaluation.pinball import pinball_weights
 from hedgerow.losses import Absolute, Brier, Percentage, Pinball, Square
 
 QUADRATIC = (Square, Brier)
