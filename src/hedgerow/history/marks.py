@@ -37,9 +37,8 @@ def marked(ledger: Ledger, act: str, details: dict[str, Any], withdrawn: Rows = 
 
 def recounted(ledger: Ledger, **totals: int) -> Ledger:
     """`ledger`, which has just been `marked`, with these counts over all its runs."""
-    last: Any = ledger.log.fresh[-1]
-    last = replace(last, note=replace(last.note, totals=last.note.totals | totals))
-    return replace(ledger, log=ledger.log.minus_head().plus(last))
+    note = ledger.log.fresh[-1].note
+    return _amended(ledger, note=replace(note, totals=note.totals | totals))
 
 
 def stepped_back(ledger: Ledger, log: Log, act: str, taken: Iterable[Note]) -> Log:
@@ -55,8 +54,13 @@ def stepped_back(ledger: Ledger, log: Log, act: str, taken: Iterable[Note]) -> L
 
 def closed(ledger: Ledger, start: Log) -> Ledger:
     """`ledger` after a run of several entries, whose last one leads an undo back to `start`."""
+    return _amended(ledger, start=start)
+
+
+def _amended(ledger: Ledger, **fields: Any) -> Ledger:
+    """`ledger` with these fields in its last entry, which is not yet stored."""
     last: Any = ledger.log.fresh[-1]
-    return replace(ledger, log=ledger.log.minus_head().plus(replace(last, start=start)))
+    return replace(ledger, log=ledger.log.minus_head().plus(replace(last, **fields)))
 
 
 def _next(ledger: Ledger, log: Log, act: str) -> Note:
