@@ -4,14 +4,17 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from threading import Event, Thread, local
+from threading import Event, Lock, Thread, local
 from typing import TypeVar
+
+import numpy as np
 
 from hedgerow.errors import InputError
 
 Job = TypeVar("Job")
 Done = TypeVar("Done")
 
+_ROWS_FOR_A_THREAD = 1 << 14
 _helping = local()
 
 
@@ -25,6 +28,11 @@ def thread_count() -> int:
     if not text.isdecimal() or int(text) < 1:
         raise InputError(f"HEDGEROW_THREADS is {text!r}; set it to a whole number, 1 or more.")
     return int(text)
+
+
+def threads_for(rows: int) -> int:
+    """How many threads are worth starting for so many rows."""
+    return max(min(thread_count(), rows // _ROWS_FOR_A_THREAD), 1)
 
 
 def stop_if_abandoned() -> None:
@@ -72,3 +80,26 @@ def in_threads(function: Callable[[Job], Done], jobs: Iterable[Job]) -> list[Don
     if errors:
         raise errors[min(errors)]
     return [done[number] for number in range(len(done))]
+
+
+def in_stretches(work: Callable[[np.ndarray], None], edges: np.ndarray) -> None:
+    """Share out groups of rows, which lie between `edges`. `work` gets the edges of some."""
+    groups = len(edges) - 1
+    count = min(threads_for(int(edges[-1])), groups)
+    cuts = np.linspace(0, groups, count + 1, dtype=np.int64)
+    in_threads(lambda n: work(edges[cuts[n] : cuts[n + 1] + 1]), range(count))
+
+
+def counter(progress: Callable[[int, int], None] | None, total: int) -> Callable[[int], None]:
+    """A function that any thread calls with what it has done, to report `progress(done, total)`."""
+    if progress is None:
+        return lambda count: None
+    lock, done = Lock(), 0
+
+    def advance(count: int) -> None:
+        nonlocal done
+        with lock:
+            done += count
+            progress(done, total)
+
+    return advance

@@ -1,7 +1,6 @@
 """The teams' files, read into one long table. A file that cannot be used is put aside."""
 
 import re
-import threading
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -10,12 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from hedgerow._engine.threads import in_threads
+from hedgerow._engine.threads import counter, in_threads
 from hedgerow.errors import InputError
 from hedgerow.hubs.config import DATES, HORIZON, ID, MODEL, ORIGINS, TYPE, VALUE, listed
 from hedgerow.hubs.spelling import NA, as_floats
 from hedgerow.io.arrow import read_parquet
 from hedgerow.io.files import read_table
+from hedgerow.io.frames import changes
 
 SUFFIXES = (".csv", ".parquet", ".arrow")
 ROUND = "(round)"  # The brackets keep it apart from any task column.
@@ -93,15 +93,11 @@ def read_rows(
         for (header, _), group in alike.items()
         for start in range(0, len(group), _BATCH)
     ]
-    done, lock = 0, threading.Lock()
+    advance = counter(progress, len(files))
 
     def read(batch: tuple[list[File], Sequence[str]]) -> tuple[Rows | None, list[Fault]]:
-        nonlocal done
         found = _read_batch(*batch, chosen)
-        with lock:
-            done += len(batch[0])
-            if progress:
-                progress(done, len(files))
+        advance(len(batch[0]))
         return found
 
     found = in_threads(read, batches)
@@ -128,10 +124,8 @@ def _condensed(table: pl.DataFrame, owners: pl.DataFrame, counts: np.ndarray) ->
         table.drop(MODEL, TYPE, ID, VALUE, strict=False),
         np.cumsum(counts, dtype=np.int64),
     )
-    is_new = np.zeros(len(table), bool)
+    is_new = changes(tasks, len(table))
     is_new[ends - counts] = True
-    for column in tasks:
-        is_new[1:] |= column[1:].ne_missing(column[:-1]).to_numpy()
     starts = np.flatnonzero(is_new)
     runs = owners[np.searchsorted(ends, starts, "right")].hstack(tasks.filter(is_new))
     ids = table[ID].fill_null(NA).cast(pl.Categorical)

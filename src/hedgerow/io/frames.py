@@ -2,7 +2,7 @@
 
 import sys
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from datetime import timedelta
 from typing import Any
 
@@ -107,6 +107,15 @@ def require(frame: pl.DataFrame, name: str, option: str, table: str = FORECASTS)
             names=names,
         )
     return frame.get_column(name)
+
+
+def changes(columns: Iterable[pl.Series], rows: int) -> np.ndarray:
+    """Whether each row differs from the one before it, as the first does."""
+    differs = np.zeros(rows, bool)
+    differs[:1] = True
+    for column in columns:
+        differs[1:] |= column[1:].ne_missing(column[:-1]).to_numpy()
+    return differs
 
 
 def first_true(mask: pl.Series | np.ndarray) -> int:

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from hedgerow.errors import InputError
+from hedgerow.io.frames import changes
 from hedgerow.io.limits import LIMITS, check_size
 
 NO_KEY = "(none)"  # the one key of a table that has no key column
@@ -107,13 +108,10 @@ def mixed(bits: np.ndarray) -> np.ndarray:
 
 def _runs(keys: pl.DataFrame) -> tuple[pl.DataFrame, np.ndarray | None]:
     """One row per run of equal keys, and the runs' lengths: only those rows need hashing."""
-    changes = np.zeros(len(keys), bool)
-    changes[:1] = True
-    for column in keys:
-        changes[1:] |= column[1:].ne_missing(column[:-1]).to_numpy()
-    if np.count_nonzero(changes) > len(keys) // 2:
+    is_new = changes(keys, len(keys))
+    if np.count_nonzero(is_new) > len(keys) // 2:
         return keys, None
-    starts = np.flatnonzero(changes)
+    starts = np.flatnonzero(is_new)
     return keys[starts], np.diff(starts, append=len(keys))
 
 

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from hedgerow._engine import kernel
-from hedgerow._engine.threads import in_threads, thread_count
+from hedgerow._engine.threads import in_threads
 
 _FEWEST_ROWS_FOR_THREADS = 1 << 16  # a shorter column is done sooner than it is handed over
 
@@ -86,12 +86,6 @@ class Order:
         if self._rows is not None:
             for_columns(one, [each for each in columns if len(each)], self.size)
 
-    def for_groups(self, work: Callable[[np.ndarray], None]) -> None:
-        """Call `work` with stretches of `edges` that cover all groups, on threads if that pays."""
-        edges, parts = self.edges, thread_count() if self.size >= _FEWEST_ROWS_FOR_THREADS else 1
-        cuts = np.linspace(0, len(self.starts), parts + 1, dtype=np.int64)
-        in_threads(lambda n: work(edges[cuts[n] : cuts[n + 1] + 1]), range(parts))
-
     def rises(self, key: np.ndarray) -> bool:
         """Whether `key` rises strictly within every group."""
         ordered = self.apply(key)
@@ -108,6 +102,10 @@ class Order:
                 ordered = self.apply(key)
                 same[1:] &= ordered[1:] == ordered[:-1]
         return same
+
+    def edges_by(self, *keys: np.ndarray) -> np.ndarray:
+        """As `edges`, for the stretches in which the group and the `keys` stay the same."""
+        return np.append(np.flatnonzero(~self.repeats(*keys)), self.size)
 
 
 def for_columns(work: Callable[[Any], Any], columns: Iterable[Any], rows: int) -> list[Any]:

@@ -4,13 +4,13 @@ It has three steps: `reading`, `batches`, and `play` here. All that can be check
 is checked by the first two.
 """
 
-import threading
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from hedgerow._engine.threads import counter
 from hedgerow.errors import RoundError
 from hedgerow.options import FEATURES, POINTS
 from hedgerow.panel import (
@@ -56,7 +56,8 @@ def play(
 ) -> tuple[State, Output]:
     """Use up `batches`. `opening` is the run's first cutoff, in any shard; None without one."""
     layout, settings = reading.layout, reading.layout.settings
-    advance = _counter(progress, sum(len(batch.rows) for batch in batches.values()))
+    advance = counter(progress, sum(len(batch.rows) for batch in batches.values()))
+    advance(0)
     played = {} if len(reading.rows) else dict(unplayed(reading).played)
     tracks, pasts, summary = {}, {}, Summary()
     for kind, batch in batches.items():
@@ -118,18 +119,3 @@ def _finish(
     overrides.asleep(layout, edits.banned).settle(played, orders)
     for each in played.values():
         bounds.keep_within(each)
-
-
-def _counter(progress: Progress | None, total: int) -> Callable[[int], None]:
-    if progress is None:
-        return lambda count: None
-    lock, done = threading.Lock(), 0
-
-    def advance(count: int) -> None:
-        nonlocal done
-        with lock:
-            done += count
-            progress(done, total)
-
-    progress(0, total)
-    return advance

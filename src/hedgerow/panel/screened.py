@@ -14,7 +14,7 @@ def across_levels(bank: Bank, rows: Rows, order: Order, advice: np.ndarray) -> n
     """Empty the `advice` of models that are wild at another level, and count those cells."""
     counts = np.zeros(len(advice))
     if _WILD in bank.arrays() and rows.quantile is not None and len(rows):
-        edges = np.append(np.flatnonzero(~order.repeats(rows.cutoff, rows.time)), len(rows))
+        edges = order.edges_by(rows.cutoff, rows.time)
         work = np.empty((3, max(len(advice), np.diff(edges).max())))
         silence_wild(advice, order.rows, edges, counts, work)
     return counts

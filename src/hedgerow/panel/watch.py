@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from hedgerow._engine import kernel
+from hedgerow._engine.threads import in_stretches
 from hedgerow.panel.ordering import Order, for_columns
 from hedgerow.panel.rows import Rows
 from hedgerow.panel.state import Track, padded
@@ -32,7 +33,7 @@ def note_levels(track: Track, rows: Rows, order: Order, advice: np.ndarray) -> T
         spans = np.empty((2 * len(edges), 3), np.int64)
         _follow(edges, order.moves, rows.series, rows.cutoff, spans, advice, levels, streaks)
 
-    order.for_groups(follow)
+    in_stretches(follow, order.edges)
     sizes = padded(track.sizes, len(track.series), 0.0)
     return replace(track, levels=levels, streaks=streaks, sizes=sizes)
 
@@ -51,7 +52,7 @@ def remember(track: Track, queue: Rows, order: Order, forecasts: np.ndarray) -> 
     if order.size:
         columns = queue.cutoff[new], queue.known[new], queue.counted[new], forecasts
         facts = queue.series[new], *for_columns(order.apply, columns, len(order.moves)), sizes
-        order.for_groups(lambda edges: _widen(edges, order.moves, *facts))
+        in_stretches(lambda edges: _widen(edges, order.moves, *facts), order.edges)
     return replace(track, sizes=sizes)
 
 

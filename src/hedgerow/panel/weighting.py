@@ -83,7 +83,7 @@ def _relative(queue: Rows, slots: np.ndarray, due: np.ndarray, usual: np.ndarray
         when = queue.known[rows], queue.time[rows]
         # Positive floats sort as their bits do.
         order = Order(slots[rows], *when, queue.weight[rows].view(np.int64))
-        steps = np.append(np.flatnonzero(~order.repeats(*when)), len(rows))
+        steps = order.edges_by(*when)
         _divide(rows[order.rows], steps, slots, queue.weight, due, usual.copy(), usual, relative)
     return relative
 

@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import hedgerow as hr
-from hedgerow.panel.sharing import circle
+from hedgerow._engine import threads
 from hedgerow.panel.sharing.notices import MOST_EXPERTS
 from tests.reference.demand import (
     MODELS,
@@ -201,10 +201,10 @@ def test_order_and_names_do_not_matter(kind):
 @kinds
 def test_threads_change_no_bit(kind, monkeypatch):
     table, options = KINDS[kind]
-    monkeypatch.setattr(circle, "_ROWS_FOR_A_THREAD", 16)
+    monkeypatch.setattr(threads, "_ROWS_FOR_A_THREAD", 16)
     results = []
-    for threads in "15":
-        monkeypatch.setenv("HEDGEROW_THREADS", threads)
+    for count in "15":
+        monkeypatch.setenv("HEDGEROW_THREADS", count)
         results.append(hr.backtest(table, **options))
     assert results[0].forecasts.equals(results[1].forecasts)
     assert results[0].weights.equals(results[1].weights)

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from hedgerow._engine.threads import in_threads, thread_count
+from hedgerow._engine.threads import in_stretches
 from hedgerow.errors import InputError
 from hedgerow.io.times import NEVER
 from hedgerow.options import RECONCILIATION
@@ -23,8 +23,6 @@ from hedgerow.panel.layouts.points import Played, move, widen
 from hedgerow.panel.ordering import Order
 from hedgerow.panel.rows import Rows
 from hedgerow.panel.state import Track
-
-_ROWS_FOR_A_THREAD = 1 << 14
 
 
 def reconcile(played: Played, past: Past, track: Track, pairs: Pairs, renames: Names) -> None:
@@ -62,16 +60,15 @@ def _project(
         return
     cutoff, time = rows.cutoff[some], rows.time[some]
     order = Order(structure.sums.hierarchies[nodes[some]], cutoff, time)
-    edges = np.append(np.flatnonzero(~order.repeats(cutoff, time)), len(some))
+    edges = order.edges_by(cutoff, time)
     floors, ceilings = np.where(moved >= 0, past.floors, -np.inf), np.full(len(rows), np.inf)
     if rows.floor is not None:
         floors, ceilings = np.maximum(floors, rows.floor), np.array(rows.ceiling)
     misfits = np.zeros(len(rows), bool)
     problem = Problem(order.apply(some), nodes, moved, past.variances, floors, ceilings, misfits)
-    count = max(min(thread_count(), len(some) // _ROWS_FOR_A_THREAD, len(edges) - 1), 1)
-    cuts = np.linspace(0, len(edges) - 1, count + 1).astype(int)
-    parts = [edges[cuts[n] : cuts[n + 1] + 1] for n in range(count)]
-    in_threads(lambda part: project(structure.sums, problem, part, room_for(structure.sums)), parts)
+    in_stretches(
+        lambda part: project(structure.sums, problem, part, room_for(structure.sums)), edges
+    )
     if misfits.any():
         raise InputError(
             "The total in {row} cannot both stay within its bounds and be the sum of parts that "

@@ -7,14 +7,12 @@ import numpy as np
 
 from hedgerow import options
 from hedgerow._engine import inline, kernel
-from hedgerow._engine.threads import in_threads, thread_count
+from hedgerow._engine.threads import in_threads, threads_for
 from hedgerow.forecasters.auto import cells
 from hedgerow.forecasters.sharing import commons, lessons, members, shifts
 from hedgerow.forecasters.sharing.lessons import Lessons, Sums
 from hedgerow.panel.schedule import is_usable
 from hedgerow.panel.sharing.notices import Notice, Run
-
-_ROWS_FOR_A_THREAD = 1 << 14
 
 
 class Circle:
@@ -82,7 +80,7 @@ class Circle:
         shifts.mix_feature_offsets(self._issue, trust, offsets)
 
     def _sums(self, add: Any, loss: Any, experts: int | None, features: int) -> Sums:
-        count = _threads(sum(len(each.rows) for each in self._lessons))
+        count = threads_for(sum(len(each.rows) for each in self._lessons))
 
         def of_part(number: int) -> Sums:
             sums = lessons.no_sums(len(self._lengths) + 1, experts, features)
@@ -95,13 +93,9 @@ class Circle:
         return reduce(Sums.plus, in_threads(of_part, range(count)))
 
     def _for_each_row(self, work: Any, *more: Any) -> None:
-        issue, count = self._issue, _threads(len(self._issue.rows))
+        issue, count = self._issue, threads_for(len(self._issue.rows))
         tiles = [members.tile(len(issue.advice)) for _ in range(count)]
         in_threads(lambda n: work(_part(issue, 2, n, count), *more, tiles[n]), range(count))
-
-
-def _threads(rows: int) -> int:
-    return max(min(thread_count(), rows // _ROWS_FOR_A_THREAD), 1)
 
 
 def _part(record: Any, fields: int, number: int, count: int) -> Any:
