@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 
 from hedgerow import InputError
+from hedgerow.panel.check.screening import refuse_non_forecasts, take_sample
 from hedgerow.panel.ordering import Order
-from hedgerow.panel.screening import refuse_non_forecasts, take_sample
 
 KEYS = ("unique_id", "cutoff", "ds", "quantile")
 

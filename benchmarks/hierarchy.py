@@ -7,7 +7,7 @@ import polars as pl
 
 import hedgerow as hr
 from benchmarks.timing import Figure, best_time
-from hedgerow.panel.hierarchy.structure import _structure
+from hedgerow.panel.finish.hierarchy.structure import _structure
 
 # As in the M5 competition: places by row, and goods by column.
 PLACES = {"all": [0] * 10, "state": [0, 0, 0, 0, 1, 1, 1, 2, 2, 2], "store": range(10)}

@@ -11,11 +11,11 @@ from hedgerow.evaluation.metrics import OF_QUANTILES
 from hedgerow.io.frames import beside, like, to_polars
 from hedgerow.options import CLASS, QUANTILE, QUANTILES, as_names
 from hedgerow.panel.explanation import Explanation, explain
-from hedgerow.panel.output import Output
+from hedgerow.panel.finish.output import Output
 from hedgerow.panel.scoring.request import Request, request_for
 from hedgerow.panel.scoring.sums import Sums, field_of, require_final, sums_of, table_of
+from hedgerow.panel.scoring.view import View, view_of
 from hedgerow.panel.summary import Summary
-from hedgerow.panel.view import View, view_of
 from hedgerow.staging import Destination
 
 

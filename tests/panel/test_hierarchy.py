@@ -7,8 +7,8 @@ from scipy.optimize import linprog
 
 import hedgerow as hr
 from hedgerow.pairs import as_pairs
-from hedgerow.panel.hierarchy.projection import Problem, project, room_for
-from hedgerow.panel.hierarchy.structure import structure_of
+from hedgerow.panel.finish.hierarchy.projection import Problem, project, room_for
+from hedgerow.panel.finish.hierarchy.structure import structure_of
 from tests.reference import days
 from tests.reference.demand import combined
 from tests.reference.hierarchy import (

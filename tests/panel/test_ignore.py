@@ -7,7 +7,8 @@ import polars as pl
 import pytest
 
 import hedgerow as hr
-from hedgerow.panel import reading, rows
+from hedgerow.panel import rows
+from hedgerow.panel.read import reading
 from tests.forecasters.test_bank import WithInputs
 from tests.reference.days import ACTUALS, TABLE, combined, forecasts_of, play
 

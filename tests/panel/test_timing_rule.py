@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import hedgerow as hr
-from hedgerow.panel import blocks
+from hedgerow.panel.learn import blocks
+from hedgerow.panel.learn.schedule import build_schedule
 from hedgerow.panel.ordering import Order
 from hedgerow.panel.rows import Rows
-from hedgerow.panel.schedule import build_schedule
 from tests.reference.tables import naive_backtest, panel
 
 TABLE = panel(empty=0.2).with_columns(

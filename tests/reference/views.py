@@ -5,8 +5,8 @@ import polars as pl
 
 from hedgerow.losses import resolve
 from hedgerow.options import Settings
-from hedgerow.panel.layouts.points import column
-from hedgerow.panel.view import View
+from hedgerow.panel.read.layouts.points import column
+from hedgerow.panel.scoring.view import View
 
 
 def view_of(x, y, loss="square", series=None, times=None, quantiles=None, names=None, **fields):

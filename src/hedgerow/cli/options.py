@@ -157,7 +157,7 @@ class FileOptions:
         sheet: str | None,
     ) -> "pl.DataFrame":
         from hedgerow.io.files import read_table
-        from hedgerow.panel.columns import takes_labels
+        from hedgerow.panel.read.columns import takes_labels
 
         with working(f"Reading {source}"):
             return read_table(

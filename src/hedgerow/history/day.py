@@ -12,18 +12,19 @@ from hedgerow.history.log import CUTOFFS, OUTCOMES, Ledger, hold
 from hedgerow.history.recording import Plan, Recorded
 from hedgerow.history.renamed import named_log
 from hedgerow.io.times import BEFORE
-from hedgerow.panel import alerts, calendar, run, screening
-from hedgerow.panel.batches import Batch, first_cutoff, prepare
-from hedgerow.panel.calendar import Calendar
-from hedgerow.panel.hierarchy import checks
-from hedgerow.panel.hierarchy.structure import structure_of
+from hedgerow.panel import run
+from hedgerow.panel.check import alerts, calendar, screening
+from hedgerow.panel.check.calendar import Calendar
+from hedgerow.panel.finish.hierarchy import checks
+from hedgerow.panel.finish.hierarchy.structure import structure_of
+from hedgerow.panel.finish.output import Output
 from hedgerow.panel.keys import look_up
+from hedgerow.panel.learn.batches import Batch, first_cutoff, prepare
+from hedgerow.panel.learn.sharing.exchange import Exchange
 from hedgerow.panel.ordering import Order
-from hedgerow.panel.output import Output
-from hedgerow.panel.reading import Reading
+from hedgerow.panel.read.reading import Reading
 from hedgerow.panel.rows import NO_ROWS, Rows, stack
 from hedgerow.panel.run import Progress
-from hedgerow.panel.sharing.exchange import Exchange
 
 
 class Survey(NamedTuple):

@@ -20,16 +20,24 @@ from hedgerow.history.recording import Plan
 from hedgerow.history.renamed import named_forecasts
 from hedgerow.io.frames import require, to_polars
 from hedgerow.options import Settings, as_names
-from hedgerow.panel import alerts, calendar, counters, screening
-from hedgerow.panel.columns import TEXT_TYPES, Columns, choose_columns, takes_labels
+from hedgerow.panel.check import alerts, calendar, counters, screening
 from hedgerow.panel.edits import Edits
-from hedgerow.panel.hierarchy import checks
-from hedgerow.panel.hierarchy.structure import structure_of
-from hedgerow.panel.learners import is_outdated, reads_features, shares_across_shards
-from hedgerow.panel.output import Output
-from hedgerow.panel.reading import Reading, read_input
+from hedgerow.panel.finish.hierarchy import checks
+from hedgerow.panel.finish.hierarchy.structure import structure_of
+from hedgerow.panel.finish.output import Output
+from hedgerow.panel.learn.sharing.exchange import (
+    CUTOFFS,
+    EXPERTS,
+    MEMBERS,
+    Exchange,
+    Parts,
+    agree,
+    plus,
+)
+from hedgerow.panel.learn.slots import is_outdated, reads_features, shares_across_shards
+from hedgerow.panel.read.columns import TEXT_TYPES, Columns, choose_columns, takes_labels
+from hedgerow.panel.read.reading import Reading, read_input
 from hedgerow.panel.run import Progress
-from hedgerow.panel.sharing.exchange import CUTOFFS, EXPERTS, MEMBERS, Exchange, Parts, agree, plus
 from hedgerow.panel.summary import Alert, Summary
 
 # A state has these for good. The two others can be added to in any run.

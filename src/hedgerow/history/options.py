@@ -12,12 +12,12 @@ from hedgerow.history.log import FORECASTS, OUTCOMES, Ledger
 from hedgerow.history.renamed import named_log, named_settings
 from hedgerow.history.settings import settings_to_json
 from hedgerow.options import FOR_GOOD, POINTS, Settings
-from hedgerow.panel.columns import takes_labels
 from hedgerow.panel.edits import Edits
-from hedgerow.panel.hierarchy import checks
-from hedgerow.panel.hierarchy.structure import structure_of
+from hedgerow.panel.finish.hierarchy import checks
+from hedgerow.panel.finish.hierarchy.structure import structure_of
 from hedgerow.panel.keys import look_up
-from hedgerow.panel.learners import recipe_for
+from hedgerow.panel.learn.slots import recipe_for
+from hedgerow.panel.read.columns import takes_labels
 from hedgerow.panel.rows import NO_ROWS, Rows
 from hedgerow.panel.state import Track
 

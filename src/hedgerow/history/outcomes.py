@@ -11,8 +11,8 @@ from hedgerow.history.log import CUTOFFS, KEY, OUTCOMES, Entry, Log
 from hedgerow.io.frames import pick
 from hedgerow.io.times import BEFORE
 from hedgerow.panel.keys import encode
-from hedgerow.panel.pending import last_given, latest_weights, refuse_clashes
-from hedgerow.panel.reading import Reading
+from hedgerow.panel.learn.pending import last_given, latest_weights, refuse_clashes
+from hedgerow.panel.read.reading import Reading
 from hedgerow.panel.rows import NO_ROWS, Rows, stack
 
 OUTCOME_WEIGHT = "outcome_weight"

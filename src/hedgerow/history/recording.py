@@ -12,10 +12,10 @@ from hedgerow.history import outcomes
 from hedgerow.history.log import CUTOFFS, FORECASTS, OUTCOMES, TIMES, WEIGHT, Log, Note, new_name
 from hedgerow.io.times import INTEGERS
 from hedgerow.options import OFFSET, QUANTILE
-from hedgerow.panel.calendar import Calendar
-from hedgerow.panel.learners import positions
-from hedgerow.panel.output import Output
-from hedgerow.panel.reading import Reading
+from hedgerow.panel.check.calendar import Calendar
+from hedgerow.panel.finish.output import Output
+from hedgerow.panel.learn.slots import positions
+from hedgerow.panel.read.reading import Reading
 from hedgerow.panel.rows import Rows
 from hedgerow.panel.summary import Alert
 

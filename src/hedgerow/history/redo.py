@@ -21,10 +21,10 @@ from hedgerow.history.renamed import named_log, named_state
 from hedgerow.history.repeats import is_passed, marks
 from hedgerow.history.replay import outcomes_alone, replay
 from hedgerow.io.times import BEFORE, NEVER
-from hedgerow.panel.calendar import Calendar
-from hedgerow.panel.reading import Reading
+from hedgerow.panel.check.calendar import Calendar
+from hedgerow.panel.learn.sharing.exchange import Exchange
+from hedgerow.panel.read.reading import Reading
 from hedgerow.panel.rows import Rows, stack
-from hedgerow.panel.sharing.exchange import Exchange
 from hedgerow.panel.state import State
 
 # How far a redo goes back: not at all, to just after the latest day, or to before it.

@@ -15,9 +15,9 @@ from hedgerow.history.outcomes import OUTCOME_WEIGHT
 from hedgerow.io.conventions import roles
 from hedgerow.options import Settings
 from hedgerow.pairs import Pairs
-from hedgerow.panel.amounts import no_weights
-from hedgerow.panel.columns import takes_labels
 from hedgerow.panel.edits import MODEL, Edits, Names
+from hedgerow.panel.read.amounts import no_weights
+from hedgerow.panel.read.columns import takes_labels
 from hedgerow.panel.state import State
 
 

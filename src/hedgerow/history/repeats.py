@@ -16,10 +16,10 @@ from hedgerow.io.conventions import LEVEL_DECIMALS
 from hedgerow.io.frames import first_true
 from hedgerow.io.times import BEFORE
 from hedgerow.options import CLASS, CLASSES, QUANTILE
-from hedgerow.panel.columns import as_array, takes_labels
+from hedgerow.panel.finish.output import Output
 from hedgerow.panel.keys import encode, look_up
-from hedgerow.panel.output import Output
-from hedgerow.panel.reading import Reading
+from hedgerow.panel.read.columns import as_array, takes_labels
+from hedgerow.panel.read.reading import Reading
 from hedgerow.panel.rows import Rows
 from hedgerow.panel.state import State
 from hedgerow.panel.summary import Summary

@@ -20,13 +20,13 @@ from hedgerow.io import times
 from hedgerow.io.conventions import roles
 from hedgerow.options import Settings
 from hedgerow.panel import run
-from hedgerow.panel.batches import first_cutoff, prepare
-from hedgerow.panel.columns import Columns
 from hedgerow.panel.edits import Edits
-from hedgerow.panel.reading import Reading, read_input
+from hedgerow.panel.learn.batches import first_cutoff, prepare
+from hedgerow.panel.learn.sharing.exchange import Exchange
+from hedgerow.panel.read.columns import Columns
+from hedgerow.panel.read.reading import Reading, read_input
 from hedgerow.panel.rows import NO_ROWS, Rows, stack
 from hedgerow.panel.run import Progress
-from hedgerow.panel.sharing.exchange import Exchange
 from hedgerow.panel.state import State
 from hedgerow.panel.summary import Summary
 

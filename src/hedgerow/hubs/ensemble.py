@@ -24,9 +24,9 @@ from hedgerow.hubs.sources import sources_in
 from hedgerow.hubs.timing import as_known_then, cutoffs_of, latest
 from hedgerow.io.forks import refuse_fork
 from hedgerow.options import COMBINED, DEFAULT_RULE, as_names
-from hedgerow.panel.layouts.points import column
+from hedgerow.panel.read.layouts.points import column
+from hedgerow.panel.scoring.view import View
 from hedgerow.panel.summary import few
-from hedgerow.panel.view import View
 from hedgerow.result import Result
 from hedgerow.staging import Destination, local_path
 

@@ -10,12 +10,12 @@ from hedgerow.errors import InputError
 from hedgerow.io import times
 from hedgerow.io.conventions import LEVEL_DECIMALS
 from hedgerow.options import BOUNDS, CLASS, FEATURES, QUANTILES, RECONCILIATION, SCALING, SORTING
-from hedgerow.panel.columns import takes_labels
 from hedgerow.panel.edits import Overrides
+from hedgerow.panel.finish.output import Output
 from hedgerow.panel.keys import NO_KEY, spelled
-from hedgerow.panel.layouts.points import Layout, Played
-from hedgerow.panel.learners import positions, recipe_for
-from hedgerow.panel.output import Output
+from hedgerow.panel.learn.slots import positions, recipe_for
+from hedgerow.panel.read.columns import takes_labels
+from hedgerow.panel.read.layouts.points import Layout, Played
 from hedgerow.panel.rows import Rows
 from hedgerow.panel.summary import few
 

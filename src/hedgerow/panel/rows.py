@@ -12,10 +12,10 @@ from hedgerow.errors import ACTUALS, FORECASTS, InputError, Row
 from hedgerow.io import times
 from hedgerow.io.frames import first_true, pick, require
 from hedgerow.options import HORIZON, Settings
-from hedgerow.panel.amounts import no_weights, read_bounds, read_weights
-from hedgerow.panel.features import read_features
 from hedgerow.panel.keys import NO_KEY, stack_keys
 from hedgerow.panel.ordering import for_columns, gathered
+from hedgerow.panel.read.amounts import no_weights, read_bounds, read_weights
+from hedgerow.panel.read.features import read_features
 
 Decoder = Callable[[pl.Series], np.ndarray]
 

@@ -13,21 +13,17 @@ import numpy as np
 from hedgerow._engine.threads import counter
 from hedgerow.errors import RoundError
 from hedgerow.options import FEATURES, POINTS
-from hedgerow.panel import (
-    bounds,
-    hierarchy,
-    overrides,
-    watch,
-)
-from hedgerow.panel.batches import Batch, first_cutoff
+from hedgerow.panel.check import watch
 from hedgerow.panel.edits import Edits
-from hedgerow.panel.hierarchy.variances import Past
-from hedgerow.panel.layouts.points import Layout, Played
-from hedgerow.panel.learning import learn, refusal
-from hedgerow.panel.output import Output, room, unplayed
-from hedgerow.panel.reading import Reading
-from hedgerow.panel.sharing import notices
-from hedgerow.panel.sharing.exchange import Exchange
+from hedgerow.panel.finish import bounds, hierarchy, overrides
+from hedgerow.panel.finish.hierarchy.variances import Past
+from hedgerow.panel.finish.output import Output, room, unplayed
+from hedgerow.panel.learn.batches import Batch, first_cutoff
+from hedgerow.panel.learn.learning import learn, refusal
+from hedgerow.panel.learn.sharing import notices
+from hedgerow.panel.learn.sharing.exchange import Exchange
+from hedgerow.panel.read.layouts.points import Layout, Played
+from hedgerow.panel.read.reading import Reading
 from hedgerow.panel.state import State, Track
 from hedgerow.panel.summary import Summary, series_names
 

@@ -7,7 +7,7 @@ import polars as pl
 
 from hedgerow.errors import InputError
 from hedgerow.evaluation.significance import diebold_mariano
-from hedgerow.panel.view import View
+from hedgerow.panel.scoring.view import View
 from hedgerow.report.study import Study, improved
 
 

@@ -12,8 +12,8 @@ from hedgerow.arrays.replay import Run
 from hedgerow.errors import InputError
 from hedgerow.losses import Linear, ZeroOne, resolve
 from hedgerow.options import Settings
-from hedgerow.panel.layouts.points import column
-from hedgerow.panel.view import View
+from hedgerow.panel.read.layouts.points import column
+from hedgerow.panel.scoring.view import View
 
 
 class Arrays(TypedDict, total=False):

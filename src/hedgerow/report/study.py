@@ -15,10 +15,10 @@ from hedgerow.evaluation.significance import Comparison, diebold_mariano
 from hedgerow.evaluation.tally import Tally, losses_of
 from hedgerow.losses import ClassBrier, ClassLog, ZeroOne
 from hedgerow.panel.keys import encode
-from hedgerow.panel.layouts.points import column
+from hedgerow.panel.read.layouts.points import column
 from hedgerow.panel.scoring.request import Request
 from hedgerow.panel.scoring.sums import Sums, field_of, sums_of, table_of
-from hedgerow.panel.view import View
+from hedgerow.panel.scoring.view import View
 from hedgerow.report.plots import COLOURS, DASHED, GREY, PALE, Axis, Pen, short_names
 from hedgerow.report.standings import Standing, standings
 from hedgerow.report.timeline import Timeline, totals

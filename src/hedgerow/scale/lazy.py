@@ -8,7 +8,7 @@ import narwhals.dependencies as kinds
 from hedgerow.history.job import Job, Shard
 from hedgerow.io.frames import like
 from hedgerow.panel.explanation import Explanation, NotFoundError
-from hedgerow.panel.output import unplayed
+from hedgerow.panel.finish.output import unplayed
 from hedgerow.panel.scoring.request import request_for
 from hedgerow.panel.summary import Summary
 from hedgerow.result import Result, score_sums

@@ -11,10 +11,10 @@ from hedgerow.history.options import refuse_misfits, with_options
 from hedgerow.history.rebuild import is_logged, read_withdrawals, rebuild, refuse_unknown
 from hedgerow.history.undo import undo
 from hedgerow.options import Settings
-from hedgerow.panel.learners import shares_across_shards
+from hedgerow.panel.learn.sharing.exchange import Exchange, Parts, agree
+from hedgerow.panel.learn.slots import shares_across_shards
 from hedgerow.panel.rows import NO_ROWS, Rows
 from hedgerow.panel.run import Progress
-from hedgerow.panel.sharing.exchange import Exchange, Parts, agree
 from hedgerow.panel.summary import Summary
 from hedgerow.scale.routing import refuse_moves
 

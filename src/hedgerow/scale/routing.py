@@ -14,7 +14,7 @@ from hedgerow.history.options import AFRESH
 from hedgerow.io.frames import pick, require, to_polars
 from hedgerow.options import Settings
 from hedgerow.panel.edits import Names
-from hedgerow.panel.hierarchy.structure import structure_of
+from hedgerow.panel.finish.hierarchy.structure import structure_of
 from hedgerow.panel.keys import key_text, mixed, spelled
 from hedgerow.panel.rows import read_ids
 

@@ -14,7 +14,7 @@ from hedgerow.forecasters.auto.regression import regression
 from hedgerow.forecasters.recipe import Recipe
 from hedgerow.forecasters.tempered import Tempered
 from hedgerow.losses import Pinball, Square, for_kernels
-from hedgerow.panel.features import read_features
+from hedgerow.panel.read.features import read_features
 from tests.reference import auto as twin
 from tests.reference import auto_parts as parts
 from tests.reference.demand import (

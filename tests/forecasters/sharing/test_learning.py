@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import hedgerow as hr
 from hedgerow._engine import threads
-from hedgerow.panel.sharing.notices import MOST_EXPERTS
+from hedgerow.panel.learn.sharing.notices import MOST_EXPERTS
 from tests.reference.demand import (
     MODELS,
     combined,

@@ -13,13 +13,13 @@ from hedgerow.evaluation.metrics import MASE, RMSSE
 from hedgerow.io.frames import first_true, require
 from hedgerow.io.times import BEFORE
 from hedgerow.options import Settings
-from hedgerow.panel import pending
-from hedgerow.panel.amounts import UNWEIGHED
+from hedgerow.panel.finish.output import Output
 from hedgerow.panel.keys import encode, look_up
-from hedgerow.panel.layouts.points import column
-from hedgerow.panel.output import Output
+from hedgerow.panel.learn import pending
+from hedgerow.panel.read.amounts import UNWEIGHED
+from hedgerow.panel.read.layouts.points import column
 from hedgerow.panel.rows import Rows, read_actuals, stack
-from hedgerow.panel.view import View
+from hedgerow.panel.scoring.view import View
 
 
 @contextmanager

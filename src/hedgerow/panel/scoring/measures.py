@@ -14,7 +14,7 @@ from hedgerow.io.conventions import LEVEL_DECIMALS
 from hedgerow.losses import ClassBrier, ClassLog, ZeroOne
 from hedgerow.panel.keys import encode, encode_pairs
 from hedgerow.panel.scoring.sums import Field, Name, forecasts_of
-from hedgerow.panel.view import View
+from hedgerow.panel.scoring.view import View
 
 
 class _Quantiles(NamedTuple):

@@ -16,7 +16,7 @@ from hedgerow.panel.ordering import Order
 from hedgerow.panel.scoring.request import Request
 
 if TYPE_CHECKING:
-    from hedgerow.panel.view import View
+    from hedgerow.panel.scoring.view import View
 
 Name = tuple[str, str]  # a forecast's name and kind
 

@@ -11,8 +11,8 @@ from hedgerow.history.job import Job
 from hedgerow.io.conventions import roles
 from hedgerow.io.frames import pick
 from hedgerow.options import HORIZON, QUANTILE
-from hedgerow.panel.layouts import choose_layout
-from hedgerow.panel.learners import new_bank
+from hedgerow.panel.learn.slots import new_bank
+from hedgerow.panel.read.layouts import choose_layout
 from hedgerow.scale.parquet.source import Source
 
 RESERVED = 600_000_000  # Python, the libraries, and the compiler on a rule's first use

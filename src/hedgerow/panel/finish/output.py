@@ -1,0 +1,45 @@
+"""What a run gives back, whether it was just played or comes from the log."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from hedgerow.options import POINTS
+from hedgerow.panel.edits import Edits, Overrides
+from hedgerow.panel.learn import blocks
+from hedgerow.panel.read.layouts.points import Layout, Played
+from hedgerow.panel.read.reading import Reading
+from hedgerow.panel.summary import Summary
+
+
+class Output(NamedTuple):
+    """What a run gives back, apart from the next state."""
+
+    layout: Layout
+    played: Mapping[str, Played]  # by kind, in the order of `layout.experts`
+    summary: Summary
+    published: pl.DataFrame | None = None  # the added columns, if they come from the log
+    edits: Edits = Edits()  # for the names, by which the user may ask
+    overrides: Sequence[Overrides] = (Overrides(),)  # of each run that issued some of the rows
+    runs: np.ndarray | None = None  # the run of each of the table's rows, if there are several
+
+    def added(self) -> pl.DataFrame:
+        """The columns that the run adds to its table."""
+        is_fresh = self.published is None
+        return pl.DataFrame(self.layout.columns(self.played) if is_fresh else self.published)
+
+
+def room(advice: np.ndarray, intervals: int) -> blocks.Answers:
+    rows = advice.shape[1]
+    return blocks.Answers(np.empty(rows), np.empty(rows), advice, np.empty((2 * intervals, rows)))
+
+
+def unplayed(reading: Reading) -> Output:
+    """The answers to a table without rows, which show the columns of any other's."""
+    layout, played = reading.layout, {}
+    for kind, experts in layout.experts.items():
+        answers = room(np.empty((len(experts), 0)), len(layout.settings.level) * (kind == POINTS))
+        played[kind] = Played(layout.rounds(kind, reading.rows), experts, answers, {})
+    return Output(layout, played, Summary())

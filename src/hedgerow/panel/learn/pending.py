@@ -1,0 +1,174 @@
+"""The life of a forecast that waits: it joins a run, gets its outcome, and is learned or expires.
+
+An outcome comes beside a forecast, beside another forecast for the same time, or in the table of
+actuals. Until it is learned, a later value takes an earlier one's place.
+"""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from hedgerow._engine import kernel
+from hedgerow.errors import InputError
+from hedgerow.io.frames import first_true
+from hedgerow.options import CLASS, Settings
+from hedgerow.panel.keys import look_up
+from hedgerow.panel.learn.picks import Picks
+from hedgerow.panel.learn.schedule import Clocks, is_usable
+from hedgerow.panel.ordering import Order
+from hedgerow.panel.rows import Rows, stack
+
+
+def attach_outcomes(
+    queue: Rows, rows: Rows, actuals: Rows, names: pl.DataFrame, settings: Settings
+) -> tuple[Rows, int]:
+    """`queue`, the pending forecasts and then `rows`, with every outcome on hand.
+
+    Also how many of the `actuals` found a forecast. `names` are the keys of the series.
+    """
+    size, waiting = len(queue), len(queue) - len(rows)
+    current = actuals.take((actuals.time >= queue.time.min()) & ~np.isnan(actuals.outcome))
+    current = replace(current, series=look_up(names, current.ids), ids=None)
+    current = current.take(current.series >= 0)
+    given = stack([Rows(queue.time, queue.known, queue.outcome, series=queue.series), current])
+    source = last_given(given.series, given.time, given.outcome)
+    outcome = given.outcome[source]
+    if (
+        settings.known_col
+        or settings.weight_col
+        or ((outcome != given.outcome) & ~np.isnan(given.outcome))[waiting:].any()
+    ):
+        today = stack([replace(rows.outcomes(), ids=None, series=rows.series), current])
+        refuse_clashes(today, source[waiting:] - waiting, names, settings)
+    known = queue.known  # Without a column for it, that follows from the time.
+    if settings.known_col:
+        known = np.where(outcome[:size] == queue.outcome, known, given.known[source[:size]])
+    if given.outcome_weight is not None:
+        queue = queue.reweighed(latest_weights(given.series, given)[:size])
+    found = np.count_nonzero(source[:size] >= size) if len(current) else 0
+    return replace(queue, known=known, outcome=outcome[:size]), int(found)
+
+
+def refuse_clashes(
+    given: Rows, source: np.ndarray, names: pl.DataFrame, settings: Settings
+) -> None:
+    """An earlier run may be contradicted, but one run must agree with itself."""
+    rows = np.flatnonzero(~np.isnan(given.outcome))
+    checks = [
+        (settings.target_col, given.outcome, source),
+        (settings.known_col, given.known, source),
+    ]
+    if (weights := given.outcome_weight) is not None and len(given):
+        checks.append((settings.weight_col, weights, last_given(given.series, given.time, weights)))
+    for column, values, last in checks:
+        if (clash := (values[rows] != values[last[rows]]) & ~np.isnan(values[rows])).any():
+            row = rows[first_true(clash)]
+            raise InputError(
+                "Column {column!r} has two different values for {place}, in {row} and {other}.",
+                "keep the right one",
+                "if they belong to different series, name the key column with {id_col}",
+                column=column,
+                place=given.about(names, given.series[row], given.time[row]),
+                row=given.row(row, about=False),
+                other=given.row(last[row], about=False),
+            )
+
+
+def refuse_unlisted(queue: Rows) -> None:
+    """An outcome that is none of the classes would pass for a round without any log loss."""
+    if queue.claim is None:
+        return
+    if (unlisted := ~np.isnan(queue.counted) & ~np.isin(queue.outcome, queue.claim)).any():
+        raise InputError(
+            "An outcome for time {time} is none of the values in column {column!r}.",
+            "give the true class as the outcome, spelled as it is there",
+            time=queue.show(queue.time[first_true(unlisted)]),
+            column=CLASS,
+        )
+
+
+def to_play(queue: Rows, order: Order) -> tuple[Rows, np.ndarray]:
+    """The rows that a run must look at, with the new ones in their `order`; and the others' places.
+
+    Most pending rows get no outcome on a given day, and so need not be sorted or copied. The rows'
+    `number` is their place in `queue`.
+    """
+    waiting, queue = len(queue) - order.size, replace(queue, number=None)
+    is_idle = np.isnan(queue.outcome[:waiting])
+    if is_idle.any() or len(order.moves):
+        rows = np.append(np.flatnonzero(~is_idle), waiting + order.rows) if waiting else order.rows
+        queue = replace(queue, ids=None, pools=None, by=None).take(rows)
+    return queue, np.flatnonzero(is_idle)
+
+
+def still_waiting(
+    queue: Rows, carried: np.ndarray, issued: Any, due: np.ndarray, clocks: Clocks
+) -> tuple[Rows, np.ndarray, int]:
+    """Of the `carried` rows: those that stay pending, their places, and how many expired."""
+    # A forecast that no expert answered has nothing to learn from.
+    unlearned = np.flatnonzero(~due[carried] & ~np.isnan(issued.forecast))
+    stays = unlearned[is_in_time(queue, carried[unlearned], clocks)]
+    return _light(queue).take(carried[stays]), stays, len(unlearned) - len(stays)
+
+
+def is_in_time(rows: Rows, some: np.ndarray, clocks: Clocks) -> np.ndarray | slice:
+    """Which of them have not expired."""
+    if rows.deadline is None:
+        return slice(None)
+    now = np.maximum(clocks.arrival, clocks.after)[rows.group[some]]
+    return is_usable(rows, some) | (rows.deadline[some] >= now)
+
+
+def joined(old: Rows, idle: np.ndarray, new: Rows, issued: Any, places: np.ndarray) -> Rows:
+    """The `idle` of the old rows, and the new, which have these `places` in what was `issued`."""
+    large: dict[str, Any] = {
+        name: Picks((np.asarray(getattr(old, name)), idle), (values, places))
+        if len(idle)
+        else values[places]
+        for name, values in issued._asdict().items()
+    }
+    return replace(stack([_light(old).take(idle), new]), number=None, **large)
+
+
+def _light(rows: Rows) -> Rows:
+    return replace(rows, **dict.fromkeys(("ids", "pools", "by", "forecast", "advice", "memo")))  # type: ignore[arg-type]
+
+
+def latest_weights(series: np.ndarray, outcomes: Rows) -> np.ndarray:
+    """For each of the `outcomes`, the last weight that came for its series and time, or NaN."""
+    return outcomes.outcome_weight[last_given(series, outcomes.time, outcomes.outcome_weight)]
+
+
+def last_given(series: np.ndarray, time: np.ndarray, outcome: np.ndarray) -> np.ndarray:
+    """For each row, the last row of its series and time that has an outcome, or itself."""
+    edges = np.append(0, np.cumsum(2 * np.bincount(series) + 1))
+    source = np.empty(len(series), np.int64)
+    _match(series, time, outcome, edges, np.full(edges[-1], -1, np.int32), source)
+    return source
+
+
+@kernel
+def _match(
+    series: np.ndarray,
+    time: np.ndarray,
+    outcome: np.ndarray,
+    edges: np.ndarray,
+    table: np.ndarray,
+    source: np.ndarray,
+) -> None:
+    """A hash join in which each series has its own stretch of `table`, and so stays in cache."""
+    for has_outcome in (True, False):
+        for row in range(len(series) - 1, -1, -1):
+            if (outcome[row] == outcome[row]) != has_outcome:
+                continue
+            start, stop = edges[series[row]], edges[series[row] + 1]
+            mixed = time[row] * -7046029254386353131
+            mixed = ((mixed ^ (mixed >> 32)) * -7046029254386353131 >> 33) & 0x7FFFFFFF
+            place = start + (mixed * (stop - start) >> 31)
+            while table[place] >= 0 and time[table[place]] != time[row]:
+                place = place + 1 if place + 1 < stop else start
+            if has_outcome and table[place] < 0:
+                table[place] = row
+            source[row] = table[place] if table[place] >= 0 else row

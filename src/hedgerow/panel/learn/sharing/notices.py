@@ -1,0 +1,87 @@
+"""Which rows learn together, and what a run brings them.
+
+A *circle* is the rows that learn together: all, unless `pool=` or `by=` parts them.
+"""
+
+import json
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from hedgerow.io.times import BEFORE, NEVER
+from hedgerow.options import QUANTILE, QUANTILES, Settings
+from hedgerow.panel.keys import encode_pairs
+from hedgerow.panel.learn.schedule import Clocks
+from hedgerow.panel.learn.sharing.exchange import ByName
+from hedgerow.panel.ordering import Order
+from hedgerow.panel.rows import Rows
+from hedgerow.panel.state import Track
+
+MOST_EXPERTS = 256  # The sums grow with the square of their number.
+
+
+class Run(NamedTuple):
+    """`queue` has the track's pending rows, and then the new ones, which `order` sorts."""
+
+    kind: str
+    track: Track
+    queue: Rows
+    order: Order
+    clocks: Clocks
+    settings: Settings
+    say: np.ndarray = np.empty(0)  # how much each row of the queue counts, unless all count alike
+
+
+class Notice(NamedTuple):
+    """A circle's new cutoffs, and the time up to which its outcomes are known."""
+
+    cutoffs: np.ndarray
+    reached: int
+
+    def plus(self, other: "Notice") -> "Notice":
+        return Notice(np.union1d(self.cutoffs, other.cutoffs), max(self.reached, other.reached))
+
+
+class Notices(NamedTuple):
+    circles: ByName
+    starts: list[int]  # the first cutoffs of the table's first two series
+
+    @property
+    def since(self) -> int:
+        """A lone series has nobody to learn from."""
+        return self.starts[1] if len(self.starts) == 2 and self.circles else NEVER
+
+    def plus(self, other: "Notices") -> "Notices":
+        return Notices(self.circles.plus(other.circles), sorted(self.starts + other.starts)[:2])
+
+
+def announce(run: Run) -> Notices:
+    track, queue, waiting = run.track, run.queue, len(run.track.pending)
+    firsts = waiting + run.order.firsts
+    firsts = firsts[track.last_cutoff[queue.series[firsts]] == BEFORE]
+    is_enough = run.settings.pool or run.kind == QUANTILES  # Levels learn from each other too.
+    old = 2 if is_enough else min(len(track.series) - len(firsts), 2)
+    starts = [BEFORE] * old + np.sort(queue.cutoff[firsts])[: 2 - old].tolist()
+    notices = ByName()
+    for name, rows in circles(run).items() if len(track.experts) <= MOST_EXPERTS else ():
+        cutoffs = pl.Series(queue.cutoff[rows[rows.searchsorted(waiting) :]]).unique().sort()
+        notices[name] = Notice(cutoffs.to_numpy(), int(run.clocks.after[queue.group[rows]].max()))
+    return Notices(notices, starts)
+
+
+def circles(run: Run) -> dict[str, np.ndarray]:
+    """Each one's rows of the queue, in order, under a name that is the same in every shard."""
+    track, queue, has_pools = run.track, run.queue, bool(run.settings.pool_columns)
+    splits = track.splits.drop(QUANTILE, strict=False)
+    if not (len(queue) and (splits.width or has_pools)):
+        return {"[]": np.arange(len(queue))} if len(queue) else {}
+    texts = [json.dumps(list(map(str, row))) for row in (splits.rows() if splits.width else [()])]
+    kinds, kind_of = np.unique(texts, return_inverse=True)  # Splits also differ by their level.
+    lanes = track.lanes if len(track.lanes) else np.outer(np.arange(len(track.clock)), [1, 0])
+    keys = lanes[:, 0] * has_pools, kind_of[lanes[:, 1] * bool(splits.width)]
+    pairs, of_lane = encode_pairs(lanes[:0], *keys)
+    pools = track.pools.to_series().cast(pl.String).to_list() if has_pools else [""]
+    names, order = [kinds[kind] + pools[pool] for pool, kind in pairs], Order(of_lane[queue.lane])
+    parts = np.split(order.rows, order.starts[1:])
+    return {str(names[of_lane[queue.lane[rows[0]]]]): rows for rows in parts}
