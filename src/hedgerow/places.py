@@ -6,6 +6,7 @@ import os
 import re
 import shutil
 import sys
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
@@ -20,6 +21,9 @@ from hedgerow.staging import Destination, as_url, staged
 FORMAT = 2
 DRAFT = "draft-"  # tells what a killed `replace` leaves from a table that is being staged
 _UNSUPPORTED = (errno.EINVAL, errno.ENOTSUP, errno.EOPNOTSUPP, errno.ENOSYS, errno.ENOTTY)
+_CACHES = re.compile(r"^((blockcache|cached|filecache|simplecache)::)+")
+_CONFLICT = "ConditionalRequestConflict"  # S3's 409: another request for the file came between
+_PAUSES = (0.0, 0.05, 0.2, 0.8, 3.2)  # in seconds, before each attempt to create a file
 
 
 def refuse_newer(source: object, version: int) -> None:
@@ -31,7 +35,10 @@ def refuse_newer(source: object, version: int) -> None:
 
 
 def locate(destination: Destination) -> "Place":
-    url = as_url(destination)
+    if url := as_url(destination):
+        # A cache would read stale files, and write without the condition that a commit needs.
+        destination = _CACHES.sub("", str(destination))
+        url = as_url(destination)
     if url is None or url.startswith(("file:", "local:")):
         path = destination if url is None else re.sub(r"^\w+:(//)?", "", str(destination))
         return Local(str(Path(path).expanduser().resolve()))
@@ -144,18 +151,23 @@ class Remote(_Address):
             system.pipe_file(path, content)
 
     def create(self, content: bytes) -> None:
-        from fsspec import AbstractFileSystem
-
+        """`replace`, or FileExistsError. The server tests and writes in one step."""
         with self._opened() as (system, path):
-            # The base class looks first and then writes, which two writers may both do.
-            if getattr(system.pipe_file, "__func__", None) is AbstractFileSystem.pipe_file:
+            if "::" in self.address or not _creates_in_one_step(system):
                 raise not_exclusive(self)
-            try:
-                system.pipe_file(path, content, mode="create")
-            except OSError as error:  # Servers word their refusal in several ways.
-                if not system.exists(path):
-                    raise
-                raise FileExistsError(errno.EEXIST, "File exists") from error
+            for pause in _PAUSES:
+                time.sleep(pause)
+                try:
+                    system.pipe_file(path, content, mode="create")
+                    return
+                except OSError as error:  # Servers word their refusal in several ways.
+                    if system.exists(path):
+                        raise FileExistsError(errno.EEXIST, "File exists") from error
+                    if _CONFLICT not in f"{error} {error.__cause__}":
+                        raise
+        raise InputError(
+            f"Other requests for {self} kept getting in the way. Nothing was saved. Try again."
+        )
 
     def sync(self) -> None:
         pass
@@ -186,8 +198,17 @@ Place = Local | Remote
 def not_exclusive(place: Place) -> InputError:
     return InputError(
         f"The storage of {place} cannot create a file only if it is absent, so two saves at once "
-        "could lose a run. Nothing was saved. Use S3 or another that can, or a local folder."
+        "could lose a run. Nothing was saved. Use S3 or another that can, with no wrapper "
+        "before it in the URL, or a local folder."
     )
+
+
+def _creates_in_one_step(system: Any) -> bool:
+    """Not the base class, which looks and then writes, nor a wrapper, which may hide one."""
+    from fsspec import AbstractFileSystem
+
+    looks_first = getattr(system.pipe_file, "__func__", None) is AbstractFileSystem.pipe_file
+    return not looks_first and not hasattr(system, "fs")
 
 
 def _file_system(url: str) -> tuple[Any, str]:

@@ -1,22 +1,23 @@
 """A real S3 server on the loopback interface, and nothing else."""
 
+import asyncio
 import os
 import signal
 import socket
 import subprocess
 import sys
-import threading
 import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
+from functools import partial
 
 import fsspec
 import polars as pl
 import pytest
 
 import hedgerow as hr
-from hedgerow import store
-from hedgerow.places import Remote
+from hedgerow import places, store
 from tests.scale.panels import actuals_until, assert_same_rows, panel
 from tests.store.looking import counts
 
@@ -147,6 +148,26 @@ def assert_holds(place, days):
     store.check(place)
 
 
+def on_commit(monkeypatch, intercept):
+    """Hand the requests that write a manifest to `intercept`, on their way to the server."""
+    from aiobotocore.client import AioBaseClient
+
+    call = AioBaseClient._make_api_call
+
+    async def routed(client, operation, request):
+        send = partial(call, client, operation, request)
+        is_commit = operation == "PutObject" and "manifest-" in request["Key"]
+        return await (intercept(request, send) if is_commit else send())
+
+    monkeypatch.setattr(AioBaseClient, "_make_api_call", routed)
+
+
+def after_a_day(place):
+    combiner = hr.Combiner.load(place)
+    combiner.run(*tables_of(FIRST_DAY))
+    return combiner
+
+
 def test_a_week_of_daily_runs_from_dask_equals_one_backtest(client, place):
     combiner, expected = hr.Combiner("mlpoly"), backtest(7)
     combiner.run(on_dask(HISTORY), shards=3)
@@ -179,29 +200,66 @@ def test_a_killed_save_leaves_the_old_state_or_the_new(place, tmp_path):
         assert counts(place) == (1, 2, days + 2)
 
 
-def test_of_two_saves_at_once_exactly_one_is_refused(place, monkeypatch):
-    begin(place)
-    rivals = [hr.Combiner.load(place) for _ in range(2)]
+@pytest.mark.parametrize("cache", ["", "filecache::", "blockcache::", "simplecache::filecache::"])
+def test_of_two_saves_at_once_exactly_one_is_refused(cache, place, monkeypatch):
+    begin(cache + place)
+    rivals = [hr.Combiner.load(cache + place) for _ in range(2)]
     for shift, rival in enumerate(rivals):
         forecasts, actuals = tables_of(FIRST_DAY)
         rival.run(forecasts.with_columns(pl.col("arima") + shift), actuals)
-    create, both, turn = Remote.create, threading.Barrier(2, timeout=120), threading.Lock()
+    both, turn = asyncio.Barrier(2), asyncio.Lock()
 
-    def together(file, content):
+    async def together(request, send):
         """Both have passed every check, so only the server can tell them apart."""
-        if "manifest-" in str(file):
-            both.wait()
-        with turn:  # Unlike S3, this server does not test and write in one step.
-            create(file, content)
+        await asyncio.wait_for(both.wait(), 120)
+        async with turn:  # Unlike S3, this server does not test and write in one step.
+            return await send()
 
-    monkeypatch.setattr(Remote, "create", together)
+    on_commit(monkeypatch, together)
     with ThreadPoolExecutor(2) as pool:
-        errors = [task.exception() for task in [pool.submit(each.save, place) for each in rivals]]
+        tasks = [pool.submit(each.save, cache + place) for each in rivals]
+        errors = [task.exception() for task in tasks]
     winner, loser = sorted(range(2), key=lambda number: errors[number] is not None)
     assert errors[winner] is None and isinstance(errors[loser], hr.InputError)
     assert "holds runs that this combiner does not have" in str(errors[loser])
     assert hr.Combiner.load(place).history().forecasts.equals(rivals[winner].history().forecasts)
     assert counts(place) == (1, 2, 2)
+
+
+@pytest.mark.parametrize("wrapper", ["dir::", "asyncwrapper::", "dir::filecache::"])
+def test_any_other_wrapper_is_refused(wrapper, place):
+    begin(place)
+    with pytest.raises(hr.InputError):
+        after_a_day(place).save(wrapper + place)
+    assert_holds(place, 0)
+
+
+@pytest.mark.parametrize(
+    ("code", "times", "attempts", "error"),
+    [
+        ("ConditionalRequestConflict", 2, 3, None),
+        ("ConditionalRequestConflict", 99, 4, hr.InputError),
+        ("AccessDenied", 1, 1, PermissionError),
+    ],
+)
+def test_only_a_conflict_is_retried(code, times, attempts, error, place, monkeypatch):
+    from botocore.exceptions import ClientError
+
+    begin(place)
+    conditions = []
+
+    async def failing(request, send):
+        conditions.append(request["IfNoneMatch"])
+        if len(conditions) <= times:
+            raise ClientError({"Error": {"Code": code, "Message": "No."}}, "PutObject")
+        return await send()
+
+    on_commit(monkeypatch, failing)
+    monkeypatch.setattr(places, "_PAUSES", [0] * 4)
+    with pytest.raises(error) if error else nullcontext():
+        after_a_day(place).save(place)
+    assert conditions == ["*"] * attempts
+    assert_holds(place, 0 if error else 1)
 
 
 def test_a_mixture_a_missing_bucket_and_other_files(place):
