@@ -18,6 +18,7 @@ from hedgerow.options import DEFAULT_RULE, Settings, as_alerts
 from hedgerow.panel.learn.slots import recipe_for
 from hedgerow.panel.run import Progress
 from hedgerow.panel.summary import Summary
+from hedgerow.prediction import FirstRun, Predictor
 from hedgerow.result import Result
 from hedgerow.scale.lazy import LazyResult
 from hedgerow.scale.relearning import Ledgers, Rebuild, undone
@@ -81,7 +82,8 @@ class Combiner:
                 split the series. The first run settles it.
         """
         self._refuse_unsaved()
-        is_first = not self.ledgers[0].state.tracks
+        is_first, before = not self.ledgers[0].state.tracks, copy.copy(self)
+        options = {"accept": accept, "experts": experts, "ignore": ignore}
         try:
             source, ledgers = split(self.ledgers, forecasts, actuals, shards)
             job = Job(ledgers, source.header, source.moment(cutoff), accept, as_alerts(fail_on))
@@ -89,11 +91,13 @@ class Combiner:
             refuse_split_series(job, source.each)
             job, ready = job.planned(source.each, redo)
             if isinstance(source, OnEngine):
-                lazy: Any = LazyResult(job, source)
+                after = self.from_ledgers(ledgers)
+                after._unsaved = Ledgers(source.each, lambda shard: job.play(shard)[0])
+                first = FirstRun(before, forecasts, actuals, cutoff, options) if is_first else None
+                lazy: Any = LazyResult(job, source, after._predictor(first))
                 if {"wild", "odd"}.intersection(job.fail_on):
                     _ = lazy.summary  # Only playing shows these.
-                self.ledgers = ledgers
-                self._unsaved = Ledgers(source.each, lambda shard: job.play(shard)[0])
+                self.ledgers, self._unsaved = ledgers, after._unsaved
                 return lazy
             # Only a first run is logged with its actuals as they came.
             owners = source.table, source.actuals if redo or is_first else None
@@ -107,13 +111,14 @@ class Combiner:
         if len(ledgers) > 1 and len(source.frame):
             output = recall(ledgers, job.read(Shard(0, source.frame)), output.summary)
         self.ledgers = ledgers
-        return Result(source.table, output)
+        first = FirstRun(before, source.table, source.actuals, cutoff, options)
+        return Result(source.table, output, None, self._predictor(first if is_first else None))
 
     def history(self) -> Result:
         """Every forecast issued so far, with its weights and the latest outcomes, in Polars."""
         output = history(ledgers := self._computed())
         clocks = [t.clock.max() for e in ledgers for t in e.state.tracks.values() if len(t.clock)]
-        return Result(output.layout.frame, output, max(clocks, default=None))
+        return Result(output.layout.frame, output, max(clocks, default=None), self._predictor())
 
     def status(self) -> Status:
         """How far the runs have got, and what is pending or revised."""
@@ -224,6 +229,12 @@ class Combiner:
         combiner = cls.__new__(cls)
         combiner.ledgers = ledgers
         return combiner
+
+    def _predictor(self, first: FirstRun | None = None) -> Predictor:
+        return Predictor(self.settings, copy.copy(self)._in_memory, first)
+
+    def _in_memory(self) -> Self:
+        return self.from_ledgers(self._computed())
 
     def _computed(self) -> Sequence[Ledger]:
         if self._unsaved is None:

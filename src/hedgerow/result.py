@@ -16,6 +16,7 @@ from hedgerow.panel.scoring.request import Request, request_for
 from hedgerow.panel.scoring.sums import Sums, field_of, require_final, sums_of, table_of
 from hedgerow.panel.scoring.view import View, view_of
 from hedgerow.panel.summary import Summary
+from hedgerow.prediction import Predictor
 from hedgerow.staging import Destination
 
 
@@ -27,8 +28,10 @@ class Result:
         summary: What was learned, what is pending, and what is new or absent.
     """
 
-    def __init__(self, table: Any, output: Output, now: int | None = None) -> None:
-        self._now = now
+    def __init__(
+        self, table: Any, output: Output, now: int | None = None, predictor: Predictor | None = None
+    ) -> None:
+        self._now, self._predictor = now, predictor
         self._table, self._output, self._main = table, output, next(iter(output.played))
         self.summary: Summary = output.summary
         self.experts: tuple[str, ...] = output.summary.experts
@@ -55,6 +58,19 @@ class Result:
     def view(self) -> View:
         """The run as Polars columns under standard names, whatever the table was."""
         return view_of(self._output, self._main, self._added, self._now)
+
+    def predict(self, future: Any, cutoff: Any = None) -> Any:
+        """The next window's rows with `Combined` and any intervals, in `future`'s kind of table.
+
+        Each series uses all the outcomes that were handed in and are known before its first time in
+        `future`. The numbers are those of a backtest that holds the window. Nothing is changed.
+
+        Args:
+            future: The models' forecasts, under the same names. It needs no cutoffs or outcomes.
+            cutoff: When they were made, if that is not just before the window.
+        """
+        assert self._predictor is not None
+        return self._predictor.predict(future, cutoff)
 
     def scores(
         self,

@@ -145,3 +145,17 @@ def test_parameters_are_never_dropped(hedgerow):
 def test_the_long_layout_is_not_taken_for_one_expert(hedgerow):
     rows = b"ds,y,model,value\n1,1,a,1.5\n2,1,b,2.5\n"
     assert "--model-col model" in hedgerow("backtest", "-", "--horizon", 1, stdin=rows).err
+
+
+def test_predict(hedgerow):
+    table = hr.demo_table()
+    is_last = pl.col("cutoff") == pl.col("cutoff").max()
+    table.filter(~is_last).write_csv("past.csv")
+    table.filter(is_last).drop("cutoff", "y").write_csv("future.csv")
+    command = "backtest", "past.csv", "--predict", "future.csv", "--level", 80
+    assert "Combined-lo-80" in hedgerow(*command).out
+    assert hedgerow(*command, "-o", "next.csv").status == 0
+    expected = hr.backtest(table).forecasts.filter(is_last)["Combined"]
+    assert pl.read_csv("next.csv")["Combined"].to_list() == pytest.approx(expected.to_list())
+    table.drop("cutoff").write_csv("future.csv")
+    assert "future.csv: The time of row 0" in hedgerow(*command).err

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from hedgerow.cli.console import say, working
+from hedgerow.cli.console import aligned, say, working
 from hedgerow.cli.options import (
     Accept,
     CombinerOptions,
@@ -24,8 +24,10 @@ from hedgerow.cli.report import Baseline, Title, check_page
 from hedgerow.cli.scores import ScoreOptions, not_due, score_table
 from hedgerow.cli.stored import publish
 from hedgerow.errors import InputError
-from hedgerow.options import as_alerts
+from hedgerow.options import CLASS, COMBINED, QUANTILE, as_alerts
 from hedgerow.staging import staged
+
+_SHOWN_ROWS = 20
 
 
 @with_option_groups
@@ -38,6 +40,9 @@ def command(
     ],
     *,
     output: Output = None,
+    predict: Annotated[
+        str | None, option("FILE", "Combine the next window too. --output then writes that.")
+    ] = None,
     weights: Weights = None,
     report: Annotated[
         str | None, option("PAGE", "Write an HTML page on whether it helped.")
@@ -68,7 +73,7 @@ def command(
     """
     from hedgerow.combiner import Combiner
 
-    inputs = [file, actuals, save, final, scoring.train, options.hierarchy]
+    inputs = [file, actuals, predict, save, final, scoring.train, options.hierarchy]
     check_paths(inputs=inputs, outputs=[output, weights])
     moment, kinds = files.read_cutoff(cutoff), as_alerts(items(fail_on))
     if report is not None:
@@ -80,7 +85,7 @@ def command(
         from hedgerow.cli.large import backtest_large
 
         outputs = {"forecasts": output, "weights": weights}
-        refused = {"--save": save, "--report": report}
+        refused = {"--save": save, "--report": report, "--predict": predict}
         run = {"cutoff": moment, "accept": accept, "fail_on": kinds}
         backtest_large(file, actuals, outputs, memory, options, files, refused, run, scoring, final)
         return
@@ -90,12 +95,14 @@ def command(
         store.check_destination(save, force)
     combiner = Combiner(**given(options, files.encoding))
     table, outcomes = read_inputs(file, actuals, combiner.settings, files)
-    check_output(table, output)
+    future = None if predict is None else files.read_forecasts(predict, combiner.settings)
+    check_output(table if future is None else future, output)
     keywords, reference = scoring.keywords(final, combiner.settings, files), scoring.reference
 
     with working("Combining") as progress:
         result = combiner.run(table, outcomes, moment, progress, accept=accept, fail_on=kinds)
-    tables = {output: result.forecasts} if output else {}
+    window = None if future is None else _predicted(result, future, predict)
+    tables = {output: result.forecasts if window is None else window} if output else {}
     tables |= {weights: result.weights} if weights else {}
     with working("Scoring and writing"), ExitStack() as pending:
         if report is not None:
@@ -116,10 +123,38 @@ def command(
     aside = "-" in tables
     lines = score_table(scores.result(), reference) + not_due(scores.result())
     say(f"{result.summary}\n\n{lines}", aside)
+    if window is not None and not output:
+        say(f"\n{_preview(window, combiner.settings)}")
     if written := [name for name in (*tables, report) if name and name != "-"]:
         say(f"\nWrote {' and '.join(written)}", aside)
     if save is not None:
         say(f"Saved the state in {save}", aside)
+
+
+def _predicted(result: Any, future: Any, file: str | None) -> Any:
+    try:
+        with working("Predicting"):
+            return result.predict(future)
+    except InputError as error:
+        error.source, error.settled = file, error.settled | {"cutoff"}
+        raise
+
+
+def _preview(window: Any, settings: Any) -> str:
+    """The first rows of the next window, with their keys and what was combined."""
+    keys = (*settings.id_col, settings.time_col, QUANTILE, CLASS)
+    names = [name for name in window.columns if name in keys or name.startswith(COMBINED)]
+    cells = [[_cell(value) for value in window[name][:_SHOWN_ROWS]] for name in names]
+    numbers = [place for place, name in enumerate(names) if name not in keys]
+    lines = aligned([names, *zip(*cells, strict=True)], right=numbers)
+    more = f"\nThese are {_SHOWN_ROWS} of {len(window):,} rows. To write them all, add -o FILE."
+    return lines + more if len(window) > _SHOWN_ROWS else lines
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:.6g}"
+    return "" if value is None else str(value).removesuffix(" 00:00:00")
 
 
 def read_inputs(

@@ -11,6 +11,7 @@ from hedgerow.panel.explanation import Explanation, NotFoundError
 from hedgerow.panel.finish.output import unplayed
 from hedgerow.panel.scoring.request import request_for
 from hedgerow.panel.summary import Summary
+from hedgerow.prediction import Predictor
 from hedgerow.result import Result, score_sums
 from hedgerow.scale.engines import engine_of
 from hedgerow.scale.scores import total_scores
@@ -24,8 +25,8 @@ class LazyResult:
         experts: The names of the models that the run found, sorted.
     """
 
-    def __init__(self, job: Job, shards: OnEngine) -> None:
-        self._job, self._shards = job, shards
+    def __init__(self, job: Job, shards: OnEngine, predictor: Predictor) -> None:
+        self._job, self._shards, self._predictor = job, shards, predictor
         self._blank = Result(shards.empty, unplayed(job.read(Shard(0, shards.empty))))
         self.experts = tuple(sorted({role.expert for role in job.columns.advice.values()}))
 
@@ -49,6 +50,10 @@ class LazyResult:
         """Computes the run, for what was learned, is pending, and is new or absent."""
         job = self._job
         return job.summary(self._shards.each(lambda shard: job.play(shard)[1].summary))
+
+    def predict(self, future: Any, cutoff: Any = None) -> Any:
+        """Computes the run, for `Result.predict`. The state and its log must fit in memory."""
+        return self._predictor.predict(future, cutoff)
 
     def scores(
         self,
