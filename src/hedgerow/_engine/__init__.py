@@ -1,5 +1,6 @@
 """The driver loop, vector maths, and all that turns Python loops into machine code."""
 
+from hedgerow._engine.cells import Cells
 from hedgerow._engine.compiler import kernel
 from hedgerow._engine.inlining import inline
 from hedgerow._engine.maths import FAR, choose, exp, fma, fmax, fmin
@@ -8,6 +9,7 @@ from hedgerow._engine.state import PerHorizon, PerRow, PerSeries, per_row, scrat
 
 __all__ = [
     "FAR",
+    "Cells",
     "PerHorizon",
     "PerRow",
     "PerSeries",

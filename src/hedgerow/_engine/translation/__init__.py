@@ -6,11 +6,12 @@ from typing import Any
 
 import numba
 
+from hedgerow._engine.cells import Cells
 from hedgerow._engine.codegen import Source
 from hedgerow._engine.inlining import MARKED, inline
 from hedgerow._engine.packing import Layout
 from hedgerow._engine.translation.calls import teach
-from hedgerow._engine.translation.intrinsics import unpacker
+from hedgerow._engine.translation.intrinsics import teach_cells, unpacker
 from hedgerow._engine.translation.mistakes import explained
 from hedgerow._engine.translation.pipeline import OPTIONS
 from hedgerow.errors import InputError
@@ -27,6 +28,8 @@ def translate(function: Callable[..., Any], layout: Layout) -> Source:
     scope = {"__name__": __name__, "_function": inline(function), "_unpack": unpacker(layout)}
     for marked in list(MARKED):
         teach(marked)
+    for kind in Cells.__subclasses__():
+        teach_cells(kind)
     dispatcher = numba.njit(**OPTIONS)(types.FunctionType(_entry.__code__, scope))
     try:
         dispatcher.compile((numba.int64,))

@@ -1,14 +1,17 @@
 """What compiled code does in LLVM's own instructions: maths, unpacking, and indexing a stack."""
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
 import numba
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic, lower_builtin, type_callable
 from numba.np.arrayobj import populate_array
 
+from hedgerow._engine.cells import Cells
 from hedgerow._engine.maths import choose, fma, fmax, fmin
 from hedgerow._engine.packing import Layout
 from hedgerow._engine.state import LANE, SCOPES, at
@@ -46,6 +49,20 @@ def _type_choose(context: Any) -> Any:
 @lower_builtin(choose, types.boolean, types.float64, types.float64)
 def _emit_choose(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     return builder.select(*args)
+
+
+@functools.cache
+def teach_cells(kind: type[Cells]) -> None:
+    """`kind(array)` is one of NumPy's records, which is no more than the array's address."""
+    record = numba.from_dtype(np.dtype([(name, float) for name in kind._fields], align=True))
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        array = context.make_array(signature.args[0])(context, builder, args[0])
+        return builder.bitcast(array.data, context.get_value_type(record))
+
+    vector = types.Array(types.float64, 1, "C")
+    type_callable(kind)(lambda context: lambda array: record if array == vector else None)
+    lower_builtin(kind, vector)(emit)
 
 
 def _numba_type(layout: Layout) -> Any:
