@@ -15,7 +15,7 @@ from hedgerow.io import times
 from hedgerow.io.frames import beside, first_true, is_a, require, snapshot, to_polars
 from hedgerow.options import Settings
 from hedgerow.panel.keys import encode, look_up
-from hedgerow.panel.rows import read_ids
+from hedgerow.panel.read.reading import read_ids
 from hedgerow.panel.state import State
 from hedgerow.panel.summary import few
 

@@ -70,10 +70,19 @@ def test_the_stored_names():
     assert set(tree) == {"time_kind", "ignored", "tracks", "edits"}
     assert set(track) == {
         *("experts", "seen", "bank", "versions", "pending", "series", "pools", "splits", "lanes"),
-        *("members", "horizons", "last_cutoff", "clock", "recent", "sizes", "levels", "streaks"),
+        *(
+            "seats",
+            "horizons",
+            "last_cutoff",
+            "clock",
+            "recent",
+            "sizes",
+            "advice_sizes",
+            "streaks",
+        ),
         *("commons", "dropped", "errors", "usual_weights", "pool_weights"),
     }
     assert set(track["pending"]) == {
         *("time", "known", "outcome", "kind", "cutoff", "deadline", "quantile", "series"),
-        *("group", "lane", "member", "forecast", "advice", "memo"),
+        *("group", "lane", "seat", "forecast", "advice", "memo"),
     }

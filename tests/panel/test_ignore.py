@@ -1,13 +1,12 @@
 """Columns that are carried along, and the ways in which a column can be settled."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 import pytest
 
 import hedgerow as hr
-from hedgerow.panel import rows
 from hedgerow.panel.read import reading
 from tests.forecasters.test_bank import WithInputs
 from tests.reference.days import ACTUALS, TABLE, combined, forecasts_of, play
@@ -100,13 +99,10 @@ def test_a_column_is_not_both():
 def test_a_new_input_needs_only_a_reader_and_a_learner(monkeypatch):
     """Through sorting, pending and all, with no other file told of it."""
 
-    @dataclass(frozen=True, eq=False)
-    class Weighted(rows.Rows):
-        weight: np.ndarray = None
+    read_others = reading.read_rows
 
     def read_rows(frame, *more):
-        found = Weighted(**vars(rows.read_rows(frame, *more)))
-        return replace(found, weight=frame["w"].to_numpy())
+        return replace(read_others(frame, *more), weight=frame["w"].to_numpy())
 
     monkeypatch.setattr(reading, "read_rows", read_rows)
     y, w = np.random.default_rng(0).random((2, 20))

@@ -5,7 +5,7 @@ import pickle
 import numpy as np
 import pytest
 
-from hedgerow.panel.learn.picks import Picks
+from hedgerow.panel.picks import Picks
 
 
 @pytest.mark.parametrize("shape", [(), (0,), (3,), (700,)])

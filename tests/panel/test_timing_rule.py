@@ -1,5 +1,6 @@
 """Which outcomes each forecast uses, and which learner makes it."""
 
+from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
 
 import numpy as np
@@ -13,7 +14,7 @@ import hedgerow as hr
 from hedgerow.panel.learn import blocks
 from hedgerow.panel.learn.schedule import build_schedule
 from hedgerow.panel.ordering import Order
-from hedgerow.panel.rows import Rows
+from hedgerow.panel.rows import Rows, by_series
 from tests.reference.tables import naive_backtest, panel
 
 TABLE = panel(empty=0.2).with_columns(
@@ -124,10 +125,11 @@ def test_a_pool_learns_in_the_order_known_time_cutoff_series():
     series, cutoff, time = np.ascontiguousarray(rng.permutation(keys).T)
     known, lane, rank = cutoff + rng.integers(1, 3, len(keys)), series * 0, np.array([2, 0, 3, 1])
     schedule = build_schedule(
-        Rows(time, known, np.zeros(len(keys)), cutoff=cutoff, series=series, lane=lane),
+        replace(by_series(Rows(time, known, np.zeros(len(keys))), cutoff, series), lane=lane),
         np.ones(len(keys), bool),
         Order(series, cutoff, time),
         rank,
+        is_split=False,
     )
     learning = [(known[i], 0, time[i], cutoff[i], rank[series[i]], ~i) for i in range(len(keys))]
     issuing = [(cutoff[i], 1, time[i], 0, rank[series[i]], i) for i in range(len(keys))]

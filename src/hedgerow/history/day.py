@@ -23,7 +23,7 @@ from hedgerow.panel.learn.batches import Batch, first_cutoff, prepare
 from hedgerow.panel.learn.sharing.exchange import Exchange
 from hedgerow.panel.ordering import Order
 from hedgerow.panel.read.reading import Reading
-from hedgerow.panel.rows import NO_ROWS, Rows, stack
+from hedgerow.panel.rows import NO_ROWS, Outcomes, stack
 from hedgerow.panel.run import Progress
 
 
@@ -56,7 +56,7 @@ class Day:
         ledger: Ledger,
         reading: Reading,
         is_old: bool | None = None,
-        withheld: Rows = NO_ROWS,
+        withheld: Outcomes = NO_ROWS,
         labels: Sequence[str] = (),
     ) -> None:
         self.ledger, self.reading, self.labels = ledger, reading, labels

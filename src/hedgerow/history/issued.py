@@ -21,13 +21,15 @@ from hedgerow.options import COMBINED, OFFSET, QUANTILE, Settings
 from hedgerow.panel.edits import Edits, Overrides
 from hedgerow.panel.explanation import tick_of
 from hedgerow.panel.finish.output import Output
+from hedgerow.panel.keys import encode
 from hedgerow.panel.learn.blocks import Answers
-from hedgerow.panel.read.amounts import read_weights
 from hedgerow.panel.read.columns import TEXT_TYPES
 from hedgerow.panel.read.layouts import choose_layout
 from hedgerow.panel.read.layouts.labels import as_labels
 from hedgerow.panel.read.layouts.points import Layout, Played, column
-from hedgerow.panel.rows import Rows, read_ids
+from hedgerow.panel.read.numbers import read_weights
+from hedgerow.panel.read.reading import read_ids
+from hedgerow.panel.rows import Rows, by_series
 from hedgerow.panel.summary import Summary
 
 
@@ -47,17 +49,19 @@ class Issued:
         time, note = self.table[settings.time_col].to_numpy(), self.notes[-1]
         rows = Rows(time, time, np.full(len(time), np.nan), note.time_kind, note.zone)
         cutoff = self.table[settings.cutoff_col].to_numpy()
-        rows = replace(rows, weight=read_weights(self.table, settings))
+        if settings.weight_col is not None:
+            rows = replace(rows, weight=read_weights(self.table, settings.weight_col))
         return replace(rows, ids=read_ids(self.table, settings), cutoff=cutoff)
 
     def output(
         self, layout: Layout, rows: Rows, places: np.ndarray, summary: Summary, edits: Edits
     ) -> Output:
         """The answers to a table whose `rows` are at these `places` in this one."""
-        rows = replace(rows, cutoff=self.table[layout.settings.cutoff_col].to_numpy()[places])
+        cutoff = self.table[layout.settings.cutoff_col].to_numpy()[places]
+        placed = by_series(rows, cutoff, encode(None, rows.ids)[1])
         played = {}
         for kind, experts in layout.experts.items():
-            rounds = layout.rounds(kind, rows)
+            rounds = layout.rounds(kind, placed)
             wanted = {ROW: places if rounds.number is None else places[rounds.number]}
             if rounds.quantile is not None:
                 wanted[QUANTILE] = rounds.quantile.round(LEVEL_DECIMALS)

@@ -10,20 +10,22 @@ from hedgerow.history import outcomes
 from hedgerow.history.log import OUTCOMES, REBUILD, REDO, UNDO, Ledger, Log, Note, new_name
 from hedgerow.history.recording import COUNTS, UNLEARNED, WITHDRAWN
 from hedgerow.io.times import INTEGERS
-from hedgerow.panel.rows import NO_ROWS, Rows
+from hedgerow.panel.rows import NO_ROWS, Outcomes
 
 
 @dataclass(frozen=True, eq=False)
 class Mark:
     note: Note
-    withdrawn: Rows = NO_ROWS
+    withdrawn: Outcomes = NO_ROWS
     start: Log | None = None
 
     def table(self, name: str) -> pl.DataFrame:
         return outcomes.to_table(self.withdrawn)
 
 
-def marked(ledger: Ledger, act: str, details: dict[str, Any], withdrawn: Rows = NO_ROWS) -> Ledger:
+def marked(
+    ledger: Ledger, act: str, details: dict[str, Any], withdrawn: Outcomes = NO_ROWS
+) -> Ledger:
     """`ledger` with one more entry, and the same learned state."""
     note = replace(_next(ledger, ledger.log, act), details=details)
     if act == REBUILD:

@@ -18,7 +18,7 @@ from hedgerow.panel.finish.hierarchy.structure import structure_of
 from hedgerow.panel.keys import look_up
 from hedgerow.panel.learn.slots import recipe_for
 from hedgerow.panel.read.columns import takes_labels
-from hedgerow.panel.rows import NO_ROWS, Rows
+from hedgerow.panel.rows import NO_ROWS, Outcomes, by_series
 from hedgerow.panel.state import Track
 
 AFRESH = "backtest again, into a new state"
@@ -76,8 +76,8 @@ def refuse_misfits(ledgers: Sequence[Ledger], new: Settings, accept: bool) -> No
         structure, found = structure_of(new.hierarchy, edits.series), []
         for ledger in ledgers:
             series, rows = ledger.state.tracks.get(POINTS, Track()).series, _recent(ledger)
-            rows = replace(rows, series=look_up(series, rows.ids))
-            found.append(checks.look(structure, series, rows.take(rows.series >= 0), True))
+            placed = by_series(rows, rows.time, look_up(series, rows.ids))
+            found.append(checks.look(structure, series, placed.take(placed.series >= 0), True))
         is_strict = not accept and POINTS in ledgers[0].state.tracks
         checks.judge(structure, found, is_strict)
     for name in () if accept else set(new.bounds).difference(old.bounds):
@@ -91,7 +91,7 @@ def refuse_misfits(ledgers: Sequence[Ledger], new: Settings, accept: bool) -> No
             )
 
 
-def _recent(ledger: Ledger) -> Rows:
+def _recent(ledger: Ledger) -> Outcomes:
     """The outcomes of the latest times. Those are what a new hierarchy has to fit."""
     log, ticks = named_log(ledger), np.empty(0, np.int64)
     for entry in log:

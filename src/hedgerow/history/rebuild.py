@@ -20,7 +20,8 @@ from hedgerow.options import FOR_GOOD
 from hedgerow.panel.learn.sharing.exchange import Exchange
 from hedgerow.panel.learn.slots import is_outdated
 from hedgerow.panel.read.columns import as_array
-from hedgerow.panel.rows import NO_ROWS, Rows, read_actuals
+from hedgerow.panel.read.reading import read_actuals
+from hedgerow.panel.rows import NO_ROWS, Outcomes, Rows
 from hedgerow.panel.run import Progress
 from hedgerow.panel.summary import Summary
 
@@ -29,7 +30,7 @@ def rebuild(
     ledger: Ledger,
     exchange: Exchange,
     details: dict[str, Any] | None = None,
-    withdraw: Rows = NO_ROWS,
+    withdraw: Outcomes = NO_ROWS,
     progress: Progress | None = None,
 ) -> tuple[Ledger, Summary]:
     """Play the whole log again. Each outcome arrives when it first did, with its latest value.
@@ -39,7 +40,7 @@ def rebuild(
     if (head := ledger.log.head) is None:
         return ledger, Summary(pending=ledger.state.pending)
     if len(withdraw):
-        found = outcomes.with_latest([named_log(ledger)], withdraw)
+        found = outcomes.with_latest([named_log(ledger)], withdraw.recast(Rows))
         withdraw = found.take(~np.isnan(found.outcome))
         withdraw = replace(withdraw, outcome=np.full(len(withdraw), outcomes.WITHDRAWN))
     ledger = marked(ledger, REBUILD, details or {}, withdraw)
@@ -48,7 +49,7 @@ def rebuild(
     return after, replace(summary, revised=head.totals[UNLEARNED])
 
 
-def read_withdrawals(table: Any, ledger: Ledger) -> Rows:
+def read_withdrawals(table: Any, ledger: Ledger) -> Outcomes:
     """The series and times in a table, each once. Its other columns are not read."""
     settings, state = replace(ledger.settings, known_col=None, weight_col=None), ledger.state
     try:
@@ -65,7 +66,7 @@ def read_withdrawals(table: Any, ledger: Ledger) -> Rows:
     return replace(rows, number=None).take(outcomes.distinct(rows))
 
 
-def refuse_unknown(withdraw: Rows, by_shard: Sequence[np.ndarray]) -> None:
+def refuse_unknown(withdraw: Outcomes, by_shard: Sequence[np.ndarray]) -> None:
     """`by_shard` is what `is_logged` gave."""
     if (unknown := ~np.any(by_shard, axis=0)).any():
         raise InputError(
@@ -76,7 +77,7 @@ def refuse_unknown(withdraw: Rows, by_shard: Sequence[np.ndarray]) -> None:
         )
 
 
-def is_logged(withdraw: Rows, ledger: Ledger) -> np.ndarray:
+def is_logged(withdraw: Outcomes, ledger: Ledger) -> np.ndarray:
     return ~np.isnan(outcomes.last_logged([named_log(ledger)], withdraw).outcome)
 
 

@@ -16,7 +16,7 @@ from hedgerow.panel.check.calendar import Calendar
 from hedgerow.panel.finish.output import Output
 from hedgerow.panel.learn.slots import positions
 from hedgerow.panel.read.reading import Reading
-from hedgerow.panel.rows import Rows
+from hedgerow.panel.rows import Outcomes
 from hedgerow.panel.summary import Alert
 
 # Columns of a track's table, besides the offset and any quantile level.
@@ -56,7 +56,7 @@ class Recorded:
     reading: Reading
     output: Output
     plan: Plan
-    news: Rows | None
+    news: Outcomes | None
     previous: Note | None
     labels: Sequence[str] = ()
     carried: Collection[str] = ()
@@ -116,7 +116,7 @@ class Recorded:
         return self._forecasts() if name == FORECASTS else self._weights(name)
 
     @cached_property
-    def _outcomes(self) -> Rows:
+    def _outcomes(self) -> Outcomes:
         if self.news is not None:
             return self.news
         given = outcomes.given_in(self.reading)

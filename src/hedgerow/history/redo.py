@@ -24,7 +24,7 @@ from hedgerow.io.times import BEFORE, NEVER
 from hedgerow.panel.check.calendar import Calendar
 from hedgerow.panel.learn.sharing.exchange import Exchange
 from hedgerow.panel.read.reading import Reading
-from hedgerow.panel.rows import Rows, stack
+from hedgerow.panel.rows import Outcomes, Rows, stack
 from hedgerow.panel.state import State
 
 # How far a redo goes back: not at all, to just after the latest day, or to before it.
@@ -51,8 +51,8 @@ def overlap(ledger: Ledger, reading: Reading) -> Overlap:
         supplants &= ~is_passed(before, rows)
     latest = np.empty(0, np.int64)
     if day is not None and TIMES in day.note.spans:
-        logged = Issued([day]).rows(ledger.settings)
-        latest = np.unique(logged.cutoff if day.note.has_cutoffs else logged.time)
+        column = ledger.settings.cutoff_col if day.note.has_cutoffs else ledger.settings.time_col
+        latest = np.unique(Issued([day]).table[column].to_numpy())
     cutoff = max((each.note.now for each in since if each.note.now is not None), default=BEFORE)
     days = np.unique(marks(rows))
     return Overlap(bool(supplants.any()), days, latest, cutoff, rows.take(latest[:0]))
@@ -140,7 +140,7 @@ def _before(ledger: Ledger, exchange: Exchange) -> Snapshot:
     return ledger.before or replay(ledger, exchange)[0].before or ledger.origin or hold(State())
 
 
-def _learn(actuals: Rows, ledger: Ledger, exchange: Exchange) -> Ledger:
+def _learn(actuals: Outcomes, ledger: Ledger, exchange: Exchange) -> Ledger:
     """Without their cutoff, which may be the very mistake that is being undone."""
     head = ledger.log.head
     assert head is not None
@@ -153,7 +153,7 @@ def _drop(series: list[Any], ledger: Ledger, _: Exchange) -> Ledger:
     return edited(ledger, {_DROP: series})
 
 
-def _rebuild(rebuilds: list[Any], gone: Rows, ledger: Ledger, exchange: Exchange) -> Ledger:
+def _rebuild(rebuilds: list[Any], gone: Outcomes, ledger: Ledger, exchange: Exchange) -> Ledger:
     for details in rebuilds[:-1]:
         ledger = marked(ledger, REBUILD, details)
     return rebuild(ledger, exchange, rebuilds[-1], gone)[0]

@@ -16,7 +16,6 @@ from hedgerow.io.conventions import roles
 from hedgerow.options import Settings
 from hedgerow.pairs import Pairs
 from hedgerow.panel.edits import MODEL, Edits, Names
-from hedgerow.panel.read.amounts import no_weights
 from hedgerow.panel.read.columns import takes_labels
 from hedgerow.panel.state import State
 
@@ -177,7 +176,7 @@ class _Renamed:
         # The weights that came with outcomes hold only while their column is the one in use.
         logged = self.names.now([self.entry.note.details.get("weight_col") or ""])[0]
         if self.weight_col and (OUTCOME_WEIGHT not in table or logged not in ("", self.weight_col)):
-            table = table.with_columns(pl.Series(OUTCOME_WEIGHT, no_weights(table)))
+            table = table.with_columns(pl.Series(OUTCOME_WEIGHT, np.full(len(table), np.nan)))
         if not series:
             return table
         series = replace(

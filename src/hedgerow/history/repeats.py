@@ -124,7 +124,7 @@ def _row_keys(reading: Reading, issued: Issued) -> tuple[pl.DataFrame, pl.DataFr
     known, series = encode(None, rows.ids)
     here = {"series": series, "time": rows.time}
     there = {"series": look_up(known, logged.ids), "time": logged.time}
-    if rows.cutoff is not None:
+    if rows.cutoff is not None and logged.cutoff is not None:
         here["cutoff"], there["cutoff"] = rows.cutoff, logged.cutoff
     for keys, frame in ((here, layout.frame), (there, issued.table)):
         if QUANTILE in frame:

@@ -25,7 +25,7 @@ from hedgerow.panel.learn.batches import first_cutoff, prepare
 from hedgerow.panel.learn.sharing.exchange import Exchange
 from hedgerow.panel.read.columns import Columns
 from hedgerow.panel.read.reading import Reading, read_input
-from hedgerow.panel.rows import NO_ROWS, Rows, stack
+from hedgerow.panel.rows import NO_ROWS, Outcomes, stack
 from hedgerow.panel.run import Progress
 from hedgerow.panel.state import State
 from hedgerow.panel.summary import Summary
@@ -76,7 +76,7 @@ def replay(
 
 
 def outcomes_alone(
-    note: Note, state: State, settings: Settings, actuals: Rows = NO_ROWS
+    note: Note, state: State, settings: Settings, actuals: Outcomes = NO_ROWS
 ) -> Reading:
     """A run without forecasts or a cutoff, to follow the entry of `note`."""
     time = times.from_ticks(settings.time_col, np.empty(0, np.int64), note.time_kind, note.zone)
@@ -98,7 +98,7 @@ class _Arrivals:
         self._all, self.withdrawn = stack([corrected, *late]), outcomes.withdrawn(corrected)
         self._highest = np.maximum.accumulate(self._all.time)
 
-    def at(self, number: int, rows: Rows) -> Rows:
+    def at(self, number: int, rows: Outcomes) -> Outcomes:
         """The entry's own, and the earlier ones at the times of its `rows`."""
         start, stop = self._ends[number : number + 2]
         since = rows.time.min(initial=times.NEVER)
@@ -135,14 +135,14 @@ def _reading(entry: Entry, state: State, settings: Settings, is_model: dict[str,
     return read_input(replace(state, time_kind=note.time_kind), settings, columns, frame)
 
 
-def _not_waiting_for(withdrawn: Rows, state: State) -> State:
+def _not_waiting_for(withdrawn: Outcomes, state: State) -> State:
     """A forecast whose time has passed and whose outcome is withdrawn would be overdue for ever."""
     tracks = dict(state.tracks)
     for kind, track in tracks.items() if len(withdrawn) else ():
         if len(rows := track.pending):
             places = np.flatnonzero(rows.time <= track.clock[rows.group])
             ids, nothing = track.series[rows.series[places]], np.full(len(places), np.nan)
-            due = Rows(rows.time[places], rows.known[places], nothing, ids=ids)
+            due = Outcomes(rows.time[places], rows.known[places], nothing, ids=ids)
             gone = places[np.isinf(outcomes.overruled(due, withdrawn).outcome)]
             if len(gone):
                 kept = rows.take(np.delete(np.arange(len(rows)), gone))

@@ -16,7 +16,7 @@ from hedgerow.panel.keys import NO_KEY, spelled
 from hedgerow.panel.learn.slots import positions, recipe_for
 from hedgerow.panel.read.columns import takes_labels
 from hedgerow.panel.read.layouts.points import Layout, Played
-from hedgerow.panel.rows import Rows
+from hedgerow.panel.rows import Placed
 from hedgerow.panel.summary import few
 
 BIAS, MODEL, OFFSET = "bias", "model", "offset"
@@ -173,7 +173,7 @@ def tick_of(time: Any, name: str, kind: str, zone: str | None) -> int:
     return int(times.ticks(given, kind)[0])
 
 
-def _rows_of(rows: Rows, name: str | None, time: Any) -> np.ndarray:
+def _rows_of(rows: Placed, name: str | None, time: Any) -> np.ndarray:
     found = np.empty(0, np.int64)
     if len(rows):
         found = np.flatnonzero(rows.time == tick_of(time, "ds", rows.kind, rows.zone))

@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from hedgerow.panel.edits import Edits
-from hedgerow.panel.rows import NO_ROWS, Rows
+from hedgerow.panel.rows import NONE_PENDING, Pending
 
 
 def _empty(*shape: int, dtype: type = np.int64) -> Any:
@@ -28,22 +28,20 @@ class Track:
     bank: Mapping[str, np.ndarray] = field(default_factory=dict)
     versions: Mapping[str, int] | None = None  # of the bank's parts; None if it is in format 1
     commons: Mapping[str, Mapping[str, np.ndarray]] = field(default_factory=dict)  # by circle
-    pending: Rows = NO_ROWS  # the forecasts that were issued, and not yet learned from
+    pending: Pending = NONE_PENDING  # the forecasts that were issued, and not yet learned from
 
     # What each slot stands for: row `i` describes slot `i`.
     series: pl.DataFrame = field(default_factory=pl.DataFrame)
     pools: pl.DataFrame = field(default_factory=pl.DataFrame)
-    splits: pl.DataFrame = field(default_factory=pl.DataFrame)  # `by` values, quantile level
+    splits: pl.DataFrame = field(default_factory=pl.DataFrame)  # `by` values, and the quantile
     lanes: np.ndarray = _empty(2)  # (group, split), if there are splits
-    members: np.ndarray = _empty(2)  # (lane, series), if pooled
+    seats: np.ndarray = _empty(2)  # (lane, series), if pooled
     horizons: np.ndarray = _empty(2)  # (lane, horizon rank)
 
     last_cutoff: np.ndarray = _empty()  # by series
     clock: np.ndarray = _empty()  # by group: all that was known by then is learned
     recent: np.ndarray = _empty(2)  # (series, time), for `horizon=N`
-    dropped: np.ndarray = (
-        _empty()
-    )  # the series that an edit has retired, and that have not returned
+    dropped: np.ndarray = _empty()  # the series that an edit retired, until they return
 
     errors: np.ndarray = _empty(3, dtype=float)  # by series (see `hierarchy.variances`)
     usual_weights: np.ndarray = _empty(2, dtype=float)  # by series (see `weighting`)
@@ -51,8 +49,16 @@ class Track:
 
     # For alerts, by series (see `watch`).
     sizes: np.ndarray = _empty(5, dtype=float)
-    levels: np.ndarray = _empty(0, dtype=float)
+    advice_sizes: np.ndarray = _empty(0, dtype=float)
     streaks: np.ndarray = _empty(0, dtype=np.int8)
+
+    @property
+    def is_pooled(self) -> bool:
+        return len(self.pools) > 0
+
+    @property
+    def is_split(self) -> bool:
+        return len(self.lanes) > 0
 
 
 @dataclass(frozen=True, eq=False)

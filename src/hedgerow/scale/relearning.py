@@ -13,7 +13,7 @@ from hedgerow.history.undo import undo
 from hedgerow.options import Settings
 from hedgerow.panel.learn.sharing.exchange import Exchange, Parts, agree
 from hedgerow.panel.learn.slots import shares_across_shards
-from hedgerow.panel.rows import NO_ROWS, Rows
+from hedgerow.panel.rows import NO_ROWS, Outcomes
 from hedgerow.panel.run import Progress
 from hedgerow.panel.summary import Summary
 from hedgerow.scale.routing import refuse_moves
@@ -45,7 +45,7 @@ class Rebuild:
     start: Sequence[Ledger]
     settings: Settings
     details: dict[str, Any]
-    gone: Rows
+    gone: Outcomes
     has_actuals: bool = False
 
     @classmethod

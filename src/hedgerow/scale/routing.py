@@ -16,7 +16,7 @@ from hedgerow.options import Settings
 from hedgerow.panel.edits import Names
 from hedgerow.panel.finish.hierarchy.structure import structure_of
 from hedgerow.panel.keys import key_text, mixed, spelled
-from hedgerow.panel.rows import read_ids
+from hedgerow.panel.read.reading import read_ids
 
 
 def shard_columns(

@@ -16,7 +16,7 @@ import polars as pl
 
 from hedgerow.history.log import Snapshot
 from hedgerow.io.forks import refuse_fork
-from hedgerow.panel.learn.picks import Picks
+from hedgerow.panel.picks import Picks
 from hedgerow.panel.state import State
 from hedgerow.places import FORMAT, Place
 from hedgerow.store import disk

@@ -6,8 +6,10 @@ Each field is stored under its own name, which tests pin: renaming one needs a m
 from typing import Any
 
 from hedgerow.panel.edits import Edits, Names
-from hedgerow.panel.rows import NO_ROWS, Rows
+from hedgerow.panel.rows import NONE_PENDING, Pending
 from hedgerow.panel.state import State, Track
+
+_FORMER_NAMES = {"member": "seat", "members": "seats", "levels": "advice_sizes"}
 
 
 def to_tree(state: State) -> Any:
@@ -24,12 +26,12 @@ def to_tree(state: State) -> Any:
 def from_tree(tree: Any, format: int) -> State:
     tracks = {}
     for kind, fields in tree["tracks"].items():
-        fields = _from_format_1(fields) if format == 1 else fields
-        pending = fields.get("pending", {})
-        records = {
+        fields = _renamed(_from_format_1(fields) if format == 1 else fields)
+        pending = _renamed(fields.get("pending", {}))
+        records: dict[str, Any] = {
             "experts": tuple(fields["experts"]),
             "seen": frozenset(fields.get("seen", ())),
-            "pending": Rows(**pending) if "time" in pending else NO_ROWS,
+            "pending": Pending(**pending) if "time" in pending else NONE_PENDING,
         }
         tracks[kind] = Track(**fields | records)
     found = tree.get("edits", {})
@@ -44,6 +46,10 @@ def _from_format_1(track: dict[str, Any]) -> dict[str, Any]:
     keys = {name: each for name, each in fields.pop("keys", {}).items() if each is not None}
     parts = (fields.get("pending") or {}).values()
     return fields | keys | {"pending": _filled({n: c for part in parts for n, c in part.items()})}
+
+
+def _renamed(fields: dict[str, Any]) -> dict[str, Any]:
+    return {_FORMER_NAMES.get(name, name): value for name, value in fields.items()}
 
 
 def _filled(columns: dict[str, Any]) -> dict[str, Any]:

@@ -102,7 +102,7 @@ def look(reading: Reading, batch: Batch, unknown: pl.DataFrame, is_logged: bool)
         series, places, many = np.unique(queue.series[arrivals], False, True, True)
         size = np.bincount(places, np.abs(queue.outcome[arrivals])) / many
         counts += _of_sizes(track, "outcomes", series, size, size)
-        levels = track.levels[present]
+        levels = track.advice_sizes[present]
         lower, upper = _middle(levels)
         # Votes are mostly 0. So a fall is one of all the models that give anything else.
         upper = np.fmax(upper, _middle(np.where(levels > 0, levels, np.nan))[1])
@@ -175,7 +175,7 @@ def _of_sizes(
 
 @np.errstate(all="ignore")
 def _of_models(track: Track, series: np.ndarray) -> list[Count]:
-    levels = track.levels[series]
+    levels = track.advice_sizes[series]
     centre, awake = np.mean(_middle(levels), axis=0)[:, None], ~np.isnan(levels)
     distances = np.abs(levels - centre)
     usual = np.maximum(centre, track.sizes[series, HIGH, None])

@@ -1,7 +1,7 @@
 """What a track remembers of each series, so that alerts can tell what is unusual for it.
 
-A *level* is the mean size of one model's advice, or of the combined forecast, at one cutoff. None
-of this affects a forecast.
+A *size* is the mean absolute value of one model's advice, or of the combined forecast, at one
+cutoff. None of this affects a forecast.
 """
 
 from dataclasses import replace
@@ -11,34 +11,34 @@ import numpy as np
 from hedgerow._engine import kernel
 from hedgerow._engine.threads import in_stretches
 from hedgerow.panel.ordering import Order, for_columns
-from hedgerow.panel.rows import Rows
+from hedgerow.panel.rows import Placed
 from hedgerow.panel.state import Track, padded
 
-# The columns of `sizes`: the latest level, the number of cutoffs, and three extremes: the level,
-# the outcome, and the factor by which a level or an outcome has differed from the level before.
+# The columns of `sizes`: the latest size, the number of cutoffs, and three extremes: the size,
+# the outcome, and the factor by which a size or an outcome has differed from the size before.
 LATEST, CUTOFFS, HIGH, PEAK, SWING = range(5)
 _KEPT = 0.999  # of an extreme, at each cutoff
 _TILE = 512  # series, so that each column is read in stretches
 WIDEST_SWING = 1e6  # such as to 0 and back
 
 
-def note_levels(track: Track, rows: Rows, order: Order, advice: np.ndarray) -> Track:
-    """`track` with each model's latest level, and its streak: 0 if it has never moved, and else
+def note_advice(track: Track, rows: Placed, order: Order, advice: np.ndarray) -> Track:
+    """`track` with each model's latest size, and its streak: 0 if it has never moved, and else
     for how many runs it has been there."""
     shape = (-1, len(track.experts))
-    levels = padded(track.levels.reshape(shape), len(track.series), np.nan)
+    latest = padded(track.advice_sizes.reshape(shape), len(track.series), np.nan)
     streaks = padded(track.streaks.reshape(shape), len(track.series), 0)
 
     def follow(edges: np.ndarray) -> None:
         spans = np.empty((2 * len(edges), 3), np.int64)
-        _follow(edges, order.moves, rows.series, rows.cutoff, spans, advice, levels, streaks)
+        _follow(edges, order.moves, rows.series, rows.cutoff, spans, advice, latest, streaks)
 
     in_stretches(follow, order.edges)
     sizes = padded(track.sizes, len(track.series), 0.0)
-    return replace(track, levels=levels, streaks=streaks, sizes=sizes)
+    return replace(track, advice_sizes=latest, streaks=streaks, sizes=sizes)
 
 
-def remember(track: Track, queue: Rows, order: Order, forecasts: np.ndarray) -> Track:
+def remember(track: Track, queue: Placed, order: Order, forecasts: np.ndarray) -> Track:
     """`queue` has the pending rows and then those of `forecasts`. Only known outcomes count."""
     sizes, waiting = track.sizes.copy(), len(queue) - order.size
     old, new = slice(waiting), slice(waiting, None)
@@ -64,18 +64,18 @@ def _follow(
     cutoff: np.ndarray,
     spans: np.ndarray,
     advice: np.ndarray,
-    levels: np.ndarray,
+    latest: np.ndarray,
     streaks: np.ndarray,
 ) -> None:
     """Of a run with many cutoffs, the first and the last are enough."""
     found = 0
     for group in range(len(edges) - 1):
-        size, done = edges[group + 1] - edges[group], 0
+        length, done = edges[group + 1] - edges[group], 0
         for start, step in ((edges[group], 1), (edges[group + 1] - 1, -1)):
-            if done == size:
+            if done == length:
                 break
             first, done = moves[start] if len(moves) else start, 1
-            while done < size:
+            while done < length:
                 place = start + done * step
                 if cutoff[moves[place] if len(moves) else place] != cutoff[first]:
                     break
@@ -91,12 +91,12 @@ def _follow(
                     value = advice[k, moves[place] if len(moves) else place]
                     total += abs(value) if value == value else 0.0
                     count += value == value
-                level = total / count  # NaN without any
-                if abs(level - levels[slot, k]) <= 1e-12 * level:
+                size = total / count  # NaN without any
+                if abs(size - latest[slot, k]) <= 1e-12 * size:
                     streaks[slot, k] += 0 < streaks[slot, k] < 100
-                elif count and (streaks[slot, k] or levels[slot, k] == levels[slot, k]):
+                elif count and (streaks[slot, k] or latest[slot, k] == latest[slot, k]):
                     streaks[slot, k] = 1
-                levels[slot, k] = level
+                latest[slot, k] = size
 
 
 @kernel
@@ -128,14 +128,14 @@ def _widen(
             if forecasts[row] == forecasts[row]:
                 total, count = total + abs(forecasts[row]), count + 1
             if count and (row == stop - 1 or cutoff[row + 1] != cutoff[row]):
-                level = total / count
-                before = latest if seen else level
-                larger, smaller = max(level, before, outcome), min(level, before)
+                size = total / count
+                before = latest if seen else size
+                larger, smaller = max(size, before, outcome), min(size, before)
                 swing *= _KEPT
                 if larger > swing * smaller:
                     swing = larger / max(smaller, larger / WIDEST_SWING)
-                high, peak = max(level, high * _KEPT), max(outcome, peak * _KEPT)
-                latest, seen = level, seen + 1
+                high, peak = max(size, high * _KEPT), max(outcome, peak * _KEPT)
+                latest, seen = size, seen + 1
                 total = count = outcome = 0.0
         own[LATEST], own[CUTOFFS], own[HIGH], own[PEAK], own[SWING] = (
             latest,

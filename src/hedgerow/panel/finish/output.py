@@ -11,6 +11,7 @@ from hedgerow.panel.edits import Edits, Overrides
 from hedgerow.panel.learn import blocks
 from hedgerow.panel.read.layouts.points import Layout, Played
 from hedgerow.panel.read.reading import Reading
+from hedgerow.panel.rows import by_series
 from hedgerow.panel.summary import Summary
 
 
@@ -38,8 +39,9 @@ def room(advice: np.ndarray, intervals: int) -> blocks.Answers:
 
 def unplayed(reading: Reading) -> Output:
     """The answers to a table without rows, which show the columns of any other's."""
-    layout, played = reading.layout, {}
+    layout, played, nothing = reading.layout, {}, reading.rows.time
     for kind, experts in layout.experts.items():
         answers = room(np.empty((len(experts), 0)), len(layout.settings.level) * (kind == POINTS))
-        played[kind] = Played(layout.rounds(kind, reading.rows), experts, answers, {})
+        rows = by_series(layout.rounds(kind, reading.rows), nothing, nothing)
+        played[kind] = Played(rows, experts, answers, {})
     return Output(layout, played, Summary())

@@ -14,7 +14,7 @@ from hedgerow.panel.finish import overrides
 from hedgerow.panel.learn import pending, schedule, screened, slots, weighting
 from hedgerow.panel.ordering import Order, for_columns
 from hedgerow.panel.read.reading import Reading
-from hedgerow.panel.rows import Rows, stack
+from hedgerow.panel.rows import Placed, stack
 from hedgerow.panel.state import State, Track
 
 
@@ -24,9 +24,9 @@ class Batch(NamedTuple):
     kind: str
     track: Track  # with any new keys and experts
     bank: Bank
-    rows: Rows  # the new rounds, with their slots and all the outcomes on hand
-    order: Order  # of `rows`: by series, cutoff, time and level
-    queue: Rows  # the pending forecasts, and then `rows`
+    rows: Placed  # the new rounds, with their slots and all the outcomes on hand
+    order: Order  # of `rows`: by series, cutoff, time and quantile
+    queue: Placed  # the pending forecasts, and then `rows`
     advice: np.ndarray  # (the track's experts, rows)
     awake: frozenset[str]
     matched: int  # how many of the queue got their outcome from the actuals
@@ -40,7 +40,8 @@ class Batch(NamedTuple):
         return np.flatnonzero((outcome != self.track.pending.outcome) & ~np.isnan(outcome))
 
     def clocks(self, opening: int | None, now: int | None) -> schedule.Clocks:
-        return schedule.advance_clocks(self.track.clock, self.rows, self.order, opening, now)
+        track, rows = self.track, self.rows
+        return schedule.advance_clocks(track.clock, rows, self.order, track.is_pooled, opening, now)
 
     @property
     def unlearned(self) -> np.ndarray:
@@ -68,18 +69,19 @@ def first_cutoff(batches: Mapping[str, Batch]) -> int | None:
 def _batch(track: Track, reading: Reading, kind: str, edits: Edits) -> Batch:
     layout, settings = reading.layout, reading.layout.settings
     names, has_past = layout.experts.get(kind, ()), len(track.clock)
-    rows = layout.rounds(kind, reading.rows) if names else reading.rows.take(np.arange(0))
+    rounds = layout.rounds(kind, reading.rows) if names else reading.rows.take(np.arange(0))
     track, bank = slots.open_track(track, names, settings, kind, edits)
-    track, rows, order = slots.place_rows(track, rows, settings, bank)
+    track, rows, order = slots.place_rows(track, rounds, settings, bank)
     if has_past:
         schedule.refuse_passed(rows, track.last_cutoff, track.clock)
     waiting, matched = len(track.pending), 0
-    queue = replace(stack([track.pending, rows]), kind=rows.kind, zone=rows.zone)
+    queue = stack([track.pending.recast(Placed, kind=rows.kind, zone=rows.zone), rows])
     if len(queue) and (waiting or len(reading.actuals) or not order.rises(rows.time)):
         queue, matched = pending.attach_outcomes(
             queue, rows, reading.actuals, track.series, settings
         )
-    weighting.check_weights(queue, track, bank, settings)
+    if queue.weight is not None:
+        weighting.check_weights(queue, queue.weight, track, bank, settings)
     pending.refuse_unlisted(queue)
     weight = None if queue.weight is None else queue.weight[waiting:]
     rows = replace(
@@ -99,6 +101,6 @@ def _batch(track: Track, reading: Reading, kind: str, edits: Edits) -> Batch:
     gives = for_columns(copy, names, len(rows))
     awake = frozenset(name for name, given in zip(names, gives, strict=True) if given)
     if layout.has_sizes:
-        track = watch.note_levels(track, rows, order, advice)
+        track = watch.note_advice(track, rows, order, advice)
     silenced = screened.across_levels(bank, rows, order, advice)
     return Batch(kind, track, bank, rows, order, queue, advice, awake, matched, silenced, edits)

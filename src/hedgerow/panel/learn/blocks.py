@@ -19,7 +19,7 @@ from hedgerow._engine.threads import in_threads, stop_if_abandoned
 from hedgerow.errors import RoundError
 from hedgerow.forecasters.auto.stack import OF_FEATURES
 from hedgerow.forecasters.bank import Bank
-from hedgerow.panel.rows import Rows
+from hedgerow.panel.rows import Pending, Placed
 
 _BLOCK_CELLS = 1 << 19
 _FEWEST_EVENTS, _MOST_EVENTS = 1 << 10, 1 << 15
@@ -62,7 +62,7 @@ class _Table(NamedTuple):
     """What a block reads about a row. The first `waiting` rows are pending from earlier runs."""
 
     outcomes: np.ndarray
-    members: np.ndarray
+    seats: np.ndarray
     horizons: np.ndarray
     places: np.ndarray  # a carried row's place in the store; for the others, ~(place in its block)
     waiting: int
@@ -81,8 +81,8 @@ def size_for(bank: Bank) -> int:
 def play(
     bank: Bank,
     schedule: Schedule,
-    queue: Rows,
-    pending: Rows,
+    queue: Placed,
+    pending: Pending,
     answers: Answers,
     quantiles: np.ndarray | None,
     advance: Callable[[int], None],
@@ -108,7 +108,7 @@ def play(
         kept[: len(pending)] = getattr(pending, name)
     slots = NO_SLOTS if queue.horizon is None else queue.horizon
     table = _Table(
-        queue.scored(), queue.member, slots, places, len(pending), source, notes, first_note
+        queue.scored(), queue.seat, slots, places, len(pending), source, notes, first_note
     )
     given = {name: getattr(queue, name, more.get(name)) for name in bank.inputs}
     wanted = {name: np.asarray(each, float) for name, each in given.items() if each is not None}
@@ -130,7 +130,7 @@ def play(
                 bank.packed(quantiles, inputs),
             )
         numbers, (advice, weights), values, memos, inputs, learners = desks.room
-        (rows, local, members, horizons), (block_outcomes, forecasts, offsets) = numbers, values
+        (rows, local, seats, horizons), (block_outcomes, forecasts, offsets) = numbers, values
         for start, stop in pairwise(cuts):
             stop_if_abandoned()
             issued = int(np.count_nonzero(events[start:stop] >= 0))
@@ -138,7 +138,7 @@ def play(
             rounds = Rounds(
                 advice[:count],
                 block_outcomes[:count],
-                members[:count],
+                seats[:count],
                 horizons[: count if len(slots) else 0],
             )
             spelled = slice(count if len(answers.weights) else 0)
@@ -215,7 +215,7 @@ def _gather(
     count, experts = rounds.advice.shape
     for i in range(count):
         rounds.outcomes[i] = table.outcomes[rows[i]]
-        rounds.series[i] = table.members[rows[i]]
+        rounds.series[i] = table.seats[rows[i]]
     for i in range(len(rounds.horizons)):
         rounds.horizons[i] = table.horizons[rows[i]]
     for tile in range(0, issued, _TILE):

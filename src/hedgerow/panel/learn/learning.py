@@ -37,12 +37,13 @@ def learn(
     (queue, idle), in_order = pending.to_play(queue, order), order.applied()
     order.apply_to(answers.weights)
     earlier = len(queue) - len(rows)
-    old = track.pending.take(queue.number[:earlier]) if len(idle) else track.pending
+    old = track.pending.take(queue.numbers[:earlier]) if len(idle) else track.pending
     due = schedule.is_due(queue, clocks)
-    has_ties = settings.pool and len(queue)
-    ties = ranks(batch.edits.series.at_first(track.series)) if has_ties else None
-    events = schedule.build_schedule(queue, due, in_order, ties)
-    taught, say, track = weighting.as_taught(queue, due, track, bank)
+    ties = ranks(batch.edits.series.at_first(track.series)) if track.is_pooled else None
+    events = schedule.build_schedule(queue, due, in_order, ties, track.is_split)
+    taught, say = queue, np.empty(0)
+    if queue.weight is not None:
+        taught, say, track = weighting.as_taught(queue, queue.weight, due, track, bank)
     try:
         if bank.recipe.shared:
             own = replace(track, pending=old)
@@ -55,12 +56,13 @@ def learn(
         else:
             carried, issued = blocks.play(bank, events, taught, old, answers, quantiles, advance)
     except RoundError as error:
-        row = error.round if queue.number is None else queue.number[error.round]
-        raise RoundError(error.reason, int(row)) from None
+        raise RoundError(error.reason, int(queue.numbers[error.round])) from None
     past = None
     if settings.hierarchy and batch.kind == POINTS and len(queue):
-        if queue.lane is not queue.series:
-            events = schedule.build_schedule(replace(queue, lane=queue.series), due, in_order, None)
+        if track.is_pooled or track.is_split:
+            events = schedule.build_schedule(
+                replace(queue, lane=queue.series), due, in_order, None, False
+            )
         track, past = follow_errors(track, taught, old, answers.forecasts, events)
     waiting, places, expired = pending.still_waiting(queue, carried, issued, due, clocks)
     if track.bank and isinstance(bank.recipe.loss, losses.Percentage):  # 0 is a placeholder here.
@@ -69,9 +71,9 @@ def learn(
         try:  # An outcome that the loss refuses must not get into the state, and block later runs.
             losses.evaluate(bank.recipe.loss, issued.forecast[places], waiting.counted)
         except RoundError as error:
-            raise RoundError(error.reason, int(waiting.number[error.round])) from None
+            raise RoundError(error.reason, int(waiting.numbers[error.round])) from None
     kept = idle[pending.is_in_time(whole.queue, idle, clocks)]
-    waiting = pending.joined(track.pending, kept, waiting, issued, places)
+    after_run = pending.joined(track.pending, kept, waiting, issued, places)
     expired += len(idle) - len(kept)
 
     last_cutoff, empty = track.last_cutoff.copy(), np.isnan(answers.forecasts)
@@ -82,7 +84,7 @@ def learn(
         seen=track.seen | batch.awake,
         bank=bank.arrays(),
         versions=bank.versions,
-        pending=waiting,
+        pending=after_run,
         last_cutoff=last_cutoff,
         clock=clocks.after,
         dropped=np.setdiff1d(track.dropped, rows.series[order.lasts], True),
@@ -95,7 +97,7 @@ def learn(
         len(rows),
         int(np.count_nonzero(empty)),
         int(learned),
-        len(waiting),
+        len(after_run),
         expired,
         doubted=doubted,
         left_out={

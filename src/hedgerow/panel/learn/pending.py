@@ -15,44 +15,51 @@ from hedgerow.errors import InputError
 from hedgerow.io.frames import first_true
 from hedgerow.options import CLASS, Settings
 from hedgerow.panel.keys import look_up
-from hedgerow.panel.learn.picks import Picks
+from hedgerow.panel.learn.blocks import Carried
 from hedgerow.panel.learn.schedule import Clocks, is_usable
 from hedgerow.panel.ordering import Order
-from hedgerow.panel.rows import Rows, stack
+from hedgerow.panel.picks import Picks
+from hedgerow.panel.rows import Outcomes, Pending, Placed, Rows, stack
 
 
 def attach_outcomes(
-    queue: Rows, rows: Rows, actuals: Rows, names: pl.DataFrame, settings: Settings
-) -> tuple[Rows, int]:
+    queue: Placed, rows: Placed, actuals: Outcomes, names: pl.DataFrame, settings: Settings
+) -> tuple[Placed, int]:
     """`queue`, the pending forecasts and then `rows`, with every outcome on hand.
 
     Also how many of the `actuals` found a forecast. `names` are the keys of the series.
     """
     size, waiting = len(queue), len(queue) - len(rows)
     current = actuals.take((actuals.time >= queue.time.min()) & ~np.isnan(actuals.outcome))
-    current = replace(current, series=look_up(names, current.ids), ids=None)
-    current = current.take(current.series >= 0)
-    given = stack([Rows(queue.time, queue.known, queue.outcome, series=queue.series), current])
-    source = last_given(given.series, given.time, given.outcome)
+    current, theirs = of_series(current, names)
+    given = stack([Outcomes(queue.time, queue.known, queue.outcome), current])
+    series = np.append(queue.series, theirs) if len(current) else queue.series
+    source = last_given(series, given.time, given.outcome)
     outcome = given.outcome[source]
     if (
         settings.known_col
         or settings.weight_col
         or ((outcome != given.outcome) & ~np.isnan(given.outcome))[waiting:].any()
     ):
-        today = stack([replace(rows.outcomes(), ids=None, series=rows.series), current])
-        refuse_clashes(today, source[waiting:] - waiting, names, settings)
+        today = stack([rows.without_keys().outcomes(), current])
+        refuse_clashes(today, series[waiting:], source[waiting:] - waiting, names, settings)
     known = queue.known  # Without a column for it, that follows from the time.
     if settings.known_col:
         known = np.where(outcome[:size] == queue.outcome, known, given.known[source[:size]])
     if given.outcome_weight is not None:
-        queue = queue.reweighed(latest_weights(given.series, given)[:size])
+        queue = queue.reweighed(latest_weights(series, given)[:size])
     found = np.count_nonzero(source[:size] >= size) if len(current) else 0
     return replace(queue, known=known, outcome=outcome[:size]), int(found)
 
 
+def of_series(outcomes: Outcomes, names: pl.DataFrame) -> tuple[Outcomes, np.ndarray]:
+    """Those of the series that have these `names`, and the slot of each."""
+    slots = look_up(names, outcomes.ids)
+    return replace(outcomes, ids=pl.DataFrame()).take(slots >= 0), slots[slots >= 0]
+
+
 def refuse_clashes(
-    given: Rows, source: np.ndarray, names: pl.DataFrame, settings: Settings
+    given: Outcomes, series: np.ndarray, source: np.ndarray, names: pl.DataFrame, settings: Settings
 ) -> None:
     """An earlier run may be contradicted, but one run must agree with itself."""
     rows = np.flatnonzero(~np.isnan(given.outcome))
@@ -61,7 +68,7 @@ def refuse_clashes(
         (settings.known_col, given.known, source),
     ]
     if (weights := given.outcome_weight) is not None and len(given):
-        checks.append((settings.weight_col, weights, last_given(given.series, given.time, weights)))
+        checks.append((settings.weight_col, weights, last_given(series, given.time, weights)))
     for column, values, last in checks:
         if (clash := (values[rows] != values[last[rows]]) & ~np.isnan(values[rows])).any():
             row = rows[first_true(clash)]
@@ -70,7 +77,7 @@ def refuse_clashes(
                 "keep the right one",
                 "if they belong to different series, name the key column with {id_col}",
                 column=column,
-                place=given.about(names, given.series[row], given.time[row]),
+                place=given.about(names, series[row], given.time[row]),
                 row=given.row(row, about=False),
                 other=given.row(last[row], about=False),
             )
@@ -89,7 +96,7 @@ def refuse_unlisted(queue: Rows) -> None:
         )
 
 
-def to_play(queue: Rows, order: Order) -> tuple[Rows, np.ndarray]:
+def to_play(queue: Placed, order: Order) -> tuple[Placed, np.ndarray]:
     """The rows that a run must look at, with the new ones in their `order`; and the others' places.
 
     Most pending rows get no outcome on a given day, and so need not be sorted or copied. The rows'
@@ -99,21 +106,21 @@ def to_play(queue: Rows, order: Order) -> tuple[Rows, np.ndarray]:
     is_idle = np.isnan(queue.outcome[:waiting])
     if is_idle.any() or len(order.moves):
         rows = np.append(np.flatnonzero(~is_idle), waiting + order.rows) if waiting else order.rows
-        queue = replace(queue, ids=None, pools=None, by=None).take(rows)
+        queue = queue.without_keys().take(rows)
     return queue, np.flatnonzero(is_idle)
 
 
 def still_waiting(
-    queue: Rows, carried: np.ndarray, issued: Any, due: np.ndarray, clocks: Clocks
-) -> tuple[Rows, np.ndarray, int]:
+    queue: Placed, carried: np.ndarray, issued: Carried, due: np.ndarray, clocks: Clocks
+) -> tuple[Placed, np.ndarray, int]:
     """Of the `carried` rows: those that stay pending, their places, and how many expired."""
     # A forecast that no expert answered has nothing to learn from.
     unlearned = np.flatnonzero(~due[carried] & ~np.isnan(issued.forecast))
     stays = unlearned[is_in_time(queue, carried[unlearned], clocks)]
-    return _light(queue).take(carried[stays]), stays, len(unlearned) - len(stays)
+    return queue.without_keys().take(carried[stays]), stays, len(unlearned) - len(stays)
 
 
-def is_in_time(rows: Rows, some: np.ndarray, clocks: Clocks) -> np.ndarray | slice:
+def is_in_time(rows: Placed, some: np.ndarray, clocks: Clocks) -> np.ndarray | slice:
     """Which of them have not expired."""
     if rows.deadline is None:
         return slice(None)
@@ -121,7 +128,9 @@ def is_in_time(rows: Rows, some: np.ndarray, clocks: Clocks) -> np.ndarray | sli
     return is_usable(rows, some) | (rows.deadline[some] >= now)
 
 
-def joined(old: Rows, idle: np.ndarray, new: Rows, issued: Any, places: np.ndarray) -> Rows:
+def joined(
+    old: Pending, idle: np.ndarray, new: Placed, issued: Carried, places: np.ndarray
+) -> Pending:
     """The `idle` of the old rows, and the new, which have these `places` in what was `issued`."""
     large: dict[str, Any] = {
         name: Picks((np.asarray(getattr(old, name)), idle), (values, places))
@@ -129,15 +138,12 @@ def joined(old: Rows, idle: np.ndarray, new: Rows, issued: Any, places: np.ndarr
         else values[places]
         for name, values in issued._asdict().items()
     }
-    return replace(stack([_light(old).take(idle), new]), number=None, **large)
+    return stack([old.recast(Placed).take(idle), new]).recast(Pending, number=None, **large)
 
 
-def _light(rows: Rows) -> Rows:
-    return replace(rows, **dict.fromkeys(("ids", "pools", "by", "forecast", "advice", "memo")))  # type: ignore[arg-type]
-
-
-def latest_weights(series: np.ndarray, outcomes: Rows) -> np.ndarray:
+def latest_weights(series: np.ndarray, outcomes: Outcomes) -> np.ndarray:
     """For each of the `outcomes`, the last weight that came for its series and time, or NaN."""
+    assert outcomes.outcome_weight is not None
     return outcomes.outcome_weight[last_given(series, outcomes.time, outcomes.outcome_weight)]
 
 

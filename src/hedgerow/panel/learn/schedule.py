@@ -15,7 +15,7 @@ from hedgerow.io.frames import first_true
 from hedgerow.io.times import NEVER
 from hedgerow.options import Settings
 from hedgerow.panel.ordering import Order
-from hedgerow.panel.rows import Rows
+from hedgerow.panel.rows import Placed
 
 
 class Clocks(NamedTuple):
@@ -33,7 +33,7 @@ class _Queues(NamedTuple):
     edges: np.ndarray
 
 
-def refuse_passed(rows: Rows, last_cutoff: np.ndarray, clock: np.ndarray) -> None:
+def refuse_passed(rows: Placed, last_cutoff: np.ndarray, clock: np.ndarray) -> None:
     """`last_cutoff` is the latest of each series, and `clock` how far each group has learned."""
     last, clock = last_cutoff[rows.series], clock[rows.group]
     if (passed := (rows.cutoff <= last) | (rows.cutoff < clock)).any():
@@ -49,7 +49,7 @@ def refuse_passed(rows: Rows, last_cutoff: np.ndarray, clock: np.ndarray) -> Non
         )
 
 
-def refuse_hindsight(rows: Rows, settings: Settings) -> None:
+def refuse_hindsight(rows: Placed, settings: Settings) -> None:
     if (early := rows.known <= rows.cutoff).any():
         row = first_true(early)
         raise InputError(
@@ -66,7 +66,12 @@ def refuse_hindsight(rows: Rows, settings: Settings) -> None:
 
 
 def advance_clocks(
-    before: np.ndarray, rows: Rows, order: Order, opening: int | None, now: int | None
+    before: np.ndarray,
+    rows: Placed,
+    order: Order,
+    is_pooled: bool,
+    opening: int | None,
+    now: int | None,
 ) -> Clocks:
     """Move each group from the first cutoff of its `rows` to the last.
 
@@ -82,13 +87,13 @@ def advance_clocks(
         (np.minimum, arrival, order.firsts),
         (np.maximum, after, order.lasts),
     ):
-        some = ends if rows.group is rows.series else slice(None)
+        some = slice(None) if is_pooled else ends
         ufunc.at(times, rows.group[some], rows.cutoff[some])
     arrival[arrival == NEVER] = opening
     return Clocks(before, np.maximum(arrival, before), after)
 
 
-def date_arrivals(queue: Rows, arrivals: np.ndarray, clocks: Clocks, dated: bool) -> Rows:
+def date_arrivals(queue: Placed, arrivals: np.ndarray, clocks: Clocks, dated: bool) -> Placed:
     """An outcome that is first seen after its time is known from this run's cutoff.
 
     With a column of times (`dated`), those since the run before are taken at their word.
@@ -102,31 +107,36 @@ def date_arrivals(queue: Rows, arrivals: np.ndarray, clocks: Clocks, dated: bool
     return replace(queue, known=known)
 
 
-def is_due(queue: Rows, clocks: Clocks) -> np.ndarray:
+def is_due(queue: Placed, clocks: Clocks) -> np.ndarray:
     """Whether each forecast is learned from in this run."""
     return is_usable(queue) & (queue.known <= clocks.after[queue.group])
 
 
-def is_usable(rows: Rows, some: np.ndarray | slice = slice(None)) -> np.ndarray:
+def is_usable(rows: Placed, some: np.ndarray | slice = slice(None)) -> np.ndarray:
     """Whether a forecast has an outcome that is known before it expires."""
     usable = ~np.isnan(rows.outcome[some])
     return usable if rows.deadline is None else usable & (rows.known[some] <= rows.deadline[some])
 
 
 def build_schedule(
-    queue: Rows, due: np.ndarray, by_series: Order, series_ranks: np.ndarray | None
+    queue: Placed,
+    due: np.ndarray,
+    by_series: Order,
+    series_ranks: np.ndarray | None,
+    is_split: bool,
 ) -> Schedule:
     """Interleave issuing the new rows with learning from the rows that are `due`.
 
     The pending rows come first in `queue`, and `by_series` sorts the others by cutoff and
     time. Lanes issue in the order (cutoff, time, series), and learn in the order (known, time,
-    cutoff, series). `series_ranks` is needed where a lane holds several series.
+    cutoff, series). `series_ranks` is needed where a lane holds several series, and
+    `is_split` says that a series has several lanes.
     """
     lane, waiting = queue.lane, len(due) - by_series.size
     ties = [] if series_ranks is None else [series_ranks[queue.series]]
     if queue.claim is not None:  # the classes of one forecast, in the order of their codes
         ties.append(queue.claim.view(np.int64))
-    if lane is queue.series:
+    if series_ranks is None and not is_split:
         issuing = by_series
     else:
         issuing = Order(*(key[waiting:] for key in (lane, queue.cutoff, queue.time, *ties)))

@@ -5,12 +5,12 @@ import numpy as np
 from hedgerow.forecasters.auto.levels import silence_wild
 from hedgerow.forecasters.bank import Bank
 from hedgerow.panel.ordering import Order
-from hedgerow.panel.rows import Rows
+from hedgerow.panel.rows import Placed
 
 _WILD, _DOUBTED = "rule.screen.wild", "rule.belief.doubted"
 
 
-def across_levels(bank: Bank, rows: Rows, order: Order, advice: np.ndarray) -> np.ndarray:
+def across_levels(bank: Bank, rows: Placed, order: Order, advice: np.ndarray) -> np.ndarray:
     """Empty the `advice` of models that are wild at another level, and count those cells."""
     counts = np.zeros(len(advice))
     if _WILD in bank.arrays() and rows.quantile is not None and len(rows):

@@ -20,7 +20,7 @@ from hedgerow.panel.edits import Edits
 from hedgerow.panel.keys import encode, encode_pairs
 from hedgerow.panel.learn.horizons import cutoffs_from_horizon, horizon_ranks
 from hedgerow.panel.ordering import Order
-from hedgerow.panel.rows import Rows
+from hedgerow.panel.rows import Pending, Placed, Rows
 from hedgerow.panel.state import State, Track, padded
 
 
@@ -105,12 +105,12 @@ def open_track(
     track = replace(
         track,
         experts=experts,
-        pending=replace(pending, advice=widened(pending.advice, np.nan)) if pending else pending,
+        pending=replace(pending, advice=widened(pending.advice[:], np.nan)) if pending else pending,
         commons={
             name: commons.restored(arrays).with_experts(places, len(experts)).arrays()
             for name, arrays in track.commons.items()
         },
-        levels=widened(track.levels, np.nan),
+        advice_sizes=widened(track.advice_sizes, np.nan),
         streaks=widened(track.streaks, 0),
     )
     return track, bank.with_experts(places, new_bank(experts, settings, kind).prior)
@@ -118,7 +118,7 @@ def open_track(
 
 def place_rows(
     track: Track, rows: Rows, settings: Settings, bank: Bank
-) -> tuple[Track, Rows, Order]:
+) -> tuple[Track, Placed, Order]:
     """`track` with any new keys, `rows` with their slots, and their order within each series."""
     uses_horizons, (known, series) = bank.uses_horizons, encode(track.series, rows.ids)
     check_size(series=len(known))
@@ -140,18 +140,18 @@ def place_rows(
         keys["pools"], group = encode(track.pools, rows.pools)
     lane = group
     if len(rows) and (settings.by or rows.quantile is not None):
-        columns = {} if rows.by is None else rows.by.to_dict()
+        columns = rows.by.to_dict()
         if HORIZON in settings.by:
             columns.setdefault(HORIZON, pl.Series(ranks))
         if rows.quantile is not None:
             columns[QUANTILE] = pl.Series(rows.quantile)
         keys["splits"], split = encode(track.splits, pl.DataFrame(columns))
         keys["lanes"], lane = encode_pairs(track.lanes, group, split)
-    member = lane
+    seat = lane
     if settings.pool:
-        keys["members"], member = encode_pairs(track.members, lane, series)
+        keys["seats"], seat = encode_pairs(track.seats, lane, series)
     if uses_horizons:
-        owner = member if bank.recipe.shared else lane
+        owner = seat if bank.recipe.shared else lane
         keys["horizons"], horizon = encode_pairs(track.horizons, owner, ranks)
         if len(track.pending) and track.pending.horizon is None:  # Its version had no use for them.
             lanes = track.pending.lane
@@ -159,14 +159,16 @@ def place_rows(
             keys["pending"] = replace(track.pending, horizon=first)
     keys["last_cutoff"] = padded(track.last_cutoff, len(known), BEFORE)
     keys["clock"] = padded(track.clock, len(keys.get("pools", known)), BEFORE)
-    rows = replace(rows, series=series, group=group, lane=lane, member=member, horizon=horizon)
-    return replace(track, **keys), replace(rows, cutoff=cutoff), order
+    placed = rows.recast(
+        Placed, cutoff=cutoff, series=series, group=group, lane=lane, seat=seat, horizon=horizon
+    )
+    return replace(track, **keys), placed, order
 
 
 def grown(bank: Bank, track: Track) -> Bank:
     """A copy of `bank` with a learner for each of the track's slots."""
     lanes = len(track.lanes) or len(track.clock)
-    return bank.grown(lanes, len(track.members) or lanes, len(track.horizons))
+    return bank.grown(lanes, len(track.seats) or lanes, len(track.horizons))
 
 
 def lane_quantiles(track: Track) -> np.ndarray | None:
@@ -180,15 +182,15 @@ def positions(names: Sequence[str], among: Sequence[str]) -> np.ndarray:
     return np.array([place[name] for name in names], np.int64)
 
 
-def _with_new_memos(track: Track, bank: Bank) -> Rows:
+def _with_new_memos(track: Track, bank: Bank) -> Pending:
     """The pending rows as they were issued, with the memos that today's rule would have kept."""
-    rows, levels = track.pending, lane_quantiles(track)
+    rows, quantiles = track.pending, lane_quantiles(track)
     if not len(rows):
         return rows
     horizons = rows.horizon if bank.uses_horizons and rows.horizon is not None else NO_SLOTS
-    rounds = Rounds(rows.advice[:], rows.outcome, rows.member, horizons)
+    rounds = Rounds(rows.advice[:], rows.outcome, rows.seat, horizons)
     return replace(
-        rows, memo=bank.renewed_memos(rows.memo[:], track.versions, rounds, rows.lane, levels)
+        rows, memo=bank.renewed_memos(rows.memo[:], track.versions, rounds, rows.lane, quantiles)
     )
 
 

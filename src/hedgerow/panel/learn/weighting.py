@@ -16,8 +16,8 @@ from hedgerow.io.frames import first_true
 from hedgerow.options import Settings
 from hedgerow.panel.learn.schedule import is_usable
 from hedgerow.panel.ordering import Order
-from hedgerow.panel.read.amounts import UNWEIGHED
-from hedgerow.panel.rows import Rows
+from hedgerow.panel.read.numbers import UNWEIGHED
+from hedgerow.panel.rows import Placed
 from hedgerow.panel.state import Track, padded
 from hedgerow.rules.median import Median
 
@@ -26,10 +26,10 @@ _LEAST = 1e-30  # of the usual weight
 _COUNT, _MEAN = range(2)
 
 
-def check_weights(queue: Rows, track: Track, bank: Bank, settings: Settings) -> None:
+def check_weights(
+    queue: Placed, weights: np.ndarray, track: Track, bank: Bank, settings: Settings
+) -> None:
     """Every outcome needs a weight, and one that the rule can follow."""
-    if queue.weight is None:
-        return
 
     def refuse(found: np.ndarray, cause: str, *remedies: str) -> None:
         if (found := found & ~np.isnan(queue.outcome)).any():
@@ -39,19 +39,19 @@ def check_weights(queue: Rows, track: Track, bank: Bank, settings: Settings) -> 
                 *remedies,
                 column=settings.weight_col,
                 place=queue.about(track.series, queue.series[row], queue.time[row]),
-                value=queue.weight[row],
+                value=weights[row],
                 name=type(bank.recipe.rule).__name__,
             )
 
     refuse(
-        np.isnan(queue.weight),
+        np.isnan(weights),
         UNWEIGHED,
         "give the weight beside the forecast or in the actuals",
         "name its column with {weight_col}",
     )
     if "weight" not in bank.inputs and not isinstance(bank.recipe.rule, Median):
         refuse(
-            (queue.weight != 0) & (queue.weight != 1),
+            (weights != 0) & (weights != 1),
             "{name} can only count a row or not, and column {column!r} has {value:g} for {place}.",
             "give weights of 0 and 1",
             'use {rule:"adahedge"}',
@@ -59,32 +59,32 @@ def check_weights(queue: Rows, track: Track, bank: Bank, settings: Settings) -> 
 
 
 def as_taught(
-    queue: Rows, due: np.ndarray, track: Track, bank: Bank
-) -> tuple[Rows, np.ndarray, Track]:
+    queue: Placed, weights: np.ndarray, due: np.ndarray, track: Track, bank: Bank
+) -> tuple[Placed, np.ndarray, Track]:
     """`queue` as the learners see it, each row's say in what series share, and the next track."""
-    if queue.weight is None:
-        return queue, np.empty(0), track
     queue = replace(queue, outcome=queue.counted)
     if not getattr(bank.recipe.acting_rule, "shares", False):
         return queue, np.empty(0), track
     usual = padded(track.usual_weights, len(track.series), 0.0)
-    own = say = _relative(queue, queue.series, due, usual)
+    own = say = _relative(queue, weights, queue.series, due, usual)
     pooled = padded(track.pool_weights, len(track.pools), 0.0)
     if len(pooled):
-        say = _relative(queue, queue.group, due, pooled)
+        say = _relative(queue, weights, queue.group, due, pooled)
     return replace(queue, weight=own), say, replace(track, usual_weights=usual, pool_weights=pooled)
 
 
-def _relative(queue: Rows, slots: np.ndarray, due: np.ndarray, usual: np.ndarray) -> np.ndarray:
+def _relative(
+    queue: Placed, weights: np.ndarray, slots: np.ndarray, due: np.ndarray, usual: np.ndarray
+) -> np.ndarray:
     """Each weight over the mean of its slot's that are known by then. `usual` learns the `due`."""
     rows, relative = np.flatnonzero(is_usable(queue)), np.ones(len(queue))
     if len(rows):
         # By time too, as a daily run dates all its outcomes alike and a backtest does not.
         when = queue.known[rows], queue.time[rows]
         # Positive floats sort as their bits do.
-        order = Order(slots[rows], *when, queue.weight[rows].view(np.int64))
+        order = Order(slots[rows], *when, weights[rows].view(np.int64))
         steps = order.edges_by(*when)
-        _divide(rows[order.rows], steps, slots, queue.weight, due, usual.copy(), usual, relative)
+        _divide(rows[order.rows], steps, slots, weights, due, usual.copy(), usual, relative)
     return relative
 
 

@@ -14,11 +14,12 @@ from hedgerow.io.frames import first_true, require
 from hedgerow.io.times import BEFORE
 from hedgerow.options import Settings
 from hedgerow.panel.finish.output import Output
-from hedgerow.panel.keys import encode, look_up
+from hedgerow.panel.keys import encode
 from hedgerow.panel.learn import pending
-from hedgerow.panel.read.amounts import UNWEIGHED
 from hedgerow.panel.read.layouts.points import column
-from hedgerow.panel.rows import Rows, read_actuals, stack
+from hedgerow.panel.read.numbers import UNWEIGHED
+from hedgerow.panel.read.reading import read_actuals
+from hedgerow.panel.rows import Outcomes, Placed, Rows, stack
 from hedgerow.panel.scoring.view import View
 
 
@@ -36,13 +37,15 @@ def _found_in(source: str) -> Iterator[None]:
 def with_actuals(view: View, rows: Rows, output: Output, actuals: pl.DataFrame) -> tuple[View, int]:
     """The view of `rows` with the outcomes in `actuals`, and how many rows found one there."""
     settings = output.layout.settings
-    series, given = _read(actuals, rows, output, settings)
-    given, size = given.take(~np.isnan(given.outcome)), len(rows)
-    both = stack([Rows(rows.time, rows.time, rows.outcome, series=series), given])
-    source = pending.last_given(both.series, both.time, both.outcome)[:size]
+    ours, given, theirs = _read(actuals, rows, output, settings)
+    has_value, size = ~np.isnan(given.outcome), len(rows)
+    given, series = given.take(has_value), np.append(ours, theirs[has_value])
+    both = stack([Outcomes(rows.time, rows.time, rows.outcome), given])
+    source = pending.last_given(series, both.time, both.outcome)[:size]
     final, is_found = replace(rows, outcome=both.outcome[source]), source >= size
     if both.outcome_weight is not None:
-        final = final.reweighed(pending.latest_weights(both.series, both)[:size])
+        final = final.reweighed(pending.latest_weights(series, both)[:size])
+    if final.weight is not None:
         view = replace(view, weight=column("weight", final.weight))
     if rows.is_withdrawn is not None:
         final = replace(final, outcome=np.where(rows.is_withdrawn, np.nan, final.outcome))
@@ -62,7 +65,7 @@ def with_actuals(view: View, rows: Rows, output: Output, actuals: pl.DataFrame) 
 
 @_found_in("The training series")
 def training_scales(
-    rows: Rows, output: Output, train: pl.DataFrame, season: int
+    rows: Placed, output: Output, train: pl.DataFrame, season: int
 ) -> dict[str, np.ndarray]:
     """By metric: the mean absolute or squared change over a season, up to each row's cutoff.
 
@@ -72,13 +75,13 @@ def training_scales(
     try:
         for option in ("time_col", "target_col"):
             require(train, getattr(settings, option), option)
-        series, given = _read(train, rows, output, settings)
+        series, given, theirs = _read(train, rows, output, settings)
     except InputError as error:
         error.relabel(lambda row: Row(row.number))
         raise
     change = pl.col("y") - pl.col("y").shift(season).over("series")
     past = (
-        pl.DataFrame({"series": given.series, "time": given.time, "y": column("y", given.outcome)})
+        pl.DataFrame({"series": theirs, "time": given.time, "y": column("y", given.outcome)})
         .sort("series", "time", "y", nulls_last=True)
         .unique(["series", "time"], keep="first", maintain_order=True)
         .with_columns(y=change)
@@ -99,13 +102,12 @@ def training_scales(
 
 def _read(
     table: pl.DataFrame, rows: Rows, output: Output, settings: Settings
-) -> tuple[np.ndarray, Rows]:
-    """A code for the series of each of `rows`, and the table's outcomes of those series."""
+) -> tuple[np.ndarray, Outcomes, np.ndarray]:
+    """A code for the series of each of `rows`; the table's outcomes of those, with their codes."""
     settings = replace(settings, known_col=None, delay=None)  # Only learning waits for them.
     given = read_actuals(output.edits.series.now(table), settings, rows.kind, output.layout.decode)
     names, series = encode(None, rows.ids)
-    given = replace(given, series=look_up(names, given.ids), ids=None)
-    given = given.take(given.series >= 0)
-    source = pending.last_given(given.series, given.time, given.outcome)
-    pending.refuse_clashes(given, source, names, settings)
-    return series, given
+    given, theirs = pending.of_series(given, names)
+    source = pending.last_given(theirs, given.time, given.outcome)
+    pending.refuse_clashes(given, theirs, source, names, settings)
+    return series, given, theirs

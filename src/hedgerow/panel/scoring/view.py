@@ -21,7 +21,7 @@ from hedgerow.panel.learn.horizons import horizon_ranks
 from hedgerow.panel.learn.slots import loss_for
 from hedgerow.panel.ordering import Order
 from hedgerow.panel.read.layouts.points import column
-from hedgerow.panel.rows import Rows
+from hedgerow.panel.rows import Placed
 from hedgerow.panel.scoring.request import Request
 from hedgerow.panel.scoring.sums import field_of, sums_of, table_of
 
@@ -148,14 +148,13 @@ def view_of(output: Output, kind: str, added: pl.DataFrame, now: int | None = No
     )
 
 
-def _keys(rows: Rows, steps: int | None) -> pl.DataFrame:
+def _keys(rows: Placed, steps: int | None) -> pl.DataFrame:
     columns = []
     if rows.ids.width > 1:
         columns.append(spelled(rows.ids).alias("unique_id"))
     elif NO_KEY not in rows.ids:
         columns.append(rows.ids.to_series().alias("unique_id"))
-    series = encode(None, rows.ids)[1] if rows.series is None else rows.series
-    ranks = horizon_ranks(Order(series, rows.cutoff, rows.time), rows.cutoff, rows.time)
+    ranks = horizon_ranks(Order(rows.series, rows.cutoff, rows.time), rows.cutoff, rows.time)
     columns += [
         times.from_ticks("ds", rows.time, rows.kind, rows.zone),
         times.from_ticks("cutoff", rows.cutoff, rows.kind, rows.zone),

@@ -21,7 +21,7 @@ from hedgerow.panel.finish.hierarchy.variances import Past
 from hedgerow.panel.keys import spelled
 from hedgerow.panel.ordering import Order
 from hedgerow.panel.read.layouts.points import Played, move, widen
-from hedgerow.panel.rows import Rows
+from hedgerow.panel.rows import Placed
 from hedgerow.panel.state import Track
 
 
@@ -35,7 +35,7 @@ def reconcile(played: Played, past: Past, track: Track, pairs: Pairs, renames: N
     widen(played, np.flatnonzero(played.parts[RECONCILIATION] != 0))
 
 
-def _dropped(track: Track, rows: Rows) -> Iterator[tuple[frozenset[str], np.ndarray]]:
+def _dropped(track: Track, rows: Placed) -> Iterator[tuple[frozenset[str], np.ndarray]]:
     """The names of dropped series, and the rows whose cutoff is before any of them comes back."""
     back = np.full(len(track.series), NEVER)
     theirs = np.flatnonzero(np.isin(rows.series, track.dropped))
@@ -50,7 +50,7 @@ def _dropped(track: Track, rows: Rows) -> Iterator[tuple[frozenset[str], np.ndar
 def _project(
     structure: Structure,
     track: Track,
-    rows: Rows,
+    rows: Placed,
     chosen: np.ndarray,
     past: Past,
     moved: np.ndarray,

@@ -8,7 +8,7 @@ import polars as pl
 
 from hedgerow.errors import InputError
 from hedgerow.panel.finish.hierarchy.structure import Structure
-from hedgerow.panel.rows import Rows
+from hedgerow.panel.rows import Placed
 from hedgerow.panel.summary import few
 
 TIMES = 9  # at which outcomes are compared
@@ -22,7 +22,7 @@ class Found(NamedTuple):
     misfit: tuple[int, float, float] | None  # a total, its outcome, and that of its parts
 
 
-def look(structure: Structure, series: pl.DataFrame, rows: Rows, is_new: bool) -> Found:
+def look(structure: Structure, series: pl.DataFrame, rows: Placed, is_new: bool) -> Found:
     """`rows` have slots among the `series`. Their outcomes are compared if the hierarchy is new."""
     nodes = structure.nodes(series)
     misfit = _misfit(structure, nodes, rows) if is_new and len(rows) else None
@@ -65,7 +65,9 @@ def judge(structure: Structure, shards: Sequence[Found], is_strict: bool) -> Non
         )
 
 
-def _misfit(structure: Structure, nodes: np.ndarray, rows: Rows) -> tuple[int, float, float] | None:
+def _misfit(
+    structure: Structure, nodes: np.ndarray, rows: Placed
+) -> tuple[int, float, float] | None:
     """The first total whose outcome is far from its parts' at most of a few times."""
     outcomes, terms = rows.counted, structure.sums.terms
     times = pl.Series(rows.time[~np.isnan(outcomes)]).unique().sort()

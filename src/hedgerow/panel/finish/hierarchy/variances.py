@@ -9,7 +9,7 @@ import numpy as np
 from hedgerow._engine import fmin, kernel
 from hedgerow._engine.driver import Schedule
 from hedgerow.forecasters.tracking import next_wait, towards
-from hedgerow.panel.rows import Rows
+from hedgerow.panel.rows import Pending, Placed
 from hedgerow.panel.state import Track, padded
 
 _FEWEST, _SETTLED, _MEMORY = 3, 8, 1000.0  # in errors
@@ -25,10 +25,10 @@ class Past(NamedTuple):
 
 
 def follow_errors(
-    track: Track, queue: Rows, earlier: Rows, forecasts: np.ndarray, events: Schedule
+    track: Track, queue: Placed, earlier: Pending, forecasts: np.ndarray, events: Schedule
 ) -> tuple[Track, Past]:
     """`queue` has the `earlier` rows and then the new, and `events` has a lane for each series."""
-    issued = np.append(earlier.forecast if len(earlier) else [], forecasts)
+    issued = np.append(earlier.forecast, forecasts)
     if queue.floor is not None:
         issued = np.clip(issued, queue.floor, queue.ceiling)
     errors = padded(track.errors, len(track.series), 0.0)

@@ -15,7 +15,7 @@ from hedgerow.panel.keys import encode_pairs
 from hedgerow.panel.learn.schedule import Clocks
 from hedgerow.panel.learn.sharing.exchange import ByName
 from hedgerow.panel.ordering import Order
-from hedgerow.panel.rows import Rows
+from hedgerow.panel.rows import Placed
 from hedgerow.panel.state import Track
 
 MOST_EXPERTS = 256  # The sums grow with the square of their number.
@@ -26,7 +26,7 @@ class Run(NamedTuple):
 
     kind: str
     track: Track
-    queue: Rows
+    queue: Placed
     order: Order
     clocks: Clocks
     settings: Settings

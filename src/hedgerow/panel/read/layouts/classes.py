@@ -14,7 +14,7 @@ from hedgerow.panel.learn.slots import positions, recipe_for
 from hedgerow.panel.ordering import Order
 from hedgerow.panel.read.layouts.labels import Coded
 from hedgerow.panel.read.layouts.points import Played, move
-from hedgerow.panel.rows import Rows
+from hedgerow.panel.rows import SomeRows
 
 # Rounded probabilities and bookmakers' margins pass; a missing class or percentages do not.
 _LEAST_TOTAL, _MOST_TOTAL = 0.8, 1.25
@@ -23,7 +23,7 @@ _LEAST_TOTAL, _MOST_TOTAL = 0.8, 1.25
 class Classes(Coded):
     kind = CLASSES
 
-    def rounds(self, kind: str, rows: Rows) -> Rows:
+    def rounds(self, kind: str, rows: SomeRows) -> SomeRows:
         if self.settings.level:
             raise InputError("Classes have no intervals.", "leave out {level}")
         if CLASS not in self.frame and len(rows):

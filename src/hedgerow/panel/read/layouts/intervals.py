@@ -14,7 +14,7 @@ from hedgerow.panel.ordering import Order
 from hedgerow.panel.read.columns import as_array
 from hedgerow.panel.read.layouts.points import Layout, Played, move
 from hedgerow.panel.read.layouts.quantiles import uncross
-from hedgerow.panel.rows import Rows
+from hedgerow.panel.rows import SomeRows
 
 
 class Intervals(Layout):
@@ -36,7 +36,7 @@ class Intervals(Layout):
         if settings.level and not points:
             raise InputError("The table has only bounds, and no points.", "leave out {level}")
 
-    def rounds(self, kind: str, rows: Rows) -> Rows:
+    def rounds(self, kind: str, rows: SomeRows) -> SomeRows:
         if kind == POINTS:
             return rows
         repeated = rows.take(np.repeat(np.arange(len(rows)), len(self._ends)))

@@ -12,13 +12,13 @@ from hedgerow.panel.learn.blocks import Answers
 from hedgerow.panel.learn.slots import positions
 from hedgerow.panel.ordering import Order
 from hedgerow.panel.read.columns import as_array, as_numbers
-from hedgerow.panel.rows import Rows
+from hedgerow.panel.rows import Placed, SomeRows
 
 
 class Played(NamedTuple):
     """The rounds of one kind of forecast, and what came of them."""
 
-    rows: Rows  # with their cutoffs, and all the outcomes on hand
+    rows: Placed  # with all the outcomes on hand
     experts: tuple[str, ...]  # one for each row of `answers.weights`
     answers: Answers
     parts: dict[str, np.ndarray]  # of the offsets, by their cause; the rest is the rule's own
@@ -44,7 +44,7 @@ class Layout:
         self.frame, self.roles, self.settings = frame, roles, settings
         self.experts = {self.kind: tuple(sorted(roles))}
 
-    def rounds(self, kind: str, rows: Rows) -> Rows:
+    def rounds(self, kind: str, rows: SomeRows) -> SomeRows:
         """The forecasts of one kind that the table's `rows` hold."""
         return rows
 

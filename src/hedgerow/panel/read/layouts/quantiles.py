@@ -14,13 +14,13 @@ from hedgerow.options import QUANTILE, QUANTILES, SORTING
 from hedgerow.panel.ordering import Order
 from hedgerow.panel.read.columns import as_array
 from hedgerow.panel.read.layouts.points import Layout, Played, move
-from hedgerow.panel.rows import Rows
+from hedgerow.panel.rows import SomeRows
 
 
 class Quantiles(Layout):
     kind = QUANTILES
 
-    def rounds(self, kind: str, rows: Rows) -> Rows:
+    def rounds(self, kind: str, rows: SomeRows) -> SomeRows:
         self._check_options()
         levels = as_array(self.frame.get_column(QUANTILE)).round(LEVEL_DECIMALS)
         if (outside := ~((levels > 0) & (levels < 1))).any():
