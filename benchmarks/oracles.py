@@ -7,6 +7,8 @@ import polars as pl
 
 import hedgerow as hr
 from benchmarks.timing import Figure, best_time, forecasts
+from hedgerow.panel.scoring.request import Request
+from hedgerow.panel.scoring.sums import field_of, sums_of, table_of
 from hedgerow.report.sources import as_view
 
 
@@ -16,7 +18,12 @@ def scoring(advice, outcomes, series, oracles, loss="square"):
     codes = pl.Series(np.arange(len(outcomes)) * series // len(outcomes))
     keys = view.keys.with_columns(unique_id=codes)
     # A new view each time, since a view keeps its mean and median.
-    return best_time(lambda: replace(view, keys=keys).scores(oracles=oracles))
+
+    def score():
+        fresh = replace(view, keys=keys)  # A view keeps what it has worked out.
+        return table_of(sums_of(fresh, field_of(fresh, Request(oracles=oracles))))
+
+    return best_time(score)
 
 
 def beside_combining(rows, series, experts):

@@ -15,7 +15,7 @@ from hedgerow.history.repeats import recall
 from hedgerow.history.status import Status, status
 from hedgerow.history.undo import latest_run, settings_before
 from hedgerow.options import DEFAULT_RULE, Settings, as_alerts
-from hedgerow.panel.learn.slots import recipe_for
+from hedgerow.panel.learn.banks import recipe_for
 from hedgerow.panel.run import Progress
 from hedgerow.panel.summary import Summary
 from hedgerow.prediction import FirstRun, Predictor

@@ -14,6 +14,7 @@ from hedgerow.report.page import render
 from hedgerow.report.ranking import Ranking
 from hedgerow.report.study import Study
 from tests.reference.tables import EXPERTS, panel
+from tests.reference.views import scores_of
 
 POINTS = ["mae", "rmse", "wape", "bias", "mase", "rmsse"]
 TABLE = panel(cutoffs=16)
@@ -204,7 +205,7 @@ def test_a_row_of_weight_two_equals_two_rows(loss):
     twice = replace(view, weight=None, early=None, intervals=intervals)
     twice = replace(twice, **{name: getattr(view, name)[rows] for name in parts})
     columns = ["name", "loss", "ratio", "best"]
-    assert_frame_equal(view.scores()[columns], twice.scores()[columns])
+    assert_frame_equal(scores_of(view)[columns], scores_of(twice)[columns])
 
     errors = (view.combined - view.outcome).to_numpy()[rows]
     found = result.scores(metrics=["mae", "bias"])["mae", "bias"].row(0)

@@ -6,7 +6,7 @@ from scipy.optimize import nnls
 from hedgerow.evaluation import blocks, oracles, panel
 from hedgerow.evaluation.baselines import plain_mean
 from hedgerow.losses import Pinball
-from tests.reference.views import view_of
+from tests.reference.views import scores_of, view_of
 
 
 def sample(rows=240, experts=4, seed=0):
@@ -19,7 +19,7 @@ def sample(rows=240, experts=4, seed=0):
 def score(x, y, loss="square", series=None, groups=None, oracles=True, **options):
     groups = np.zeros(len(y), int) if groups is None else groups
     view = view_of(x, y, loss, series, labels=pl.DataFrame({"group": groups}), **options)
-    return view.scores("group", oracles)
+    return scores_of(view, ("group",), oracles)
 
 
 def named(table, column="loss"):

@@ -5,7 +5,9 @@ import polars as pl
 
 from hedgerow.losses import resolve
 from hedgerow.options import Settings
-from hedgerow.panel.read.layouts.points import column
+from hedgerow.panel.answers import column
+from hedgerow.panel.scoring.request import Request
+from hedgerow.panel.scoring.sums import field_of, sums_of, table_of
 from hedgerow.panel.scoring.view import View
 
 
@@ -25,3 +27,7 @@ def view_of(x, y, loss="square", series=None, times=None, quantiles=None, names=
         settings=Settings(),
         **{"labels": pl.DataFrame()} | fields,
     )
+
+
+def scores_of(view, by=(), oracles=True):
+    return table_of(sums_of(view, field_of(view, Request(by, oracles))))

@@ -7,6 +7,7 @@ import pytest
 import hedgerow as hr
 from hedgerow.report.sources import as_view
 from tests.reference.pictures import chances, classes, labels, panel, quantiles
+from tests.reference.views import scores_of
 
 
 def data(chart):
@@ -222,5 +223,5 @@ def test_a_picture_names_its_extra_and_a_page_needs_none(tmp_path, monkeypatch):
 def test_an_array_run_of_over_a_thousand_experts_keeps_its_shape():
     advice, outcomes = np.random.default_rng(0).normal(size=(20, 1200)), np.zeros(20)
     view = as_view(hr.combine(advice, outcomes, "mlpoly"), advice=advice, outcomes=outcomes)
-    losses = view.scores(oracles=False).filter(kind="expert")["loss"]
+    losses = scores_of(view, oracles=False).filter(kind="expert")["loss"]
     np.testing.assert_allclose(losses, (advice**2).mean(axis=0))

@@ -20,6 +20,7 @@ from hedgerow.cli.options import (
     option,
     with_option_groups,
 )
+from hedgerow.cli.outputs import check_output, check_paths
 from hedgerow.cli.report import Baseline, Title, check_page
 from hedgerow.cli.scores import ScoreOptions, not_due, score_table
 from hedgerow.cli.stored import publish
@@ -170,30 +171,3 @@ def read_inputs(
     if actuals is None:
         require(table, settings.target_col, "target_col")
     return table, None if actuals is None else files.read_actuals(actuals, settings)
-
-
-def check_output(table: Any, output: str | None) -> None:
-    """Refuse, before the work starts, a column that the output cannot hold."""
-    from hedgerow.io.files import check_columns
-
-    if table is not None and output is not None:
-        check_columns(table, output)
-
-
-def check_paths(inputs: list[str | None], outputs: list[str | None]) -> None:
-    """Refuse, before any work, a table that cannot be written or would replace another file."""
-    from hedgerow.io.files import check_destination
-
-    if inputs.count("-") > 1 or outputs.count("-") > 1:
-        raise InputError("Only one input and one output can be -. Name a file for the other.")
-    taken = {
-        Path(name).expanduser().resolve() for name in inputs if name not in (None, "-") and name
-    }
-    for name in outputs:
-        if name is None or name == "-":
-            continue
-        check_destination(name)
-        path = Path(name).expanduser().resolve()
-        if path in taken:
-            raise InputError(f"{name} is named twice, and would be overwritten. Use another name.")
-        taken.add(path)

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from hedgerow import specs
-from hedgerow.cli.backtest import check_paths, read_inputs
+from hedgerow.cli.backtest import read_inputs
 from hedgerow.cli.console import aligned, say, spelled, working
 from hedgerow.cli.options import (
     Accept,
@@ -16,6 +16,7 @@ from hedgerow.cli.options import (
     option,
     with_option_groups,
 )
+from hedgerow.cli.outputs import check_paths
 from hedgerow.errors import InputError
 
 RULES = ["auto", "convex", "mlpoly", "boa", "adahedge", "fixed_share", "ridge", "median", "mean"]

@@ -7,9 +7,9 @@ from typing import Annotated, Any, NamedTuple
 
 import typer
 
-from hedgerow.cli.backtest import check_paths
 from hedgerow.cli.console import aligned, say, working
 from hedgerow.cli.options import Decimal, Encoding, Sheet, option
+from hedgerow.cli.outputs import check_paths
 from hedgerow.errors import InputError
 
 _SHOWN = 20

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from hedgerow import specs
-from hedgerow.cli.backtest import check_paths
 from hedgerow.cli.console import aligned, say, working
 from hedgerow.cli.options import items, option
+from hedgerow.cli.outputs import check_paths
 from hedgerow.errors import InputError
 from hedgerow.staging import staged
 

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from hedgerow.cli.backtest import check_paths
 from hedgerow.cli.console import aligned, say, working
 from hedgerow.cli.options import DateOrder, Decimal, Encoding, Sheet, option
+from hedgerow.cli.outputs import check_paths
 
 if TYPE_CHECKING:
     import polars as pl

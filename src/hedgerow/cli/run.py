@@ -6,7 +6,6 @@ from typing import Annotated, Any
 
 import typer
 
-from hedgerow.cli.backtest import check_output, check_paths
 from hedgerow.cli.console import say, say_json, working
 from hedgerow.cli.options import (
     Accept,
@@ -18,6 +17,7 @@ from hedgerow.cli.options import (
     option,
     with_option_groups,
 )
+from hedgerow.cli.outputs import check_output, check_paths
 from hedgerow.cli.stored import (
     WAIT_SECONDS,
     DryRun,

@@ -8,6 +8,7 @@ import typer
 
 from hedgerow.cli.console import aligned, say, say_json, working
 from hedgerow.cli.options import FileOptions, items, option, with_option_groups
+from hedgerow.cli.outputs import check_paths
 from hedgerow.cli.stored import Json, StateFolder
 from hedgerow.options import Settings
 
@@ -62,7 +63,6 @@ def command(
     files: FileOptions,
 ) -> None:
     """Score every forecast that a state has issued, which stays as it is."""
-    from hedgerow.cli.backtest import check_paths
     from hedgerow.combiner import Combiner
     from hedgerow.io.files import write_table
 

@@ -18,15 +18,15 @@ from hedgerow.io import times
 from hedgerow.io.conventions import LEVEL_DECIMALS
 from hedgerow.io.frames import pick
 from hedgerow.options import COMBINED, OFFSET, QUANTILE, Settings
+from hedgerow.panel.answers import Answers, Played, column
 from hedgerow.panel.edits import Edits, Overrides
 from hedgerow.panel.explanation import tick_of
 from hedgerow.panel.finish.output import Output
 from hedgerow.panel.keys import encode
-from hedgerow.panel.learn.blocks import Answers
 from hedgerow.panel.read.columns import TEXT_TYPES
 from hedgerow.panel.read.layouts import choose_layout
 from hedgerow.panel.read.layouts.labels import as_labels
-from hedgerow.panel.read.layouts.points import Layout, Played, column
+from hedgerow.panel.read.layouts.points import Layout
 from hedgerow.panel.read.numbers import read_weights
 from hedgerow.panel.read.reading import read_ids
 from hedgerow.panel.rows import Rows, by_series

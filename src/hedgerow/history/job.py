@@ -25,6 +25,7 @@ from hedgerow.panel.edits import Edits
 from hedgerow.panel.finish.hierarchy import checks
 from hedgerow.panel.finish.hierarchy.structure import structure_of
 from hedgerow.panel.finish.output import Output
+from hedgerow.panel.learn.banks import is_outdated, reads_features, shares_across_shards
 from hedgerow.panel.learn.sharing.exchange import (
     CUTOFFS,
     EXPERTS,
@@ -34,7 +35,6 @@ from hedgerow.panel.learn.sharing.exchange import (
     agree,
     plus,
 )
-from hedgerow.panel.learn.slots import is_outdated, reads_features, shares_across_shards
 from hedgerow.panel.read.columns import TEXT_TYPES, Columns, choose_columns, takes_labels
 from hedgerow.panel.read.reading import Reading, read_input
 from hedgerow.panel.run import Progress

@@ -16,7 +16,7 @@ from hedgerow.panel.edits import Edits
 from hedgerow.panel.finish.hierarchy import checks
 from hedgerow.panel.finish.hierarchy.structure import structure_of
 from hedgerow.panel.keys import look_up
-from hedgerow.panel.learn.slots import recipe_for
+from hedgerow.panel.learn.banks import recipe_for
 from hedgerow.panel.read.columns import takes_labels
 from hedgerow.panel.rows import NO_ROWS, Outcomes, by_series
 from hedgerow.panel.state import Track

@@ -17,8 +17,8 @@ from hedgerow.history.renamed import named_log
 from hedgerow.history.replay import replay
 from hedgerow.io.frames import first_true, require, to_polars
 from hedgerow.options import FOR_GOOD
+from hedgerow.panel.learn.banks import is_outdated
 from hedgerow.panel.learn.sharing.exchange import Exchange
-from hedgerow.panel.learn.slots import is_outdated
 from hedgerow.panel.read.columns import as_array
 from hedgerow.panel.read.reading import read_actuals
 from hedgerow.panel.rows import NO_ROWS, Outcomes, Rows

@@ -14,7 +14,7 @@ from hedgerow.io.times import INTEGERS
 from hedgerow.options import OFFSET, QUANTILE
 from hedgerow.panel.check.calendar import Calendar
 from hedgerow.panel.finish.output import Output
-from hedgerow.panel.learn.slots import positions
+from hedgerow.panel.keys import positions
 from hedgerow.panel.read.reading import Reading
 from hedgerow.panel.rows import Outcomes
 from hedgerow.panel.summary import Alert

@@ -13,8 +13,8 @@ from hedgerow.history.replay import replay
 from hedgerow.history.settings import settings_from_json
 from hedgerow.io import times
 from hedgerow.options import Settings
+from hedgerow.panel.learn.banks import is_outdated
 from hedgerow.panel.learn.sharing.exchange import Exchange
-from hedgerow.panel.learn.slots import is_outdated
 from hedgerow.panel.run import Progress
 
 

@@ -14,9 +14,8 @@ from hedgerow.errors import AlertError, InputError
 from hedgerow.evaluation.baselines import baseline_forecasts
 from hedgerow.hubs import submission
 from hedgerow.hubs.config import Question, output_folder, read_question
-from hedgerow.hubs.faults import DAY
 from hedgerow.hubs.files import ROUND, Fault, Progress
-from hedgerow.hubs.forecasts import Forecasts
+from hedgerow.hubs.forecasts import DAY, Forecasts
 from hedgerow.hubs.observations import observe
 from hedgerow.hubs.reading import read_hub
 from hedgerow.hubs.scores import MEDIAN, score
@@ -24,7 +23,7 @@ from hedgerow.hubs.sources import sources_in
 from hedgerow.hubs.timing import as_known_then, cutoffs_of, latest
 from hedgerow.io.forks import refuse_fork
 from hedgerow.options import COMBINED, DEFAULT_RULE, as_names
-from hedgerow.panel.read.layouts.points import column
+from hedgerow.panel.answers import column
 from hedgerow.panel.scoring.view import View
 from hedgerow.panel.summary import few
 from hedgerow.result import Result

@@ -1,19 +1,15 @@
 """What makes a model sleep. A round is judged by itself and those before, never by later ones."""
 
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
 
 from hedgerow.hubs.config import HORIZON, ID, Question, Task
 from hedgerow.hubs.files import ROUND
+from hedgerow.hubs.forecasts import DAY, ORIGIN, Forecasts
 from hedgerow.hubs.spelling import NA, as_dates, as_floats, respell
 
-if TYPE_CHECKING:
-    from hedgerow.hubs.forecasts import Forecasts
-
-ORIGIN, DAY = "(origin)", "(day)"  # the date that horizons count from, and the one that is forecast
 TASK, REASON = "(task)", "(reason)"  # a place in `all_tasks`, and why a row is not used
 UNKNOWN_ID = "an output_type_id is not one of the hub's"
 _ABSURD_RATIO, _ABSURD_SIZE = 1e6, 1e30
@@ -50,7 +46,7 @@ def judge_tasks(
 
 
 def judge_values(
-    forecasts: "Forecasts", flaws: Mapping[str, np.ndarray], is_voter: np.ndarray
+    forecasts: Forecasts, flaws: Mapping[str, np.ndarray], is_voter: np.ndarray
 ) -> Iterator[tuple[str, np.ndarray]]:
     """Each reason, with the (models, tasks) that it holds for. The caller empties those in turn."""
     values, question = forecasts.values, forecasts.question

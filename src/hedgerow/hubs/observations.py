@@ -9,9 +9,8 @@ import polars as pl
 
 from hedgerow.errors import InputError
 from hedgerow.hubs.config import DATES
-from hedgerow.hubs.faults import DAY, ORIGIN
 from hedgerow.hubs.files import ROUND
-from hedgerow.hubs.forecasts import Forecasts
+from hedgerow.hubs.forecasts import DAY, ORIGIN, Forecasts
 from hedgerow.hubs.sources import FACTS, Reader, Source
 
 _NEW_SEASON = timedelta(days=62)

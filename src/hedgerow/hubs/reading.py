@@ -6,9 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from hedgerow.errors import InputError
+from hedgerow.hubs.arranging import arrange
 from hedgerow.hubs.config import TYPE, Question, listed, output_folder
 from hedgerow.hubs.files import ROUND, Fault, File, Progress, model_files, read_rows
-from hedgerow.hubs.forecasts import Forecasts, arrange
+from hedgerow.hubs.forecasts import Forecasts
 from hedgerow.panel.summary import few
 
 

@@ -13,9 +13,8 @@ import polars as pl
 from hedgerow._engine.threads import in_threads
 from hedgerow.errors import InputError
 from hedgerow.hubs.config import DATES, HORIZON, ID, ORIGINS, TYPE, listed
-from hedgerow.hubs.faults import DAY
 from hedgerow.hubs.files import SUFFIXES, read_file
-from hedgerow.hubs.forecasts import Forecasts
+from hedgerow.hubs.forecasts import DAY, Forecasts
 from hedgerow.hubs.spelling import NA, as_dates, as_floats, respell
 from hedgerow.io.frames import to_polars
 from hedgerow.staging import local_path

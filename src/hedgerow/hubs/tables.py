@@ -12,6 +12,7 @@ import polars.selectors as cs
 
 from hedgerow.errors import InputError
 from hedgerow.hubs import submission
+from hedgerow.hubs.arranging import arrange
 from hedgerow.hubs.config import (
     DATES,
     HORIZON,
@@ -26,7 +27,6 @@ from hedgerow.hubs.config import (
     output_folder,
     settings_of,
 )
-from hedgerow.hubs.faults import DAY, ORIGIN
 from hedgerow.hubs.files import (
     ROUND,
     STANDARD_COLUMNS,
@@ -36,7 +36,7 @@ from hedgerow.hubs.files import (
     read_rows,
     rows_of,
 )
-from hedgerow.hubs.forecasts import Forecasts, arrange
+from hedgerow.hubs.forecasts import DAY, ORIGIN, Forecasts
 from hedgerow.hubs.observations import observe
 from hedgerow.hubs.sources import sources_in
 from hedgerow.hubs.spelling import NA, as_dates, as_floats, plain, respell

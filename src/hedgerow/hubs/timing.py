@@ -2,9 +2,8 @@
 
 import polars as pl
 
-from hedgerow.hubs.faults import DAY
 from hedgerow.hubs.files import ROUND
-from hedgerow.hubs.forecasts import Forecasts
+from hedgerow.hubs.forecasts import DAY, Forecasts
 from hedgerow.io import times
 from hedgerow.options import Settings
 

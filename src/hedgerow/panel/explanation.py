@@ -10,12 +10,13 @@ from hedgerow.errors import InputError
 from hedgerow.io import times
 from hedgerow.io.conventions import LEVEL_DECIMALS
 from hedgerow.options import BOUNDS, CLASS, FEATURES, QUANTILES, RECONCILIATION, SCALING, SORTING
+from hedgerow.panel.answers import Played
 from hedgerow.panel.edits import Overrides
 from hedgerow.panel.finish.output import Output
-from hedgerow.panel.keys import NO_KEY, spelled
-from hedgerow.panel.learn.slots import positions, recipe_for
+from hedgerow.panel.keys import NO_KEY, positions, spelled
+from hedgerow.panel.learn.banks import recipe_for
 from hedgerow.panel.read.columns import takes_labels
-from hedgerow.panel.read.layouts.points import Layout, Played
+from hedgerow.panel.read.layouts.points import Layout
 from hedgerow.panel.rows import Placed
 from hedgerow.panel.summary import few
 

@@ -69,6 +69,11 @@ def ranks(known: pl.DataFrame) -> np.ndarray:
     return np.argsort(known.with_row_index(_SLOT).sort(known.columns)[_SLOT].to_numpy())
 
 
+def positions(names: Sequence[str], among: Sequence[str]) -> np.ndarray:
+    place = {name: k for k, name in enumerate(among)}
+    return np.array([place[name] for name in names], np.int64)
+
+
 def encode_pairs(
     known: np.ndarray, first: np.ndarray, second: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:

@@ -13,16 +13,14 @@ import numpy as np
 from hedgerow._engine.threads import counter
 from hedgerow.errors import RoundError
 from hedgerow.options import FEATURES, POINTS
-from hedgerow.panel.check import watch
-from hedgerow.panel.edits import Edits
-from hedgerow.panel.finish import bounds, hierarchy, overrides
-from hedgerow.panel.finish.hierarchy.variances import Past
-from hedgerow.panel.finish.output import Output, room, unplayed
+from hedgerow.panel.answers import Played, room
+from hedgerow.panel.finish.adjust import adjust
+from hedgerow.panel.finish.output import Output, unplayed
+from hedgerow.panel.learn import watch
 from hedgerow.panel.learn.batches import Batch, first_cutoff
 from hedgerow.panel.learn.learning import learn, refusal
 from hedgerow.panel.learn.sharing import notices
 from hedgerow.panel.learn.sharing.exchange import Exchange
-from hedgerow.panel.read.layouts.points import Layout, Played
 from hedgerow.panel.read.reading import Reading
 from hedgerow.panel.state import State, Track
 from hedgerow.panel.summary import Summary, series_names
@@ -73,7 +71,7 @@ def play(
             played[kind] = fresh
         summary = summary.plus(counts)
     if len(reading.rows):
-        _finish(layout, played, batches, pasts.get(POINTS), state.edits)
+        adjust(layout, played, batches, pasts.get(POINTS), state.edits)
 
     kind, main = next(iter(batches.items()))
     if layout.has_sizes:
@@ -96,22 +94,3 @@ def play(
         ignored_columns=reading.ignored,
     )
     return after, Output(layout, played, summary, None, state.edits, [state.edits.overrides])
-
-
-def _finish(
-    layout: Layout,
-    played: Mapping[str, Played],
-    batches: Mapping[str, Batch],
-    past: Past | None,
-    edits: Edits,
-) -> None:
-    """From what the learners gave to what is issued, in place. They see none of this."""
-    overrides.pin(layout, played, edits.pinned)
-    if past is not None and POINTS in played:
-        points, pairs = played[POINTS], layout.settings.hierarchy
-        bounds.keep_within(points)
-        hierarchy.reconcile(points, past, batches[POINTS].track, pairs, edits.series)
-    orders = {kind: batch.order for kind, batch in batches.items()}
-    overrides.asleep(layout, edits.banned).settle(played, orders)
-    for each in played.values():
-        bounds.keep_within(each)

@@ -43,7 +43,7 @@ class Track:
     recent: np.ndarray = _empty(2)  # (series, time), for `horizon=N`
     dropped: np.ndarray = _empty()  # the series that an edit retired, until they return
 
-    errors: np.ndarray = _empty(3, dtype=float)  # by series (see `hierarchy.variances`)
+    errors: np.ndarray = _empty(3, dtype=float)  # by series (see `variances`)
     usual_weights: np.ndarray = _empty(2, dtype=float)  # by series (see `weighting`)
     pool_weights: np.ndarray = _empty(2, dtype=float)  # the same by pool
 

@@ -12,7 +12,7 @@ from hedgerow.arrays.replay import Run
 from hedgerow.errors import InputError
 from hedgerow.losses import Linear, ZeroOne, resolve
 from hedgerow.options import Settings
-from hedgerow.panel.read.layouts.points import column
+from hedgerow.panel.answers import column
 from hedgerow.panel.scoring.view import View
 
 

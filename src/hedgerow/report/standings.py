@@ -1,14 +1,15 @@
 """The score table as charts and the page need it: beside the reference, on common rows."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
 from hedgerow._engine.threads import in_threads
 from hedgerow.evaluation.tally import Tally
-
-if TYPE_CHECKING:
-    from hedgerow.report.study import Study
+from hedgerow.panel.scoring.sums import Sums, table_of
+from hedgerow.panel.scoring.view import View
+from hedgerow.report.timeline import totals
 
 
 class Standing(NamedTuple):
@@ -27,17 +28,28 @@ class Standing(NamedTuple):
     is_best: bool = False
 
 
-def standings(study: "Study") -> list[Standing]:
-    """The combination, the averages, the experts from the best, and the oracles."""
-    scores, compared = study.scores.to_dicts(), study.sums.loss.beside.rows[0].tolist()
-    reference, own = study.reference.losses, study.combined_losses
-    is_shared = shared_rows(study)
+def standings(
+    view: View,
+    sums: Sums,
+    own: np.ndarray,
+    reference: np.ndarray,
+    losses_of: Callable[[str], np.ndarray],
+) -> list[Standing]:
+    """The combination, the averages, the experts from the best, and the oracles.
+
+    `own` and `reference` are each row's loss, as `losses_of` gives it for an expert.
+    """
+    scores, compared = table_of(sums).to_dicts(), sums.loss.beside.rows[0].tolist()
+    is_shared = shared_rows(view, own)
     has_shared = is_shared.any() and not is_shared[~np.isnan(own)].all()
-    groups = is_shared.astype(np.int64)
     most = max(rows for s, rows in zip(scores, compared, strict=True) if s["kind"] == "expert")
 
-    def mean(tally: Tally) -> float | None:
-        return _figure(tally.means() * study.view.rows_per_forecast)
+    def tally(values: np.ndarray, others: np.ndarray, only_shared: bool = False) -> Tally:
+        groups = (is_shared & only_shared).astype(np.int64)
+        return totals(values, others, groups, 1 + only_shared, view.row_weights)
+
+    def mean(found: Tally) -> float | None:
+        return _figure(found.means() * view.rows_per_forecast)
 
     def measure(place: int) -> Standing:
         score, kind = scores[place], scores[place]["kind"]
@@ -51,11 +63,11 @@ def standings(study: "Study") -> list[Standing]:
         )
         if kind != "expert" or (standing.rows == scores[0]["rows"] and not has_shared):
             return standing._replace(combined_loss=scores[0]["loss"])
-        losses = study.model(standing.name).losses
+        losses = losses_of(standing.name)
         return standing._replace(
-            combined_loss=mean(study.totals(own, losses)),
-            combined_ratio=_figure(study.totals(own + 0 * losses, reference).ratios()),
-            shared_loss=mean(study.totals(losses, own, groups, 2)) if has_shared else None,
+            combined_loss=mean(tally(own, losses)),
+            combined_ratio=_figure(tally(own + 0 * losses, reference).ratios()),
+            shared_loss=mean(tally(losses, own, only_shared=True)) if has_shared else None,
         )
 
     found = in_threads(measure, range(len(scores)))
@@ -65,10 +77,10 @@ def standings(study: "Study") -> list[Standing]:
     return first + experts + [each for each in found if each.kind == "oracle" and each.rows]
 
 
-def shared_rows(study: "Study") -> np.ndarray:
+def shared_rows(view: View, combined_losses: np.ndarray) -> np.ndarray:
     """The scored rows that no expert missed, apart from those who missed all."""
-    is_shared = ~np.isnan(study.combined_losses)
-    for expert in study.view.advice:
+    is_shared = ~np.isnan(combined_losses)
+    for expert in view.advice:
         if expert.has_nulls() and expert.count():
             is_shared &= expert.is_not_null().to_numpy()
     return is_shared

@@ -14,8 +14,8 @@ from hedgerow.evaluation.baselines import baseline_names
 from hedgerow.evaluation.significance import Comparison, diebold_mariano
 from hedgerow.evaluation.tally import Tally, losses_of
 from hedgerow.losses import ClassBrier, ClassLog, ZeroOne
+from hedgerow.panel.answers import column
 from hedgerow.panel.keys import encode
-from hedgerow.panel.read.layouts.points import column
 from hedgerow.panel.scoring.request import Request
 from hedgerow.panel.scoring.sums import Sums, field_of, sums_of, table_of
 from hedgerow.panel.scoring.view import View
@@ -142,7 +142,8 @@ class Study:
 
     @cached_property
     def standings(self) -> list[Standing]:
-        return standings(self)
+        own, reference = self.combined_losses, self.reference.losses
+        return standings(self.view, self.sums, own, reference, lambda name: self.model(name).losses)
 
     @cached_property
     def is_scored(self) -> bool:

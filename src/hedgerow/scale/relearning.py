@@ -11,8 +11,8 @@ from hedgerow.history.options import refuse_misfits, with_options
 from hedgerow.history.rebuild import is_logged, read_withdrawals, rebuild, refuse_unknown
 from hedgerow.history.undo import undo
 from hedgerow.options import Settings
+from hedgerow.panel.learn.banks import shares_across_shards
 from hedgerow.panel.learn.sharing.exchange import Exchange, Parts, agree
-from hedgerow.panel.learn.slots import shares_across_shards
 from hedgerow.panel.rows import NO_ROWS, Outcomes
 from hedgerow.panel.run import Progress
 from hedgerow.panel.summary import Summary

@@ -10,9 +10,9 @@ import polars as pl
 from hedgerow.io.times import BEFORE, NEVER
 from hedgerow.panel.check.calendar import Grid
 from hedgerow.panel.check.screening.sample import CELLS
-from hedgerow.panel.check.watch import HIGH, PEAK, SWING, WIDEST_SWING
 from hedgerow.panel.keys import look_up
 from hedgerow.panel.learn.batches import Batch
+from hedgerow.panel.learn.watch import HIGH, PEAK, SWING, WIDEST_SWING
 from hedgerow.panel.read.reading import Reading
 from hedgerow.panel.state import Track
 from hedgerow.panel.summary import Alert, series_names

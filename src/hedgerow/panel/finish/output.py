@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 
 from hedgerow.options import POINTS
+from hedgerow.panel.answers import Played, room
 from hedgerow.panel.edits import Edits, Overrides
-from hedgerow.panel.learn import blocks
-from hedgerow.panel.read.layouts.points import Layout, Played
+from hedgerow.panel.read.layouts.points import Layout
 from hedgerow.panel.read.reading import Reading
 from hedgerow.panel.rows import by_series
 from hedgerow.panel.summary import Summary
@@ -30,11 +30,6 @@ class Output(NamedTuple):
         """The columns that the run adds to its table."""
         is_fresh = self.published is None
         return pl.DataFrame(self.layout.columns(self.played) if is_fresh else self.published)
-
-
-def room(advice: np.ndarray, intervals: int) -> blocks.Answers:
-    rows = advice.shape[1]
-    return blocks.Answers(np.empty(rows), np.empty(rows), advice, np.empty((2 * intervals, rows)))
 
 
 def unplayed(reading: Reading) -> Output:

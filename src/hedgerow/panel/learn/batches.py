@@ -8,10 +8,9 @@ import numpy as np
 
 from hedgerow.errors import InputError
 from hedgerow.forecasters.bank import Bank
-from hedgerow.panel.check import watch
 from hedgerow.panel.edits import Edits
-from hedgerow.panel.finish import overrides
-from hedgerow.panel.learn import pending, schedule, screened, slots, weighting
+from hedgerow.panel.keys import positions
+from hedgerow.panel.learn import banks, pending, schedule, screened, slots, watch, weighting
 from hedgerow.panel.ordering import Order, for_columns
 from hedgerow.panel.read.reading import Reading
 from hedgerow.panel.rows import Placed, stack
@@ -54,7 +53,7 @@ def prepare(state: State, reading: Reading) -> dict[str, Batch]:
     kinds = [kind for kind, experts in reading.layout.experts.items() if experts]
     if not kinds and not state.tracks:
         raise InputError("The table of forecasts has no rows, or no column of forecasts.")
-    reading = reading._replace(layout=overrides.asleep(reading.layout, state.edits.banned))
+    reading = reading._replace(layout=reading.layout.asleep(state.edits.banned))
     return {
         kind: _batch(state.tracks.get(kind, Track()), reading, kind, state.edits)
         for kind in dict.fromkeys([*kinds, *state.tracks])
@@ -70,7 +69,7 @@ def _batch(track: Track, reading: Reading, kind: str, edits: Edits) -> Batch:
     layout, settings = reading.layout, reading.layout.settings
     names, has_past = layout.experts.get(kind, ()), len(track.clock)
     rounds = layout.rounds(kind, reading.rows) if names else reading.rows.take(np.arange(0))
-    track, bank = slots.open_track(track, names, settings, kind, edits)
+    track, bank = banks.open_track(track, names, settings, kind, edits)
     track, rows, order = slots.place_rows(track, rounds, settings, bank)
     if has_past:
         schedule.refuse_passed(rows, track.last_cutoff, track.clock)
@@ -90,7 +89,7 @@ def _batch(track: Track, reading: Reading, kind: str, edits: Edits) -> Batch:
     schedule.refuse_hindsight(rows, settings)
 
     advice = np.empty((len(track.experts), len(rows)))
-    places = dict(zip(names, slots.positions(names, track.experts), strict=True))
+    places = dict(zip(names, positions(names, track.experts), strict=True))
     advice[[name not in places for name in track.experts]] = np.nan
 
     def copy(name: str) -> bool:

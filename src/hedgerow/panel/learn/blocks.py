@@ -19,25 +19,13 @@ from hedgerow._engine.threads import in_threads, stop_if_abandoned
 from hedgerow.errors import RoundError
 from hedgerow.forecasters.auto.stack import OF_FEATURES
 from hedgerow.forecasters.bank import Bank
+from hedgerow.panel.answers import Answers
 from hedgerow.panel.rows import Pending, Placed
 
 _BLOCK_CELLS = 1 << 19
 _FEWEST_EVENTS, _MOST_EVENTS = 1 << 10, 1 << 15
 _MOST_JOBS = 64
 _TILE = 256
-
-
-class Answers(NamedTuple):
-    """The results for the new rows, by column."""
-
-    forecasts: np.ndarray
-    offsets: np.ndarray
-    weights: np.ndarray  # (experts, rows); to save memory, `play` takes the advice from here
-    bounds: np.ndarray  # (2 * levels, rows)
-    of_features: np.ndarray = np.empty(0)  # their part of the offsets, if that is wanted
-
-    def columns(self) -> list[np.ndarray]:
-        return [self.forecasts, self.offsets, *self.weights, *self.bounds, self.of_features]
 
 
 class Carried(NamedTuple):

@@ -8,14 +8,15 @@ import numpy as np
 from hedgerow import losses
 from hedgerow.errors import InputError, RoundError
 from hedgerow.options import POINTS, Settings
-from hedgerow.panel.finish.hierarchy.variances import Past, follow_errors
+from hedgerow.panel.answers import Played
 from hedgerow.panel.keys import ranks
-from hedgerow.panel.learn import blocks, pending, schedule, screened, slots, weighting
+from hedgerow.panel.learn import banks, blocks, pending, schedule, screened, weighting
 from hedgerow.panel.learn.batches import Batch
 from hedgerow.panel.learn.sharing import notices, passes
 from hedgerow.panel.learn.sharing.exchange import Exchange
+from hedgerow.panel.learn.variances import Past, follow_errors
 from hedgerow.panel.read.columns import check_finite
-from hedgerow.panel.read.layouts.points import Layout, Played
+from hedgerow.panel.read.layouts.points import Layout
 from hedgerow.panel.state import Track
 from hedgerow.panel.summary import Summary
 
@@ -31,7 +32,7 @@ def learn(
     """Fills in the answers. Also gives what a hierarchy needs to know, if there is one."""
     track, rows, order, answers = batch.track, batch.rows, batch.order, played.answers
     queue = schedule.date_arrivals(batch.queue, batch.arrivals, clocks, bool(settings.known_col))
-    bank, quantiles = slots.grown(batch.bank, track), slots.lane_quantiles(track)
+    bank, quantiles = banks.grown(batch.bank, track), banks.lane_quantiles(track)
     whole = notices.Run(batch.kind, track, queue, order, clocks, settings)
     # A column is put in order, and back, far sooner than each step can seek its rows.
     (queue, idle), in_order = pending.to_play(queue, order), order.applied()

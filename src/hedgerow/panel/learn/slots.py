@@ -1,119 +1,23 @@
-"""Which learner each row belongs to, and the bank that holds a track's learners."""
+"""Where each row belongs: its series, its learner, its cutoff and its horizon."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from hedgerow import losses
-from hedgerow._engine.driver import NO_SLOTS, Rounds
+from hedgerow._engine import kernel
+from hedgerow._engine.driver import NO_SLOTS
 from hedgerow.errors import InputError
-from hedgerow.forecasters.bank import Bank, Recipe
-from hedgerow.forecasters.sharing import commons
+from hedgerow.forecasters.bank import Bank
 from hedgerow.io.frames import first_true
 from hedgerow.io.limits import check_size
 from hedgerow.io.times import BEFORE
-from hedgerow.options import CLASSES, HORIZON, POINTS, QUANTILE, QUANTILES, Settings
-from hedgerow.panel.edits import Edits
+from hedgerow.options import HORIZON, QUANTILE, Settings
 from hedgerow.panel.keys import encode, encode_pairs
-from hedgerow.panel.learn.horizons import cutoffs_from_horizon, horizon_ranks
 from hedgerow.panel.ordering import Order
-from hedgerow.panel.rows import Pending, Placed, Rows
-from hedgerow.panel.state import State, Track, padded
-
-
-def loss_for(settings: Settings, kind: str) -> Any:
-    """The loss of one round of this kind of forecast."""
-    loss = losses.resolve(settings.loss)
-    if kind == POINTS:
-        return loss
-    if kind == QUANTILES:
-        return losses.Pinball(0.5)
-    if isinstance(loss, losses.Log):
-        return losses.ClassLog()
-    if isinstance(loss, losses.Brier | losses.Square):
-        return losses.ClassBrier()
-    raise InputError(
-        "The probabilities of classes have a loss of their own.",
-        'pass {loss:"log"} or {loss:"brier"}',
-    )
-
-
-def recipe_for(settings: Settings, kind: str = POINTS) -> Recipe:
-    recipe = Recipe(
-        settings.rule,
-        loss_for(settings, kind),
-        gradient=settings.gradient,
-        pooled=bool(settings.pool),
-        levels=settings.level if kind == POINTS else (),
-        seed=settings.seed,
-        features=len(settings.features),
-    )
-    shares = getattr(recipe.acting_rule, "shares", False)
-    if settings.features and not shares:
-        raise InputError(
-            "Only the rules auto and convex read features, and not for labels.",
-            "leave out {features} (in a rebuild, reset that option)",
-            "name the columns in {ignore} in its place",
-        )
-    return replace(recipe, shared=shares and settings.pool is not False and kind != CLASSES)
-
-
-def reads_features(settings: Settings) -> bool:
-    return getattr(recipe_for(settings).acting_rule, "shares", False)
-
-
-def shares_across_shards(settings: Settings) -> bool:
-    return recipe_for(settings).shared and not settings.pool_columns
-
-
-def new_bank(experts: Sequence[str], settings: Settings, kind: str) -> Bank:
-    return Bank(recipe_for(settings, kind), [settings.prior.get(name, 1.0) for name in experts])
-
-
-def is_outdated(state: State, settings: Settings) -> bool:
-    """Whether any of it was learned by another version of its rule."""
-    return any(
-        new_bank(track.experts, settings, kind).is_outdated(track.versions)
-        for kind, track in state.tracks.items()
-        if track.bank
-    )
-
-
-def open_track(
-    track: Track, newcomers: Sequence[str], settings: Settings, kind: str, edits: Edits
-) -> tuple[Track, Bank]:
-    """`track` and its bank, with a column for each expert. To use the bank, take it `grown`."""
-    experts = edits.in_order({*track.experts, *newcomers})
-    bank = new_bank(track.experts or experts, settings, kind)
-    if track.bank:
-        bank = bank.restored(dict(track.bank), track.versions)
-        if bank.is_outdated(track.versions):
-            track = replace(track, pending=_with_new_memos(track, bank), commons={})
-    if not track.experts or experts == track.experts:
-        return replace(track, experts=experts), bank
-    places = positions(track.experts, experts)
-
-    def widened(by_expert: np.ndarray, fill: float) -> np.ndarray:
-        wide = np.full((len(by_expert), len(experts)), fill, by_expert.dtype)
-        wide[:, places] = by_expert if len(by_expert) else fill
-        return wide
-
-    pending = track.pending
-    track = replace(
-        track,
-        experts=experts,
-        pending=replace(pending, advice=widened(pending.advice[:], np.nan)) if pending else pending,
-        commons={
-            name: commons.restored(arrays).with_experts(places, len(experts)).arrays()
-            for name, arrays in track.commons.items()
-        },
-        advice_sizes=widened(track.advice_sizes, np.nan),
-        streaks=widened(track.streaks, 0),
-    )
-    return track, bank.with_experts(places, new_bank(experts, settings, kind).prior)
+from hedgerow.panel.rows import Placed, Rows
+from hedgerow.panel.state import Track, padded
 
 
 def place_rows(
@@ -125,7 +29,7 @@ def place_rows(
     track, cutoff = replace(track, series=known), rows.cutoff
     if cutoff is None:
         assert settings.horizon is not None
-        cutoff, recent = cutoffs_from_horizon(series, rows.time, settings.horizon, track.recent)
+        cutoff, recent = _cutoffs_from_horizon(series, rows.time, settings.horizon, track.recent)
         track = replace(track, recent=recent)
     # Positive floats sort as their bits do.
     extra = [key.view(np.int64) for key in (rows.quantile, rows.claim) if key is not None]
@@ -165,33 +69,31 @@ def place_rows(
     return replace(track, **keys), placed, order
 
 
-def grown(bank: Bank, track: Track) -> Bank:
-    """A copy of `bank` with a learner for each of the track's slots."""
-    lanes = len(track.lanes) or len(track.clock)
-    return bank.grown(lanes, len(track.seats) or lanes, len(track.horizons))
+def _cutoffs_from_horizon(
+    series: np.ndarray, times: np.ndarray, horizon: int, recent: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's cutoff, `horizon` of its series' times earlier, and the new `recent`.
+
+    `recent` holds (series, time) for the last `horizon` times of each series from earlier runs.
+    A series' first rows get cutoffs before all real times.
+    """
+    if len(recent):
+        series = np.concatenate([recent[:, 0], series])
+        times = np.concatenate([recent[:, 1], times])
+    order = Order(series, times)
+    edges = order.edges
+    cutoffs, keep = np.empty(len(times), np.int64), np.zeros(len(times), bool)
+    distinct = np.empty(np.diff(edges).max(initial=0), np.int64)
+    _look_back(edges, order.apply(times), min(horizon, len(times)), distinct, cutoffs, keep)
+    kept = order.row_at(np.flatnonzero(keep))
+    return order.undo(cutoffs)[len(recent) :], np.column_stack([series[kept], times[kept]])
 
 
-def lane_quantiles(track: Track) -> np.ndarray | None:
-    return (
-        track.splits[QUANTILE].to_numpy()[track.lanes[:, 1]] if QUANTILE in track.splits else None
-    )
-
-
-def positions(names: Sequence[str], among: Sequence[str]) -> np.ndarray:
-    place = {name: k for k, name in enumerate(among)}
-    return np.array([place[name] for name in names], np.int64)
-
-
-def _with_new_memos(track: Track, bank: Bank) -> Pending:
-    """The pending rows as they were issued, with the memos that today's rule would have kept."""
-    rows, quantiles = track.pending, lane_quantiles(track)
-    if not len(rows):
-        return rows
-    horizons = rows.horizon if bank.uses_horizons and rows.horizon is not None else NO_SLOTS
-    rounds = Rounds(rows.advice[:], rows.outcome, rows.seat, horizons)
-    return replace(
-        rows, memo=bank.renewed_memos(rows.memo[:], track.versions, rounds, rows.lane, quantiles)
-    )
+def horizon_ranks(order: Order, cutoffs: np.ndarray, times: np.ndarray) -> np.ndarray:
+    """The rank, from 0, of each time within its series and cutoff. `order` sorts by those three."""
+    ranks = np.empty(order.size, np.int64)
+    _rank(order.repeats(cutoffs), order.apply(times), ranks)
+    return order.undo(ranks)
 
 
 def _refuse_repeats(rows: Rows, order: Order, repeats: np.ndarray, settings: Settings) -> None:
@@ -206,3 +108,34 @@ def _refuse_repeats(rows: Rows, order: Order, repeats: np.ndarray, settings: Set
             row=rows.row(first, about=False),
             other=rows.row(second),
         )
+
+
+@kernel
+def _look_back(
+    edges: np.ndarray,
+    times: np.ndarray,
+    horizon: int,
+    distinct: np.ndarray,
+    cutoffs: np.ndarray,
+    keep: np.ndarray,
+) -> None:
+    for group in range(len(edges) - 1):
+        start, stop, last = edges[group], edges[group + 1], -1
+        for i in range(start, stop):
+            if i == start or times[i] != times[i - 1]:
+                last += 1
+                distinct[last] = times[i]
+            cutoffs[i] = distinct[last - horizon] if last >= horizon else BEFORE + 1 + last
+        kept = 0
+        for i in range(stop - 1, start - 1, -1):
+            if kept == horizon:
+                break
+            if i == start or times[i] != times[i - 1]:
+                keep[i] = True
+                kept += 1
+
+
+@kernel
+def _rank(same_cutoff: np.ndarray, times: np.ndarray, ranks: np.ndarray) -> None:
+    for i in range(len(times)):
+        ranks[i] = ranks[i - 1] + (times[i] != times[i - 1]) if same_cutoff[i] else 0

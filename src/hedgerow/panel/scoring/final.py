@@ -13,10 +13,10 @@ from hedgerow.evaluation.metrics import MASE, RMSSE
 from hedgerow.io.frames import first_true, require
 from hedgerow.io.times import BEFORE
 from hedgerow.options import Settings
+from hedgerow.panel.answers import column
 from hedgerow.panel.finish.output import Output
 from hedgerow.panel.keys import encode
 from hedgerow.panel.learn import pending
-from hedgerow.panel.read.layouts.points import column
 from hedgerow.panel.read.numbers import UNWEIGHED
 from hedgerow.panel.read.reading import read_actuals
 from hedgerow.panel.rows import Outcomes, Placed, Rows, stack

@@ -1,6 +1,6 @@
 """The sums behind a score table, and the table. Sums of different series add up."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -14,9 +14,7 @@ from hedgerow.options import COMBINED
 from hedgerow.panel.keys import encode
 from hedgerow.panel.ordering import Order
 from hedgerow.panel.scoring.request import Request
-
-if TYPE_CHECKING:
-    from hedgerow.panel.scoring.view import View
+from hedgerow.panel.scoring.view import View
 
 Name = tuple[str, str]  # a forecast's name and kind
 
@@ -43,7 +41,7 @@ class Sums(NamedTuple):
     final: int | None = None  # how many rows found their outcome in final data, if any were given
 
 
-def field_of(view: "View", request: Request) -> Field:
+def field_of(view: View, request: Request) -> Field:
     if view.keys.is_empty():
         raise InputError("This run made no forecasts, so it has no scores.")
     outcomes, codes, labels = view.counting(view.outcome.to_numpy()), None, None
@@ -65,13 +63,13 @@ def field_of(view: "View", request: Request) -> Field:
     return Field(forecasts, list(forecasts).index(reference), outcomes, groups, labels)
 
 
-def forecasts_of(view: "View") -> dict[Name, np.ndarray]:
+def forecasts_of(view: View) -> dict[Name, np.ndarray]:
     forecasts = {(COMBINED, "combined"): view.combined.to_numpy()}
     forecasts |= {(name, "baseline"): each for name, each in view.averages.items()}
     return forecasts | {(name, "expert"): each for name, each in view.experts().items()}
 
 
-def sums_of(view: "View", field: Field) -> Sums:
+def sums_of(view: View, field: Field) -> Sums:
     """Those of the loss, without any metric."""
     names, columns, levels = list(field.forecasts), list(field.forecasts.values()), view.levels
 
@@ -141,7 +139,7 @@ def _check(sums: Sums) -> None:
         )
 
 
-def _oracles(view: "View", advice: list[np.ndarray], outcomes: np.ndarray) -> dict[str, np.ndarray]:
+def _oracles(view: View, advice: list[np.ndarray], outcomes: np.ndarray) -> dict[str, np.ndarray]:
     from hedgerow.evaluation.panel import Rounds, oracle_columns
 
     ticks = (view.keys[name].to_physical().fill_null(BEFORE) for name in ("ds", "cutoff"))
@@ -150,7 +148,7 @@ def _oracles(view: "View", advice: list[np.ndarray], outcomes: np.ndarray) -> di
     return oracle_columns(view.loss, advice, rounds, view.series, order)
 
 
-def _label(view: "View", name: str) -> pl.Series:
+def _label(view: View, name: str) -> pl.Series:
     for frame in (view.labels, view.keys):
         if name in frame:
             return frame.get_column(name)

@@ -14,16 +14,14 @@ from hedgerow.io import times
 from hedgerow.io.conventions import interval_pairs
 from hedgerow.io.frames import pick
 from hedgerow.losses import ClassBrier, ClassLog, ZeroOne
-from hedgerow.options import COMBINED, HORIZON, POINTS, QUANTILE, Settings, as_names
+from hedgerow.options import COMBINED, HORIZON, POINTS, QUANTILE, Settings
+from hedgerow.panel.answers import column
 from hedgerow.panel.finish.output import Output
 from hedgerow.panel.keys import NO_KEY, encode, spelled
-from hedgerow.panel.learn.horizons import horizon_ranks
-from hedgerow.panel.learn.slots import loss_for
+from hedgerow.panel.learn.banks import loss_for
+from hedgerow.panel.learn.slots import horizon_ranks
 from hedgerow.panel.ordering import Order
-from hedgerow.panel.read.layouts.points import column
 from hedgerow.panel.rows import Placed
-from hedgerow.panel.scoring.request import Request
-from hedgerow.panel.scoring.sums import field_of, sums_of, table_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,10 +61,6 @@ class View:
     labels: pl.DataFrame
     weight: pl.Series | None = None
     early: pl.Series | None = None
-
-    def scores(self, by: Any = None, oracles: bool = True) -> pl.DataFrame:
-        """The table of `Result.scores`, in Polars."""
-        return table_of(sums_of(self, field_of(self, Request(as_names(by), oracles))))
 
     # The rest is in NumPy, where whatever is empty is NaN.
 

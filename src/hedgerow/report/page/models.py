@@ -89,7 +89,7 @@ def _note(study: Study, experts: list[Standing], has_shared: bool) -> str:
             f"combination's on those same rows, and its ratio to {study.reference} is on the rows "
             "that both forecast."
         )
-        shared = counted(int(shared_rows(study).sum()), "row")
+        shared = counted(int(shared_rows(study.view, study.combined_losses).sum()), "row")
         notes.append(
             f"Every model forecast the same {shared}: those are the common rows."
             if has_shared

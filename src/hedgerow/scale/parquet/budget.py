@@ -11,7 +11,7 @@ from hedgerow.history.job import Job
 from hedgerow.io.conventions import roles
 from hedgerow.io.frames import pick
 from hedgerow.options import HORIZON, QUANTILE
-from hedgerow.panel.learn.slots import new_bank
+from hedgerow.panel.learn.banks import new_bank
 from hedgerow.panel.read.layouts import choose_layout
 from hedgerow.scale.parquet.source import Source
 

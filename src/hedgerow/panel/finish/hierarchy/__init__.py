@@ -14,13 +14,13 @@ from hedgerow.errors import InputError
 from hedgerow.io.times import NEVER
 from hedgerow.options import RECONCILIATION
 from hedgerow.pairs import Pairs
+from hedgerow.panel.answers import Played, move, widen
 from hedgerow.panel.edits import Names
 from hedgerow.panel.finish.hierarchy.projection import Problem, project, room_for
 from hedgerow.panel.finish.hierarchy.structure import Structure, structure_of
-from hedgerow.panel.finish.hierarchy.variances import Past
 from hedgerow.panel.keys import spelled
+from hedgerow.panel.learn.variances import Past
 from hedgerow.panel.ordering import Order
-from hedgerow.panel.read.layouts.points import Played, move, widen
 from hedgerow.panel.rows import Placed
 from hedgerow.panel.state import Track
 

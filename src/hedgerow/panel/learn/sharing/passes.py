@@ -13,12 +13,13 @@ from hedgerow.forecasters.sharing.guarded import TRUST
 from hedgerow.forecasters.sharing.lessons import share_contexts
 from hedgerow.forecasters.sharing.members import Spelling
 from hedgerow.io.times import NEVER
+from hedgerow.panel.answers import Answers
 from hedgerow.panel.learn import blocks
-from hedgerow.panel.learn.blocks import Answers, Carried, Stage
+from hedgerow.panel.learn.banks import lane_quantiles
+from hedgerow.panel.learn.blocks import Carried, Stage
 from hedgerow.panel.learn.sharing.circle import Circle
 from hedgerow.panel.learn.sharing.exchange import CUTOFFS, EXPERTS, MEMBERS, ByName, Exchange
 from hedgerow.panel.learn.sharing.notices import Notices, Run, circles
-from hedgerow.panel.learn.slots import lane_quantiles
 
 
 def play(

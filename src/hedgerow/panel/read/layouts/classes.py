@@ -8,12 +8,13 @@ import numpy as np
 from hedgerow import losses, rules
 from hedgerow.errors import InputError
 from hedgerow.evaluation.baselines import plain_mean
+from hedgerow.forecasters.recipe import resolve_rule
 from hedgerow.io.frames import first_true
 from hedgerow.options import CLASS, CLASSES, SCALING
-from hedgerow.panel.learn.slots import positions, recipe_for
+from hedgerow.panel.answers import Played, move
+from hedgerow.panel.keys import positions
 from hedgerow.panel.ordering import Order
 from hedgerow.panel.read.layouts.labels import Coded
-from hedgerow.panel.read.layouts.points import Played, move
 from hedgerow.panel.rows import SomeRows
 
 # Rounded probabilities and bookmakers' margins pass; a missing class or percentages do not.
@@ -53,9 +54,9 @@ class Classes(Coded):
                 total=totals[first_true(odd)],
                 column=CLASS,
             )
-        forecasts, recipe = order.apply(answers.forecasts), recipe_for(self.settings, CLASSES)
-        is_brier = isinstance(recipe.loss, losses.ClassBrier)
-        if is_brier and isinstance(recipe.rule, rules.Aggregating):
+        forecasts = order.apply(answers.forecasts)
+        is_brier = not isinstance(losses.resolve(self.settings.loss), losses.Log)
+        if is_brier and isinstance(resolve_rule(self.settings.rule), rules.Aggregating):
             weights = answers.weights[positions(names, experts)][:, order.rows]
             forecasts = _substitute(np.nan_to_num(advice), weights, sets)
         given = np.nan_to_num(forecasts)

@@ -10,9 +10,10 @@ from hedgerow.errors import InputError
 from hedgerow.io import conventions
 from hedgerow.io.conventions import Role
 from hedgerow.options import COMBINED, POINTS, QUANTILES, SORTING, Settings
+from hedgerow.panel.answers import Played, move
 from hedgerow.panel.ordering import Order
 from hedgerow.panel.read.columns import as_array
-from hedgerow.panel.read.layouts.points import Layout, Played, move
+from hedgerow.panel.read.layouts.points import Layout
 from hedgerow.panel.read.layouts.quantiles import uncross
 from hedgerow.panel.rows import SomeRows
 

@@ -9,9 +9,10 @@ from hedgerow.arrays.labels import Labels
 from hedgerow.errors import InputError
 from hedgerow.io.conventions import Role
 from hedgerow.options import COMBINED, POINTS, QUANTILE, Settings
+from hedgerow.panel.answers import Played, column
 from hedgerow.panel.ordering import Order
 from hedgerow.panel.read.columns import TEXT_TYPES, as_array
-from hedgerow.panel.read.layouts.points import Layout, Played, column
+from hedgerow.panel.read.layouts.points import Layout
 
 
 class Coded(Layout):

@@ -1,32 +1,17 @@
 """The plain layout, which the others vary: a column per expert, and one forecast per row."""
 
-from collections.abc import Mapping
-from typing import NamedTuple
+from collections.abc import Collection, Mapping
+from typing import Self
 
 import numpy as np
 import polars as pl
 
 from hedgerow.io.conventions import Role, bound_suffix
-from hedgerow.options import COMBINED, OFFSET, POINTS, Settings
-from hedgerow.panel.learn.blocks import Answers
-from hedgerow.panel.learn.slots import positions
+from hedgerow.options import COMBINED, POINTS, Settings
+from hedgerow.panel.answers import Played, column
 from hedgerow.panel.ordering import Order
 from hedgerow.panel.read.columns import as_array, as_numbers
-from hedgerow.panel.rows import Placed, SomeRows
-
-
-class Played(NamedTuple):
-    """The rounds of one kind of forecast, and what came of them."""
-
-    rows: Placed  # with all the outcomes on hand
-    experts: tuple[str, ...]  # one for each row of `answers.weights`
-    answers: Answers
-    parts: dict[str, np.ndarray]  # of the offsets, by their cause; the rest is the rule's own
-
-    def weights(self, names: tuple[str, ...]) -> list[pl.Series]:
-        """A column for each of these experts, and last the offset."""
-        by_expert = (self.answers.weights[k] for k in positions(names, self.experts))
-        return [*map(column, names, by_expert), column(OFFSET, self.answers.offsets)]
+from hedgerow.panel.rows import SomeRows
 
 
 class Layout:
@@ -52,6 +37,13 @@ class Layout:
         """An expert's advice by round. The engine checks that it is finite."""
         return as_numbers(self.frame.get_column(expert))
 
+    def asleep(self, banned: Collection[str]) -> Self:
+        """The same, with the columns of the `banned` models empty."""
+        if not (names := [name for name, role in self.roles.items() if role.expert in banned]):
+            return self
+        empty = [pl.Series(name, dtype=pl.Float64).clear(len(self.frame)) for name in names]
+        return type(self)(self.frame.with_columns(empty), self.roles, self.settings)
+
     def decode(self, values: pl.Series) -> np.ndarray:
         """A column as the numbers that the loss takes, with NaN for none."""
         return as_array(values)
@@ -73,23 +65,3 @@ class Layout:
     def label_texts(self) -> list[str]:
         """The labels met so far that are not their own code."""
         return []
-
-
-def column(name: str, values: np.ndarray) -> pl.Series:
-    return pl.Series(name, np.ascontiguousarray(values), nan_to_null=True)
-
-
-def move(played: Played, cause: str, forecasts: np.ndarray) -> None:
-    """The change goes to the offset, so that the weights still explain the forecast."""
-    answers = played.answers
-    change = forecasts - answers.forecasts
-    played.parts[cause] = played.parts[cause] + change if cause in played.parts else change
-    answers.offsets[:] += change
-    answers.forecasts[:] = forecasts
-
-
-def widen(played: Played, rows: np.ndarray) -> None:
-    """Let these rows' intervals hold their forecasts. They only grow, and so keep coverage."""
-    forecasts, bounds = played.answers.forecasts, played.answers.bounds
-    for ends, outer in ((bounds[::2], np.minimum), (bounds[1::2], np.maximum)):
-        ends[:, rows] = outer(ends[:, rows], forecasts[rows])

@@ -11,9 +11,10 @@ from hedgerow.errors import InputError
 from hedgerow.io.conventions import LEVEL_DECIMALS
 from hedgerow.io.frames import first_true
 from hedgerow.options import QUANTILE, QUANTILES, SORTING
+from hedgerow.panel.answers import Played, move
 from hedgerow.panel.ordering import Order
 from hedgerow.panel.read.columns import as_array
-from hedgerow.panel.read.layouts.points import Layout, Played, move
+from hedgerow.panel.read.layouts.points import Layout
 from hedgerow.panel.rows import SomeRows
 
 
