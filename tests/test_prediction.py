@@ -73,6 +73,12 @@ CASES = {
     "known": (TABLE.with_columns(published=col("ds") + col("ds") % 5), {"known_col": "published"}),
     "one series": (TABLE.filter(unique_id="s0").drop("unique_id"), {}),
     "dates": (as_times(TABLE, date(2024, 1, 7), timedelta(weeks=1)), {"level": 80}),
+    "two calendars": (
+        as_times(TABLE, date(2024, 1, 7), timedelta(weeks=1)).with_columns(
+            col("ds", "cutoff") + pl.duration(days=(col("unique_id") > "s1").cast(int))
+        ),
+        {},
+    ),
     "a pause": (TABLE.with_columns(col("ds", "cutoff") + 900 * IS_LAST), {}),
     "ragged": (ragged(TABLE), {"level": 80}),
     "ragged pool": (as_times(ragged(TABLE), date(2024, 1, 1), timedelta(1)), {"pool": True}),

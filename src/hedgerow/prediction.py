@@ -111,9 +111,14 @@ def _cutoffs_before(
             time=times.show(ticks[row], kind, zone),
             reached=times.show(reached[row], kind, zone),
         )
-    waiting = [track.pending.known for state in states for track in state.tracks.values()]
-    moments = pl.Series(np.concatenate([[times.BEFORE], *waiting])).unique().sort().to_numpy()
-    cutoffs = moments[moments.searchsorted(firsts) - 1][series]
+    # Series that start together share their cutoff, even if one lacks its latest rows.
+    starts, start_of = np.unique(firsts, return_inverse=True)
+    moments, ids = np.full(len(starts), times.BEFORE), states[0].edits.series.now(ids)
+    for track in (t for state in states for t in state.tracks.values() if len(t.pending)):
+        own, known = look_up(ids, track.series)[track.pending.series], track.pending.known
+        is_before = (own >= 0) & (known < firsts[own])
+        np.maximum.at(moments, start_of[own[is_before]], known[is_before])
+    cutoffs = moments[start_of[series]]
     # Where nothing has become known since the last cutoff, any later one gives the same.
     cutoffs = np.where(cutoffs > reached, cutoffs, firsts[series] - 1)
     return times.from_ticks(settings.cutoff_col, cutoffs, kind, zone)

@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from hedgerow.errors import InputError, Row
+from hedgerow.io import coded
 from hedgerow.io.frames import first_true
 from hedgerow.io.text.cells import refuse
 from hedgerow.io.text.dates import to_iso_times
@@ -115,6 +116,12 @@ def later(column: pl.Series, length: Duration, option: str) -> pl.Series:
     if length == 0 or column.is_empty():
         return column
     given = "{" + option + ":" + re.sub("[{}]", "", repr(length)) + "}"
+    if column.dtype.is_integer() and coded.digits(codes := column.cast(pl.Int64).to_numpy()):
+        if isinstance(length, int):
+            _refuse_adding(codes, length, given, option, column.name)
+        elif (moments := coded.as_moments(codes, by_week := length.endswith("w"))) is not None:
+            count = len(str(codes[0]))
+            return coded.as_codes(later(moments, length, option), count, by_week).alias(column.name)
     if column.dtype.is_integer() != isinstance(length, int):
         wanted = "a whole number" if column.dtype.is_integer() else 'a length of time like "2d"'
         cause = given + " does not fit column {column!r}, which holds {kind}."
@@ -126,6 +133,24 @@ def later(column: pl.Series, length: Duration, option: str) -> pl.Series:
     except pl.exceptions.PolarsError as error:
         remedy = 'write it like "2d", "36h" or "1mo"'
         raise InputError(given + " is no length of time.", remedy) from error
+
+
+def _refuse_adding(codes: np.ndarray, length: int, given: str, option: str, name: str) -> None:
+    """20240331 plus 7 is before 20240401, and 202412 plus 2 before 202501. Plus 1 does no harm."""
+    if steps := coded.per_year(codes):
+        units, is_wrong = ("mo", "w")[steps > 12 :], (codes % 100).max() + length > steps + 1
+    else:
+        units = ("d",) if coded.digits(codes) == 8 else ("h", "m")
+        is_wrong = coded.as_moments(codes) is not None
+    if is_wrong and length > 1:
+        raise InputError(
+            given
+            + " cannot be added to column {column!r}, whose numbers spell dates such as {code}.",
+            "give it a unit, as in " + " or ".join(f'"{length}{unit}"' for unit in units),
+            f"for a stored state run `hedgerow rebuild STATE --{option} {length}{units[0]}` once",
+            column=name,
+            code=codes[0],
+        )
 
 
 def _offset(column: pl.Series, length: str) -> pl.Series:

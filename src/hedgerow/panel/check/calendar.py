@@ -1,35 +1,32 @@
 """What a run's cutoffs say, beside those of the runs before: a leap, or a period still open."""
 
-from collections.abc import Sequence
+import json
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
 from hedgerow.errors import InputError
-from hedgerow.io import times
+from hedgerow.io import coded, times
+from hedgerow.panel.check.periods import DAY, OpenPeriod, find_open_period
 from hedgerow.panel.learn.batches import Batch
 from hedgerow.panel.read.reading import Reading
 from hedgerow.panel.summary import Alert
 
-_MINUTE, _HOUR, _DAY = 60_000_000, 3_600_000_000, 86_400_000_000
 _MOST_ROWS, _KEPT_TIMES = 1 << 14, 12
-# From the longest: its name, its length for Polars, and the fewest days that it has.
-_PERIODS = [
-    ("year", "1y", 365),
-    ("quarter", "1q", 90),
-    ("month", "1mo", 28),
-    ("week", "1w", 7),  # from Monday, as weeks that are named by a Saturday or Sunday end there
-    ("day", "1d", 1),
-]
+_MOST_PATTERNS, _MOST_JUDGED_ROWS = 256, 1 << 18
+_FEWEST_TIMES = 4  # A series with fewer takes its spacing from the table and the runs before.
 
 
 class Dates(NamedTuple):
     """The distinct times in a shard's input; of a long table, in its last rows."""
 
-    cutoffs: np.ndarray
     marks: np.ndarray  # what tells one day from the next: the cutoffs if given, else the times
     times: np.ndarray
     outcomes: np.ndarray
+    doubtful: np.ndarray  # pairs of an outcome's time and a cutoff, in series with few times
+    open_period: OpenPeriod | None
 
 
 class Calendar(NamedTuple):
@@ -53,11 +50,12 @@ class Grid(NamedTuple):
         if len(self.ticks) < 2 or not len(others):
             return fits
         if self.kind == times.INTEGERS:
-            return (others - self.ticks[0]) % np.gcd.reduce(np.diff(self.ticks)) == 0
+            own, others = _counted(self.kind, self.ticks, others)
+            return (others - own[0]) % max(np.gcd.reduce(np.diff(own)), 1) == 0
         ours, theirs = (times.from_ticks("", t, self.kind, self.zone) for t in (self.ticks, others))
         for part in ("second", "minute", "hour", "weekday", "day"):
-            if (own := getattr(ours.dt, part)()).n_unique() == 1:
-                fits &= (getattr(theirs.dt, part)() == own[0]).to_numpy()
+            if (shared := getattr(ours.dt, part)()).n_unique() == 1:
+                fits &= (getattr(theirs.dt, part)() == shared[0]).to_numpy()
         return fits
 
     def is_near(self, others: np.ndarray) -> np.ndarray:
@@ -76,12 +74,14 @@ def dates_of(reading: Reading, batch: Batch) -> Dates:
     marks = rows.time[last] if reading.rows.cutoff is None else cutoffs
     given = rows.time[last][~np.isnan(rows.outcome[last])]
     outcomes = np.append(queue.time[batch.unlearned], given)
-    cutoffs = cutoffs[: 0 if reading.rows.cutoff is None else None]
-    return Dates(*map(np.unique, (cutoffs, marks, rows.time[last], outcomes)))
+    found, doubtful = _open_periods(reading, batch)
+    return Dates(np.unique(marks), np.unique(rows.time[last]), np.unique(outcomes), doubtful, found)
 
 
 def merged(dates: Sequence[Dates]) -> Dates:
-    return Dates(*(np.unique(np.concatenate(each)) for each in zip(*dates, strict=True)))
+    *arrays, found = zip(*dates, strict=True)
+    marks, ticks, outcomes, doubtful = (np.unique(np.concatenate(a), axis=0) for a in arrays)
+    return Dates(marks, ticks, outcomes, doubtful, min(filter(None, found), default=None))
 
 
 def go_on(
@@ -91,15 +91,16 @@ def go_on(
     marks, alerts = dates.marks, []
     if before.latest is not None:
         marks = np.append(before.latest, marks[marks > before.latest])
-    steps = np.diff(marks)
     recent = np.union1d(before.times, dates.times).astype(np.int64)
+    steps = np.diff(_counted(kind, marks, recent)[0])
     if len(before.times) and len(steps) and (before.step or kind != times.INTEGERS):
         # Before a second run, the times show the step, and only most of a year is a leap.
-        usual = before.step or max(int(np.diff(recent).min(initial=steps.max())), 8 * _DAY)
+        usual = before.step or max(int(np.diff(recent).min(initial=steps.max())), 8 * DAY)
         # Models that were last cross-validated a whole horizon ago have not leapt.
         observed = int(dates.outcomes[dates.outcomes <= before.times[-1]].max(initial=observed))
         reached = np.maximum(marks[:-1], min(observed, before.times[-1]))
-        leaps = marks[1:] - reached > _longest_gap(usual, kind)
+        ends, starts, _ = _counted(kind, marks[1:], reached, recent)
+        leaps = ends - starts > _longest_gap(usual, kind)
         if leaps.any():
             since, until = (times.show(marks[leaps.argmax() + n], kind, zone) for n in (0, 1))
             message = (
@@ -112,53 +113,87 @@ def go_on(
 
 
 def refuse_open_periods(dates: Dates, latest: int | None, grid: Grid, *more: str) -> None:
-    """If times name periods by their start, a period's total is not known until it is over.
+    """A period's total is not known until it is over (see `periods`).
 
-    `latest` is the cutoff of the run before, and `more` are remedies.
+    `latest` is the cutoff of the run before, if there was one, and `more` are remedies.
     """
-    ticks, kind, zone = grid
-    if kind == times.INTEGERS or len(ticks) < 2 or not len(dates.outcomes):
+    starts, cutoffs = dates.doubtful.T
+    ticks = np.union1d(grid.ticks, starts)
+    own = dates.open_period
+    found = own or find_open_period(ticks, starts, np.unique(cutoffs), grid.kind, grid.zone)
+    if found is None:
         return
-    if np.isin(dates.cutoffs[dates.cutoffs > dates.outcomes[0]], ticks).all():
+    length = json.dumps(found.length)
+    remedies = ["pass {delay:" + length + "} if outcomes are totals", "pass {delay:0} if not"]
+    if latest is not None:
+        remedies = [
+            "leave out each outcome until its period is over",
+            f"run `hedgerow rebuild STATE --delay {found.length}` once, which in Python is "
+            f"rebuild(delay={length}), with a delay of 0 if outcomes are no totals",
+        ]
+    raise InputError(
+        "The times are evenly spaced, so each outcome may be the total of a period that starts at "
+        "its time. But the cutoff {given} lies inside the period from {began}, whose total was not "
+        "known by then.",
+        *remedies,
+        "name the column that says when each was known with {known_col}",
+        *more,
+        given=times.show(found.cutoff, grid.kind, grid.zone),
+        began=times.show(found.start, grid.kind, grid.zone),
+    )
+
+
+def _open_periods(reading: Reading, batch: Batch) -> tuple[OpenPeriod | None, np.ndarray]:
+    """The first that a series shows by its own times, and the `doubtful` pairs of the others."""
+    rows, order, settings = batch.rows, batch.order, reading.layout.settings
+    waiting, pairs = batch.queue.time[batch.unlearned], [np.empty((0, 2), np.int64)]
+    if settings.delay is not None or settings.known_col or reading.rows.cutoff is None:
+        return None, pairs[0]
+    if not len(rows) and reading.now is not None:
+        starts = np.unique(waiting[waiting <= reading.now])
+        return None, np.column_stack([starts, np.full(len(starts), reading.now)])
+    found, owners = [], batch.queue.series[batch.unlearned]
+    for places in _distinct_series(batch):
+        own = order.row_at(places)
+        earlier = waiting[owners == rows.series[own[0]]]
+        ticks, cutoffs = np.union1d(earlier, rows.time[own]), np.unique(rows.cutoff[own])
+        outcomes = np.append(earlier, rows.time[own][~np.isnan(rows.outcome[own])])
+        if len(ticks) >= _FEWEST_TIMES:
+            found.append(find_open_period(ticks, outcomes, cutoffs, rows.kind, rows.zone))
+        else:
+            pairs += [np.array([[t, c]]) for t in set(outcomes) for c in cutoffs[cutoffs >= t]]
+    return min(filter(None, found), default=None), np.concatenate(pairs)
+
+
+def _distinct_series(batch: Batch) -> Iterator[np.ndarray]:
+    """The places of one series' rows for each pattern of times, cutoffs and outcomes.
+
+    Of very many patterns it takes some, and of very long series the last rows.
+    """
+    rows, order, queue = batch.rows, batch.order, batch.queue
+    if not len(rows):
         return
-    given, outcomes, periods = dates.cutoffs, dates.outcomes, _PERIODS
-    if zone == "UTC" and (ticks % _DAY).any():  # Text has lost its offset, which may be 05:30.
-        days = np.rint((ticks - ticks[0]) / _DAY).astype(np.int64) * _DAY
-        if np.abs(ticks - ticks[0] - days).max() > _HOUR:
-            return
-        offset, periods = (ticks[0] + 14 * _HOUR) % _DAY - 14 * _HOUR, _PERIODS[:-1]
-        ticks, outcomes = ((t - offset + _HOUR) // _DAY * _DAY for t in (ticks, outcomes))
-        given, latest = given - offset, latest and latest - offset
-        given = np.where((given + _HOUR) % _DAY <= 2 * _HOUR, (given + _HOUR) // _DAY * _DAY, given)
-    every = given if latest is None else np.append(given, latest)
-    starts, cutoffs = (times.from_ticks("", each, kind, zone) for each in (ticks, every))
-    for period, length, fewest_days in periods:
-        if not (starts.dt.truncate(length) == starts).all():
-            continue
-        began = cutoffs.dt.truncate(length)
-        left = times.ticks(times.later(began, length, "delay"), kind) - every
-        # A period's last day or minute means all of it. So does a whole step of fixed length.
-        is_open = (left > (_DAY if fewest_days > 1 else _MINUTE)) & (cutoffs != began).to_numpy()
-        is_open &= np.isin(times.ticks(began, kind), outcomes) & (left != fewest_days * _DAY).any()
-        is_open = is_open[: len(given)]
-        if is_open.any():
-            raise InputError(
-                "The times all start a {period}, so each outcome may be a {period}'s total. But "
-                "the cutoff {given} lies inside the {period} from {began}, whose total was not "
-                "known by then.",
-                'pass {delay:"' + length + '"} if outcomes are totals',
-                "pass {delay:0} if they are known at their time",
-                "leave out the outcomes of each {period} until it is over",
-                *more,
-                period=period,
-                given=times.show(dates.cutoffs[is_open.argmax()], kind, zone),
-                began=times.show(times.ticks(began, kind)[is_open.argmax()], kind, zone),
-            )
-        return
+    waiting = np.zeros(len(batch.track.series), np.int64)
+    np.add.at(waiting, queue.series[batch.unlearned], queue.time[batch.unlearned])
+    columns = rows.time, rows.cutoff, np.isnan(rows.outcome)
+    sums = [np.add.reduceat(order.apply(each), order.starts, dtype=np.int64) for each in columns]
+    patterns = pl.DataFrame([*sums, waiting[rows.series[order.firsts]]], orient="col")
+    firsts = patterns.select(pl.struct(pl.all()).is_first_distinct()).to_series().arg_true()
+    chosen = firsts.gather_every(1 + len(firsts) // _MOST_PATTERNS).to_numpy()
+    edges, most = order.edges, _MOST_JUDGED_ROWS // len(chosen)
+    for start, stop in zip(edges[chosen], edges[chosen + 1], strict=True):
+        yield np.arange(max(start, stop - most), stop)
+
+
+def _counted(kind: str, *ticks: np.ndarray) -> list[np.ndarray]:
+    """The same times, such that those that spell dates can be subtracted."""
+    if kind != times.INTEGERS:
+        return list(ticks)
+    return np.split(coded.counted(np.concatenate(ticks)), np.cumsum([len(t) for t in ticks[:-1]]))
 
 
 def _longest_gap(step: int, kind: str) -> int:
     """Many steps. But a long weekend is no leap, and a year is one even for monthly runs."""
     if kind == times.INTEGERS:
         return 40 * step
-    return max(min(40 * step, 300 * _DAY), 10 * step, 5 * _DAY)
+    return max(min(40 * step, 300 * DAY), 10 * step, 5 * DAY)
