@@ -136,7 +136,6 @@ def refuse_open_periods(dates: Dates, latest: int | None, grid: Grid, *more: str
         "its time. But the cutoff {given} lies inside the period from {began}, whose total was not "
         "known by then.",
         *remedies,
-        "name the column that says when each was known with {known_col}",
         *more,
         given=times.show(found.cutoff, grid.kind, grid.zone),
         began=times.show(found.start, grid.kind, grid.zone),
