@@ -12,7 +12,7 @@ import numpy as np
 
 from hedgerow._engine.threads import counter
 from hedgerow.errors import RoundError
-from hedgerow.options import FEATURES, POINTS
+from hedgerow.options import FEATURES, POINTS, Settings
 from hedgerow.panel.answers import Played, room
 from hedgerow.panel.finish.adjust import adjust
 from hedgerow.panel.finish.output import Output, unplayed
@@ -56,14 +56,10 @@ def play(
     tracks, pasts, summary = {}, {}, Summary()
     for kind, batch in batches.items():
         clocks = batch.clocks(opening, reading.now)
-        answers, parts = room(batch.advice, len(batch.bank.recipe.levels)), {}
-        if settings.features and not batch.bank.recipe.rule.convex:
-            parts[FEATURES] = np.empty(len(batch.rows))
-            answers = answers._replace(of_features=parts[FEATURES])
-        fresh = Played(batch.rows, batch.track.experts, answers, parts)
+        fresh = _unanswered(batch, settings)
         try:
             tracks[kind], counts, pasts[kind] = learn(
-                batch, fresh, settings, clocks, exchange, advance
+                batch, fresh.answers, settings, clocks, exchange, advance
             )
         except RoundError as error:
             raise refusal(error, layout, kind, batch) from None
@@ -81,16 +77,33 @@ def play(
     used = {*layout.roles, *reading.named}
     ignored = state.ignored.union(numeric, reading.banned).difference(used)
     after = State(state.time_kind or reading.rows.kind, ignored, tracks, state.edits)
-    known, awake = len(state.tracks.get(kind, Track()).series), after.seen - state.seen
+    summary = _with_names(summary, state, after, reading, batches)
+    return after, Output(layout, played, summary, None, state.edits, [state.edits.overrides])
+
+
+def _unanswered(batch: Batch, settings: Settings) -> Played:
+    answers, parts = room(batch.advice, len(batch.bank.recipe.levels)), {}
+    if settings.features and not batch.bank.recipe.rule.convex:
+        parts[FEATURES] = np.empty(len(batch.rows))
+        answers = answers._replace(of_features=parts[FEATURES])
+    return Played(batch.rows, batch.track.experts, answers, parts)
+
+
+def _with_names(
+    summary: Summary, before: State, after: State, reading: Reading, batches: Mapping[str, Batch]
+) -> Summary:
+    """`summary` with the models and series that are new or absent."""
+    kind, main = next(iter(batches.items()))
+    known = len(before.tracks.get(kind, Track()).series)
     absent = np.setdiff1d(np.arange(known), main.rows.series[main.order.firsts], True)
     absent = np.setdiff1d(absent, main.track.dropped, True)
-    summary = replace(
+    awake = {name for batch in batches.values() for name in batch.awake}
+    return replace(
         summary,
-        experts=tuple(sorted({name for names in layout.experts.values() for name in names})),
-        new_experts=tuple(sorted(awake)),
-        absent_experts=tuple(sorted(state.seen.difference(*(b.awake for b in batches.values())))),
+        experts=tuple(sorted({n for names in reading.layout.experts.values() for n in names})),
+        new_experts=tuple(sorted(after.seen - before.seen)),
+        absent_experts=tuple(sorted(before.seen - awake)),
         new_series=series_names(main.track.series[known:]),
         absent_series=series_names(main.track.series[absent]),
         ignored_columns=reading.ignored,
     )
-    return after, Output(layout, played, summary, None, state.edits, [state.edits.overrides])

@@ -59,6 +59,35 @@ class _Table(NamedTuple):
     first_note: int
 
 
+class _Desk:
+    """One thread's room for a block of up to `size` events."""
+
+    def __init__(
+        self,
+        bank: Bank,
+        size: int,
+        experts: int,
+        inputs: Mapping[str, np.ndarray],
+        quantiles: np.ndarray | None,
+    ) -> None:
+        self.rows, self.events, self.seats, self.horizons = np.empty((4, size), np.int64)
+        self.outcomes, self.forecasts, self.offsets = np.empty((3, size))
+        self.advice, self.weights = np.empty((2, size, experts))
+        self.memos = np.empty((size, bank.memo_size))
+        self.inputs = {name: np.empty((size, *each.shape[1:])) for name, each in inputs.items()}
+        self.learners = bank.packed(quantiles, self.inputs)
+
+    def block(self, count: int, has_horizons: bool, has_weights: bool) -> tuple[Any, Any]:
+        """The first `count` rows, as packed `Rounds` and `Outputs`."""
+        used, weighed = slice(count), slice(count if has_weights else 0)
+        horizons = self.horizons[: count if has_horizons else 0]
+        rounds = Rounds(self.advice[used], self.outcomes[used], self.seats[used], horizons)
+        outputs = Outputs(
+            self.forecasts[used], self.memos[used], self.weights[weighed], self.offsets[weighed]
+        )
+        return Packed(rounds), Packed(outputs)
+
+
 def size_for(bank: Bank) -> int:
     """How many events a block has."""
     return min(
@@ -78,75 +107,71 @@ def play(
 ) -> tuple[np.ndarray, Carried]:
     """Fill `answers`. Returns the carried rows of `queue`, which include all that stay pending."""
     size, source, notes, first_note, more = stage or Stage(size_for(bank), answers.weights)
-    experts, events = len(source), schedule.events
     assert len(answers.bounds) <= bank.memo_size, "the memo must begin with the intervals"
-    # A job holds whole lanes, so that no two threads touch one learner.
-    targets = np.arange(0, len(events), max(size, len(events) // _MOST_JOBS))
-    edges = np.unique(
-        np.append(schedule.edges[np.searchsorted(schedule.edges, targets)], len(events))
+    events, jobs = schedule.events, _jobs(schedule, size)
+    carried, places = _carried_rows(events, jobs, len(queue))
+    store = Carried(
+        np.empty((len(carried), len(source))),
+        np.empty(len(carried)),
+        np.empty((len(carried), bank.memo_size)),
     )
-    jobs = [[*range(start, stop, size), stop] for start, stop in pairwise(edges.tolist())]
-
-    places = np.zeros(len(queue), np.int64)
-    _mark_short_lived(events, np.array([cut for job in jobs for cut in job[1:]], np.int64), places)
-    carried = np.flatnonzero(places >= 0)
-    places[carried] = np.arange(len(carried))
-    store = Carried(*(np.empty((len(carried), *n)) for n in ([experts], [], [bank.memo_size])))
     for name, kept in store._asdict().items() if len(pending) else ():
         kept[: len(pending)] = getattr(pending, name)
-    slots = NO_SLOTS if queue.horizon is None else queue.horizon
+    horizons = NO_SLOTS if queue.horizon is None else queue.horizon
     table = _Table(
-        queue.scored(), queue.seat, slots, places, len(pending), source, notes, first_note
+        queue.scored(), queue.seat, horizons, places, len(pending), source, notes, first_note
     )
     given = {name: getattr(queue, name, more.get(name)) for name in bank.inputs}
-    wanted = {name: np.asarray(each, float) for name, each in given.items() if each is not None}
+    inputs = {name: np.asarray(each, float) for name, each in given.items() if each is not None}
 
-    most, desks = min(size, len(events)), threading.local()
     # Packing holds the GIL, so what several calls share is packed once.
     lasting: Any = [Packed(each) for each in (table, store, Audit(), answers)]
     packed_table, packed_store, audit, packed_answers = lasting
+    thread, wants_weights = threading.local(), len(answers.weights) > 0
 
     def run_job(cuts: list[int]) -> None:
-        if not hasattr(desks, "room"):
-            inputs = {name: np.empty((most, *each.shape[1:])) for name, each in wanted.items()}
-            desks.room = (
-                np.empty((4, most), np.int64),
-                np.empty((2, most, experts)),
-                np.empty((3, most)),
-                np.empty((most, bank.memo_size)),
-                inputs,
-                bank.packed(quantiles, inputs),
-            )
-        numbers, (advice, weights), values, memos, inputs, learners = desks.room
-        (rows, local, seats, horizons), (block_outcomes, forecasts, offsets) = numbers, values
+        if not hasattr(thread, "desk"):
+            thread.desk = _Desk(bank, min(size, len(events)), len(source), inputs, quantiles)
+        desk, rows = thread.desk, thread.desk.rows
         for start, stop in pairwise(cuts):
             stop_if_abandoned()
             issued = int(np.count_nonzero(events[start:stop] >= 0))
-            count = _localise(events[start:stop], issued, table.places, rows, local)
-            rounds = Rounds(
-                advice[:count],
-                block_outcomes[:count],
-                seats[:count],
-                horizons[: count if len(slots) else 0],
-            )
-            spelled = slice(count if len(answers.weights) else 0)
-            outputs = Outputs(forecasts[:count], memos[:count], weights[spelled], offsets[spelled])
-            block: Any = Packed(rounds), Packed(outputs)
-            _gather(rows, issued, packed_table, packed_store, *block)
-            window = _window(schedule, start, stop, local)
-            for name, each in wanted.items():
-                np.take(each, rows[:count], 0, inputs[name][:count], "clip")
+            count = _localise(events[start:stop], issued, places, rows, desk.events)
+            rounds, outputs = desk.block(count, len(horizons) > 0, wants_weights)
+            _gather(rows, issued, packed_table, packed_store, rounds, outputs)
+            for name, each in inputs.items():
+                np.take(each, rows[:count], 0, desk.inputs[name][:count], "clip")
+            window = _window(schedule, start, stop, desk.events)
             try:
-                driver.play(learners, block[0], window, block[1], audit)
+                driver.play(desk.learners, rounds, window, outputs, audit)
             except RoundError as error:
                 raise RoundError(error.reason, int(rows[error.round])) from None
-            _scatter(rows, issued, packed_table, packed_answers, packed_store, *block)
-            if len(answers.of_features) and len(answers.weights):
-                answers.of_features[rows[:issued] - len(pending)] = memos[:issued, OF_FEATURES]
+            _scatter(rows, issued, packed_table, packed_answers, packed_store, rounds, outputs)
+            if len(answers.of_features) and wants_weights:
+                answers.of_features[rows[:issued] - len(pending)] = desk.memos[:issued, OF_FEATURES]
             advance(issued)
 
     in_threads(run_job, jobs)
     return carried, store
+
+
+def _jobs(schedule: Schedule, size: int) -> list[list[int]]:
+    """Each job's cuts between blocks. A job holds whole lanes, so threads share no learner."""
+    count = len(schedule.events)
+    targets = np.arange(0, count, max(size, count // _MOST_JOBS))
+    edges = np.unique(np.append(schedule.edges[np.searchsorted(schedule.edges, targets)], count))
+    return [[*range(start, stop, size), stop] for start, stop in pairwise(edges.tolist())]
+
+
+def _carried_rows(
+    events: np.ndarray, jobs: list[list[int]], rows: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The rows that outlive their block, and each row's place among those, or -1."""
+    places = np.zeros(rows, np.int64)
+    _mark_short_lived(events, np.array([cut for job in jobs for cut in job[1:]], np.int64), places)
+    carried = np.flatnonzero(places >= 0)
+    places[carried] = np.arange(len(carried))
+    return carried, places
 
 
 def _window(schedule: Schedule, start: int, stop: int, events: np.ndarray) -> Schedule:

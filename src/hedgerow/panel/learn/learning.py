@@ -1,14 +1,17 @@
 """One batch through its learners: the answers, the next track, and what stays pending."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from hedgerow import losses
 from hedgerow.errors import InputError, RoundError
+from hedgerow.forecasters.bank import Bank
 from hedgerow.options import POINTS, Settings
-from hedgerow.panel.answers import Played
+from hedgerow.panel.answers import Answers
 from hedgerow.panel.keys import ranks
 from hedgerow.panel.learn import banks, blocks, pending, schedule, screened, weighting
 from hedgerow.panel.learn.batches import Batch
@@ -17,95 +20,63 @@ from hedgerow.panel.learn.sharing.exchange import Exchange
 from hedgerow.panel.learn.variances import Past, follow_errors
 from hedgerow.panel.read.columns import check_finite
 from hedgerow.panel.read.layouts.points import Layout
+from hedgerow.panel.rows import Placed
 from hedgerow.panel.state import Track
 from hedgerow.panel.summary import Summary
 
 
 def learn(
     batch: Batch,
-    played: Played,
+    answers: Answers,
     settings: Settings,
     clocks: schedule.Clocks,
     exchange: Exchange,
     advance: Callable[[int], None],
 ) -> tuple[Track, Summary, Past | None]:
     """Fills in the answers. Also gives what a hierarchy needs to know, if there is one."""
-    track, rows, order, answers = batch.track, batch.rows, batch.order, played.answers
+    track, order, bank = batch.track, batch.order, banks.grown(batch.bank, batch.track)
     queue = schedule.date_arrivals(batch.queue, batch.arrivals, clocks, bool(settings.known_col))
-    bank, quantiles = banks.grown(batch.bank, track), banks.lane_quantiles(track)
-    whole = notices.Run(batch.kind, track, queue, order, clocks, settings)
+    agenda = pending.agenda_for(queue, track.pending, order, clocks)
     # A column is put in order, and back, far sooner than each step can seek its rows.
-    (queue, idle), in_order = pending.to_play(queue, order), order.applied()
     order.apply_to(answers.weights)
-    earlier = len(queue) - len(rows)
-    old = track.pending.take(queue.numbers[:earlier]) if len(idle) else track.pending
-    due = schedule.is_due(queue, clocks)
+    taught, earlier, in_order, say = agenda.rows, agenda.earlier, order.applied(), np.empty(0)
     ties = ranks(batch.edits.series.at_first(track.series)) if track.is_pooled else None
-    events = schedule.build_schedule(queue, due, in_order, ties, track.is_split)
-    taught, say = queue, np.empty(0)
-    if queue.weight is not None:
-        taught, say, track = weighting.as_taught(queue, queue.weight, due, track, bank)
-    try:
+    events = schedule.build_schedule(agenda.rows, agenda.due, in_order, ties, track.is_split)
+    if taught.weight is not None:
+        taught, say, track = weighting.as_taught(taught, taught.weight, agenda.due, track, bank)
+
+    with _numbered_as(agenda.rows):
         if bank.recipe.shared:
-            own = replace(track, pending=old)
-            part = whole._replace(track=own, queue=taught, order=in_order, say=say)
-            told = notices.announce(whole)
+            told = notices.announce(notices.Run(batch.kind, track, queue, order, clocks, settings))
+            own = replace(track, pending=earlier)
+            part = notices.Run(batch.kind, own, taught, in_order, clocks, settings, say)
             carried, issued, commons = passes.play(
                 part, told, bank, events, answers, exchange, advance
             )
             track = replace(track, commons=commons)
         else:
-            carried, issued = blocks.play(bank, events, taught, old, answers, quantiles, advance)
-    except RoundError as error:
-        raise RoundError(error.reason, int(queue.numbers[error.round])) from None
-    past = None
-    if settings.hierarchy and batch.kind == POINTS and len(queue):
-        if track.is_pooled or track.is_split:
-            events = schedule.build_schedule(
-                replace(queue, lane=queue.series), due, in_order, None, False
+            quantiles = banks.lane_quantiles(track)
+            carried, issued = blocks.play(
+                bank, events, taught, earlier, answers, quantiles, advance
             )
-        track, past = follow_errors(track, taught, old, answers.forecasts, events)
-    waiting, places, expired = pending.still_waiting(queue, carried, issued, due, clocks)
-    if track.bank and isinstance(bank.recipe.loss, losses.Percentage):  # 0 is a placeholder here.
-        waiting = replace(waiting, outcome=np.where(waiting.outcome, waiting.outcome, np.nan))
-    if hasattr(bank.recipe.loss, "accept"):
-        try:  # An outcome that the loss refuses must not get into the state, and block later runs.
-            losses.evaluate(bank.recipe.loss, issued.forecast[places], waiting.counted)
-        except RoundError as error:
-            raise RoundError(error.reason, int(waiting.numbers[error.round])) from None
-    kept = idle[pending.is_in_time(whole.queue, idle, clocks)]
-    after_run = pending.joined(track.pending, kept, waiting, issued, places)
-    expired += len(idle) - len(kept)
 
-    last_cutoff, empty = track.last_cutoff.copy(), np.isnan(answers.forecasts)
+    past = None
+    if settings.hierarchy and batch.kind == POINTS and len(taught):
+        if track.is_pooled or track.is_split:
+            by_series = replace(agenda.rows, lane=agenda.rows.series)
+            events = schedule.build_schedule(by_series, agenda.due, in_order, None, False)
+        track, past = follow_errors(track, taught, earlier, answers.forecasts, events)
+
+    waiting, places, expired = pending.still_waiting(agenda, carried, issued, clocks)
+    waiting = _accepted(waiting, issued.forecast[places], bank.recipe.loss, bool(track.bank))
+    kept = agenda.idle[pending.is_in_time(queue, agenda.idle, clocks)]
+    track = replace(track, pending=pending.joined(track.pending, kept, waiting, issued, places))
+    expired += len(agenda.idle) - len(kept)
+
+    summary = _summary(batch, bank, agenda, answers)
     order.undo_in([*answers.columns(), *(past or ())])
-    last_cutoff[rows.series[order.lasts]] = rows.cutoff[order.lasts]
-    after = replace(
-        track,
-        seen=track.seen | batch.awake,
-        bank=bank.arrays(),
-        versions=bank.versions,
-        pending=after_run,
-        last_cutoff=last_cutoff,
-        clock=clocks.after,
-        dropped=np.setdiff1d(track.dropped, rows.series[order.lasts], True),
-    )
-    wild, doubted = screened.since(batch.bank, bank)
-    if queue.weight is not None:
-        due = due & (queue.weight > 0)
-    learned = np.count_nonzero(due) - np.count_nonzero(due[earlier:] & empty)
-    summary = Summary(
-        len(rows),
-        int(np.count_nonzero(empty)),
-        int(learned),
-        len(after_run),
-        expired,
-        doubted=doubted,
-        left_out={
-            n: int(c) for n, c in zip(track.experts, wild + batch.silenced, strict=True) if c
-        },
-    )
-    return after, summary, past
+    summary = replace(summary, pending=len(track.pending), expired=expired)
+    return _moved_on(track, batch, bank, clocks), summary, past
 
 
 def refusal(error: RoundError, layout: Layout, kind: str, batch: Batch) -> InputError:
@@ -117,3 +88,52 @@ def refusal(error: RoundError, layout: Layout, kind: str, batch: Batch) -> Input
         return InputError("In {row}: {why}", row=batch.rows.row(row - waiting), why=error.reason)
     place = queue.about(batch.track.series, queue.series[row], queue.time[row])
     return InputError(f"In the pending forecast for {place}: {error.reason}")
+
+
+@contextmanager
+def _numbered_as(rows: Placed) -> Iterator[None]:
+    """An error about one of `rows` gets that row's place in the whole queue."""
+    try:
+        yield
+    except RoundError as error:
+        raise RoundError(error.reason, int(rows.numbers[error.round])) from None
+
+
+def _accepted(waiting: Placed, forecasts: np.ndarray, loss: Any, is_live: bool) -> Placed:
+    """An outcome that the loss refuses must not get into the state, and block later runs."""
+    if is_live and isinstance(loss, losses.Percentage):  # There 0 is a placeholder.
+        waiting = replace(waiting, outcome=np.where(waiting.outcome, waiting.outcome, np.nan))
+    if hasattr(loss, "accept"):
+        with _numbered_as(waiting):
+            losses.evaluate(loss, forecasts, waiting.counted)
+    return waiting
+
+
+def _summary(batch: Batch, bank: Bank, agenda: pending.Agenda, answers: Answers) -> Summary:
+    """`answers` are still in the agenda's order."""
+    weights, empty = agenda.rows.weight, np.isnan(answers.forecasts)
+    counts = agenda.due if weights is None else agenda.due & (weights > 0)
+    learned = np.count_nonzero(counts) - np.count_nonzero(counts[len(agenda.earlier) :] & empty)
+    wild, doubted = screened.since(batch.bank, bank)
+    left_out = zip(batch.track.experts, wild + batch.silenced, strict=True)
+    return Summary(
+        issued=len(batch.rows),
+        unanswered=int(np.count_nonzero(empty)),
+        learned=int(learned),
+        doubted=doubted,
+        left_out={name: int(count) for name, count in left_out if count},
+    )
+
+
+def _moved_on(track: Track, batch: Batch, bank: Bank, clocks: schedule.Clocks) -> Track:
+    series, last_cutoff = batch.rows.series[batch.order.lasts], track.last_cutoff.copy()
+    last_cutoff[series] = batch.rows.cutoff[batch.order.lasts]
+    return replace(
+        track,
+        seen=track.seen | batch.awake,
+        bank=bank.arrays(),
+        versions=bank.versions,
+        last_cutoff=last_cutoff,
+        clock=clocks.after,
+        dropped=np.setdiff1d(track.dropped, series, True),
+    )

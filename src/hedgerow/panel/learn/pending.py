@@ -5,7 +5,7 @@ actuals. Until it is learned, a later value takes an earlier one's place.
 """
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -16,7 +16,7 @@ from hedgerow.io.frames import first_true
 from hedgerow.options import CLASS, Settings
 from hedgerow.panel.keys import look_up
 from hedgerow.panel.learn.blocks import Carried
-from hedgerow.panel.learn.schedule import Clocks, is_usable
+from hedgerow.panel.learn.schedule import Clocks, is_due, is_usable
 from hedgerow.panel.ordering import Order
 from hedgerow.panel.picks import Picks
 from hedgerow.panel.rows import Outcomes, Pending, Placed, Rows, stack
@@ -96,28 +96,35 @@ def refuse_unlisted(queue: Rows) -> None:
         )
 
 
-def to_play(queue: Placed, order: Order) -> tuple[Placed, np.ndarray]:
-    """The rows that a run must look at, with the new ones in their `order`; and the others' places.
+class Agenda(NamedTuple):
+    """The rows of the queue that a run must look at.
 
-    Most pending rows get no outcome on a given day, and so need not be sorted or copied. The rows'
-    `number` is their place in `queue`.
+    Most pending rows get no outcome on a given day, and so need not be sorted or copied.
     """
-    waiting, queue = len(queue) - order.size, replace(queue, number=None)
-    is_idle = np.isnan(queue.outcome[:waiting])
-    if is_idle.any() or len(order.moves):
-        rows = np.append(np.flatnonzero(~is_idle), waiting + order.rows) if waiting else order.rows
-        queue = queue.without_keys().take(rows)
-    return queue, np.flatnonzero(is_idle)
+
+    rows: Placed  # `earlier`, and then the new in their order; `number` is the place in the queue
+    earlier: Pending  # those that have an outcome
+    due: np.ndarray  # whether each of `rows` is learned from in this run
+    idle: np.ndarray  # the places of the other pending rows
+
+
+def agenda_for(queue: Placed, old: Pending, order: Order, clocks: Clocks) -> Agenda:
+    """`queue` has the `old` rows and then the new, which `order` sorts."""
+    is_idle, rows = np.isnan(queue.outcome[: len(old)]), replace(queue, number=None)
+    active, idle = np.flatnonzero(~is_idle), np.flatnonzero(is_idle)
+    if len(idle) or len(order.moves):
+        rows = rows.without_keys().take(np.append(active, len(old) + order.rows))
+    return Agenda(rows, old.take(active) if len(idle) else old, is_due(rows, clocks), idle)
 
 
 def still_waiting(
-    queue: Placed, carried: np.ndarray, issued: Carried, due: np.ndarray, clocks: Clocks
+    agenda: Agenda, carried: np.ndarray, issued: Carried, clocks: Clocks
 ) -> tuple[Placed, np.ndarray, int]:
     """Of the `carried` rows: those that stay pending, their places, and how many expired."""
     # A forecast that no expert answered has nothing to learn from.
-    unlearned = np.flatnonzero(~due[carried] & ~np.isnan(issued.forecast))
-    stays = unlearned[is_in_time(queue, carried[unlearned], clocks)]
-    return queue.without_keys().take(carried[stays]), stays, len(unlearned) - len(stays)
+    unlearned = np.flatnonzero(~agenda.due[carried] & ~np.isnan(issued.forecast))
+    stays = unlearned[is_in_time(agenda.rows, carried[unlearned], clocks)]
+    return agenda.rows.without_keys().take(carried[stays]), stays, len(unlearned) - len(stays)
 
 
 def is_in_time(rows: Placed, some: np.ndarray, clocks: Clocks) -> np.ndarray | slice:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hedgerow._engine import fmin, kernel
+from hedgerow._engine import Cells, fmin, kernel
 from hedgerow._engine.driver import Schedule
 from hedgerow.forecasters.tracking import next_wait, towards
 from hedgerow.panel.rows import Pending, Placed
@@ -14,7 +14,14 @@ from hedgerow.panel.state import Track, padded
 
 _FEWEST, _SETTLED, _MEMORY = 3, 8, 1000.0  # in errors
 _LARGEST = 100.0  # in variances, so that one wrong outcome does not make a series take every move
-_COUNT, _VARIANCE, _NEGATIVE = range(3)
+
+
+class _Errors(Cells):
+    """Those of one series."""
+
+    count: float
+    variance: float
+    negative_wait: float  # above 0 while a negative outcome is remembered
 
 
 class Past(NamedTuple):
@@ -47,16 +54,16 @@ def _follow(
     floors: np.ndarray,
 ) -> None:
     for i in range(len(schedule.lanes)):
-        cells = errors[schedule.lanes[i]]
+        own = _Errors(errors[schedule.lanes[i]])
         for position in range(schedule.edges[i], schedule.edges[i + 1]):
             row, issues = schedule.event(position)
             square = (outcomes[row] - forecasts[row]) ** 2
             if issues:
-                variances[row] = cells[_VARIANCE] if cells[_COUNT] >= _FEWEST else math.nan
-                floors[row] = -math.inf if cells[_NEGATIVE] else 0.0
+                variances[row] = own.variance if own.count >= _FEWEST else math.nan
+                floors[row] = -math.inf if own.negative_wait else 0.0
             elif square == square:
-                if cells[_COUNT] >= _SETTLED and cells[_VARIANCE] > 0:
-                    square = fmin(square, _LARGEST * cells[_VARIANCE])
-                cells[_COUNT] += 1
-                cells[_VARIANCE] = towards(cells[_VARIANCE], square, cells[_COUNT], _MEMORY)
-                cells[_NEGATIVE] = next_wait(cells[_NEGATIVE], outcomes[row] < 0)
+                if own.count >= _SETTLED and own.variance > 0:
+                    square = fmin(square, _LARGEST * own.variance)
+                own.count += 1
+                own.variance = towards(own.variance, square, own.count, _MEMORY)
+                own.negative_wait = next_wait(own.negative_wait, outcomes[row] < 0)

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from hedgerow._engine import kernel
+from hedgerow._engine import Cells, kernel
 from hedgerow.errors import InputError
 from hedgerow.forecasters.bank import Bank
 from hedgerow.forecasters.tracking import towards
@@ -23,7 +23,13 @@ from hedgerow.rules.median import Median
 
 _MEMORY = 1000.0  # in rows
 _LEAST = 1e-30  # of the usual weight
-_COUNT, _MEAN = range(2)
+
+
+class _Usual(Cells):
+    """The weights of one series or pool."""
+
+    count: float
+    mean: float
 
 
 def check_weights(
@@ -102,11 +108,12 @@ def _divide(
     """A step is the rows of one slot and time that become known together."""
     for step in range(len(steps) - 1):
         first = rows[steps[step]]
-        usual = running[slots[first]]
+        usual = _Usual(running[slots[first]])
         for i in range(steps[step], steps[step + 1]):
-            usual[_COUNT] += 1
-            usual[_MEAN] = towards(usual[_MEAN], weights[rows[i]], usual[_COUNT], _MEMORY)
+            usual.count += 1
+            usual.mean = towards(usual.mean, weights[rows[i]], usual.count, _MEMORY)
         for i in range(steps[step], steps[step + 1]):
-            relative[rows[i]] = max(weights[rows[i]] / usual[_MEAN], _LEAST)
+            relative[rows[i]] = max(weights[rows[i]] / usual.mean, _LEAST)
         if due[first]:
-            kept[slots[first], _COUNT], kept[slots[first], _MEAN] = usual[_COUNT], usual[_MEAN]
+            learned = _Usual(kept[slots[first]])
+            learned.count, learned.mean = usual.count, usual.mean
