@@ -105,3 +105,13 @@ def test_a_remedy_works(hedgerow, text, flags, remedy):
 def test_no_remedy_names_an_option_of_another_command(hedgerow):
     done = hedgerow("game", "-", stdin=b",a,b\nx,1,2\ny,3,lots\n")
     assert done.err.endswith("Correct it, or leave the cell empty.\n")
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-8-sig"])
+@pytest.mark.parametrize(
+    ("text", "flags"),
+    [("3\t-1\r\n-1\t1\r\n", ["--bare"]), ("\té\tb\r\né\t3\t-1\r\nb\t-1\t1\r\n", [])],
+)
+def test_any_encoding(hedgerow, encoding, text, flags):
+    done = hedgerow("game", "-", *flags, stdin=text.encode(encoding))
+    assert "A 2 x 2 zero-sum game, worth 0.333" in done.out, done.err

@@ -90,3 +90,22 @@ def test_text_in_memory_has_the_year_first(text):
     with pytest.raises(hr.InputError, match="like 2024-01-31") as caught:
         times.parse(pl.Series("ds", ["2024-01-01", text]))
     assert (caught.value.column, caught.value.row) == ("ds", 1)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("2024 Jan", "2024-01-01"),
+        ("2024-February", "2024-02-01"),
+        ("2024M07", "2024-07-01"),
+        ("2024 Q3", "2024-07-01"),
+        ("2024 W01", "2024-01-01"),
+        ("2020-W53", "2020-12-28"),
+        ("2025W1", "2024-12-30"),
+        ("2024-W02-3", "2024-01-10"),
+    ],
+)
+def test_names_of_periods(text, expected, tmp_path):
+    (path := tmp_path / "a.csv").write_text(f"ds,y,a\n{text},1,2\n")
+    assert str(hr.read_table(path)["ds"][0]) == expected
+    assert str(times.parse(pl.Series([text]))[0].date()) == expected

@@ -3,6 +3,7 @@
 import re
 import sys
 from collections.abc import Callable
+from functools import partial
 from typing import Annotated, Any, NamedTuple
 
 import typer
@@ -56,16 +57,17 @@ def command(
     check_paths(inputs=[file, opponent], outputs=[output])
     if coarse and opponent is None:
         raise InputError("--coarse needs --opponent; a zero-sum game is solved outright.")
-    if bare and (decimal or encoding or sheet):
-        raise InputError("--bare reads UTF-8 text with decimal points; drop the other options.")
+    if bare and (decimal or sheet):
+        raise InputError("--bare reads text with decimal points; drop --decimal and --sheet.")
 
-    spelling = None if bare else {"decimal": decimal, "encoding": encoding, "sheet": sheet}
-    game, limits = _read(file, spelling), {"tol": tol, "max_rounds": max_rounds}
+    read = partial(_read_named, decimal=decimal, sheet=sheet)
+    read = partial(_read_bare if bare else read, encoding=encoding)
+    game, limits = _checked(read, file), {"tol": tol, "max_rounds": max_rounds}
     with working("Solving"):
         if opponent is None:
             headline, table = _zero_sum(game, limits)
         else:
-            theirs = _matched(_read(opponent, spelling), game)
+            theirs = _matched(_checked(read, opponent), game)
             headline, table = _general(game, theirs, coarse, limits)
     if output:
         write_table(table, output)
@@ -116,11 +118,11 @@ def _matched(other: _Game, game: _Game) -> Any:
     return other.payoffs[[rows[n] for n in game.rows]][:, [columns[n] for n in game.columns]]
 
 
-def _read(source: str, spelling: dict[str, Any] | None) -> _Game:
+def _checked(read: Callable[[str], _Game], source: str) -> _Game:
     from hedgerow.io.totals import refuse_totals
 
     try:
-        game = _read_named(source, **spelling) if spelling else _read_bare(source)
+        game = read(source)
         refuse_totals(game.payoffs, game.rows, game.columns)
     except InputError as error:
         error.source = error.source or source
@@ -157,12 +159,13 @@ def _read_named(source: str, **spelling: Any) -> _Game:
     return _Game(rows.to_list(), payoffs.columns, payoffs.cast(pl.Float64).to_numpy())
 
 
-def _read_bare(source: str) -> _Game:
+def _read_bare(source: str, encoding: str | None) -> _Game:
+    from hedgerow.io.text.decoding import as_text
     from hedgerow.problems.games.inputs import payoff_matrix
     from hedgerow.staging import local_path
 
     data = sys.stdin.buffer.read() if source == "-" else local_path(source).read_bytes()
-    text = data.decode("utf-8-sig", errors="replace")
+    text = as_text(data, encoding)
     # One separator for the whole file, so that 1,5;2,5 is refused and not read as four numbers.
     separator = next((mark for mark in ";\t," if mark in text), r"\s+")
     lines = [re.split(separator, line.strip(" ")) for line in text.splitlines() if line.strip()]

@@ -12,6 +12,7 @@ from typing import Any
 
 from hedgerow.errors import InputError
 from hedgerow.hubs.spelling import NA, plain, vocabulary
+from hedgerow.io.text.decoding import as_text
 
 MODEL, TYPE, ID, VALUE, HORIZON = "model_id", "output_type", "output_type_id", "value", "horizon"
 OUTPUT_TYPES = ("quantile", "pmf", "mean", "median")
@@ -20,7 +21,7 @@ DATES = ("target_end_date", "target_date", "date")
 # Hubs that take old rounds late move the deadline by months. Nobody forecast with those data.
 _LONGEST_WAIT = timedelta(days=6)
 # The hubverse's own tools allow comments in JSON. The group keeps a string that looks like one.
-_COMMENT = re.compile(rb'("(?:\\.|[^"\\])*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
+_COMMENT = re.compile(r'("(?:\\.|[^"\\])*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
 
 Values = Mapping[str, list[str]]
 
@@ -108,7 +109,7 @@ def settings_of(folder: Path, name: str) -> dict[str, Any]:
     if not path.is_file():
         return {}
     try:
-        return dict(json.loads(_COMMENT.sub(rb"\1", path.read_bytes())))
+        return dict(json.loads(_COMMENT.sub(r"\1", as_text(path.read_bytes()))))
     except (ValueError, TypeError) as error:
         raise InputError(f"{path} is not valid JSON: {error}. Correct it.") from error
 

@@ -1,4 +1,4 @@
-"""CSV and TSV. Polars reads a clean file directly; chardet and CleverCSV identify any other."""
+"""CSV and TSV. Polars reads a clean file directly; CleverCSV identifies any other."""
 
 import csv
 import io
@@ -12,12 +12,11 @@ from hedgerow.errors import FILE, InputError, Row
 from hedgerow.io.files.header import SEARCHED_ROWS, UNNAMED, Cells, Roles
 from hedgerow.io.text import numbers
 from hedgerow.io.text.cells import MISSING, without_missing
+from hedgerow.io.text.decoding import as_text
 
 _SEPARATORS = ",;\t|"
 _SAMPLE_ROWS = 1000
 _SAMPLE_CHARACTERS = 30_000
-# With more candidates, the guess for a file with few accents could change from day to day.
-_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 
 
 def read_clean(source: Path | bytes, separator: str, roles: Roles) -> Cells | None:
@@ -50,7 +49,7 @@ def read_clean(source: Path | bytes, separator: str, roles: Roles) -> Cells | No
 
 def read_untidy(data: bytes, encoding: str | None, roles: Roles) -> Cells:
     """Every cell as text."""
-    text = _decode(data, encoding)
+    text = as_text(data, encoding)
     separator = _separator(text[:_SAMPLE_CHARACTERS], roles)
     lines = io.StringIO(text[: 100 * _SAMPLE_CHARACTERS])
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
@@ -139,22 +138,6 @@ def _first_short_row(body: bytes, separator: str, table: pl.DataFrame) -> int | 
     lines = io.TextIOWrapper(io.BytesIO(body), "utf-8")
     rows = enumerate(csv.reader(lines, delimiter=separator) if len(doubtful) else ())
     return next((n for n, row in rows if len(row) < width and "".join(row).strip()), None)
-
-
-def _decode(data: bytes, encoding: str | None) -> str:
-    import chardet
-
-    encoding = encoding or chardet.detect(
-        data, include_encodings=_ENCODINGS, max_bytes=max(len(data), 1)
-    ).get("encoding")
-    remedy = "if it is text, name its encoding with {encoding:NAME}"
-    if encoding is None:
-        raise InputError("it is not CSV, TSV, Parquet or a workbook.", remedy)
-    try:
-        text = io.TextIOWrapper(io.BytesIO(data), encoding).read()
-    except (UnicodeError, LookupError) as error:
-        raise InputError("it is not in the encoding {tried}.", remedy, tried=encoding) from error
-    return text.removeprefix("\N{BYTE ORDER MARK}").replace("\0", "")
 
 
 def _is_plain(cells: pl.Series) -> bool:

@@ -10,20 +10,25 @@ from hedgerow.io.text.cells import refuse, row_at, without_missing
 
 # Formats apply after separators have become spaces. %B takes "Jan" and "January".
 _PLAIN = ["%Y %m %d", "%d %B %Y", "%B %d %Y", "%Y %B %d", "%Y %m", "%m %Y", "%B %Y"]
-_PLAIN += ["%d %B %y", "%B %d %y"]
+_PLAIN += ["%d %B %y", "%B %d %y", "%Y %B", "%G W%V %u"]
 _ORDERS = {
     "dmy": [*_PLAIN, "%d %m %Y", "%d %m %y"],
     "mdy": [*_PLAIN, "%m %d %Y", "%m %d %y"],
     "ymd": [*_PLAIN, "%y %m %d"],
 }
 _ISO = "iso"
-_FORMATS = _ORDERS | {_ISO: ["%Y %m %d"]}
+_FORMATS = _ORDERS | {_ISO: ["%Y %m %d", "%Y %m", "%Y %B", "%G W%V %u"]}
 _CLOCKS = ["%H:%M:%S%.f", "%H:%M", "%I:%M:%S%p", "%I:%M%p"]
 _PARTS = (
     r"(?i)^(?<day>.+?)(?:[T\s,]+(?<clock>\d\d?:\d[\d:][\d:.]*\s?(?:[ap]m)?)"
     r"\s?(?<zone>Z|UTC|GMT|(?<sign>[+-])(?<hours>\d\d):?(?<minutes>\d\d)?)?)?$"
 )
-_SHORT_MONTH = r"^[A-Za-z]{3}-\d\d$"  # "Jan-24" is how a spreadsheet writes January 2024.
+# Names of months and weeks, and how to spell them for the formats. A week starts on Monday.
+_PERIODS = {
+    r"^[A-Za-z]{3}-\d\d$": "01 ${0}",  # "Jan-24" is how a spreadsheet writes January 2024.
+    r"(?i)^(\d{4})[\s-]?M(\d\d?)$": "${1} ${2}",
+    r"(?i)^(\d{4})[\s-]?W(\d\d?)$": "${1} W${2} 1",
+}
 _QUARTERS = {"Q1": " 01", "Q2": " 04", "Q3": " 07", "Q4": " 10"}
 _EXAMPLE = "write it like 2024-01-31 or 2024-01-31 18:30"
 
@@ -96,10 +101,12 @@ class _Readings:
         if not steps.has_nulls():
             return dict.fromkeys(orders, steps)
         parts = cells.str.extract_groups(_PARTS).struct.unnest()
-        days = parts["day"].str.replace(_SHORT_MONTH, "01 ${0}").str.replace_many(_QUARTERS)
-        if orders == [_ISO]:
-            days = days.str.replace(r"^\d{4}-\d\d$", "${0}-01")
-        days = days.str.replace_all(r"[\s/.,-]+", " ")
+        days = parts["day"].str.replace_many(_QUARTERS)
+        for period, first_day in _PERIODS.items():
+            days = days.str.replace(period, first_day)
+        days = days.str.replace_all(r"[\s/.,-]+", " ").str.strip_chars()
+        if orders == [_ISO]:  # Months may stand beside days.
+            days = days.str.replace(r"^\d{4} \d\d$", "${0} 01")
         dates = {order: _dates(days, _FORMATS[order]) for order in orders}
         closest = min([*dates.values(), steps], key=pl.Series.null_count)
         if closest.has_nulls():
