@@ -245,10 +245,15 @@ NAMED: dict[str, Any] = {
 }
 
 
+# As metrics and other libraries name them.
+ALIASES = {"mse": "square", "rmse": "square", "mae": "absolute", "mape": "percentage"}
+
+
 def resolve(loss: str | Loss) -> Any:
     """The loss that a name stands for; a loss object is checked and returned."""
     if isinstance(loss, str):
-        if (name := specs.name_of(loss)) not in NAMED:
+        name = str(specs.name_of(loss))
+        if (name := ALIASES.get(name.lower(), name)) not in NAMED:
             raise InputError(f"There is no loss {loss!r}. Choose from: {', '.join(NAMED)}.")
         loss = specs.build(loss, NAMED[name])
     if not (isinstance(loss, tuple) and hasattr(loss, "value") and hasattr(loss, "slope")):
