@@ -6,6 +6,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import hedgerow as hr
+from hedgerow.io import conventions
 from tests.reference.tables import EXPERTS, panel
 
 POINTS = panel(series=2, horizons=(1, 2))
@@ -113,6 +114,13 @@ def test_parameters_samples_and_steps_are_no_models():
         ("0.1", "0.5", "0.9"),
         ("Ridge", "Ridge-lambda-1", "Ridge-lambda-10"),
         ("f", "g", "h"),
+        ("ar", "ar_p1", "ar_p2"),
+        ("p1", "p2", "p10"),
+        ("ar_p5", "ar_p10", "arima_p1_q1"),
+        ("low", "mid", "high"),
+        ("mean", "median", "var"),
+        ("naive", "naive_s7", "naive_s12"),
+        ("lower_saxony", "hi_res", "trend"),
     ],
 )
 def test_models_whose_names_only_look_special(names):
@@ -140,3 +148,64 @@ def test_a_model_keeps_its_other_columns_on_a_day_without_its_point_forecast():
     result = combiner.run(table.filter(cutoff=11).drop("mean"))
     assert result.experts == ("mean",)
     assert_array_equal(result.forecasts["Combined"], result.forecasts["0.5"])
+
+
+@pytest.mark.parametrize("pattern", ["{m}_{c}", "{c}_{m}", "('{m}', '{c}')"])
+@pytest.mark.parametrize(
+    "names",
+    [
+        ("0.1", "predictions", "0.9"),  # Chronos
+        ("p10", "mean", "p90"),  # GluonTS
+        ("P10", "forecast", "P90"),
+        ("q_0.1", "pred", "q_0.9"),  # skforecast
+        ("sales_q0.100", "sales", "sales_q0.900"),  # darts
+        ("target_0.1", "target", "target_0.9"),  # etna
+        ("80%_lower", ".mean", "80%_upper"),  # fable
+        ("y_0.8_lower", "y", "y_0.8_upper"),  # sktime
+        ("Lo 80", "Point Forecast", "Hi 80"),
+        ("yhat_lower_80", "yhat", "yhat_upper_80"),
+    ],
+)
+def test_other_tools_quantiles_are_combined(names, pattern):
+    columns = {
+        pattern.format(m=m, c=name): POINTS[m] + shift
+        for m in EXPERTS
+        for name, shift in zip(names, SHIFTS, strict=True)
+    }
+    result = hr.backtest(KEYS.with_columns(**columns), rule="mlpoly")
+    assert result.experts == tuple(pattern.format(m=m, c=names[1]) for m in EXPERTS)
+    assert list(result.view.intervals) == [80]
+    expected = added(banded(BOUNDS).drop("^.*-median$"))
+    assert_array_equal(result.forecasts.select("^Combined.*$"), expected)
+
+
+@pytest.mark.parametrize("pattern", ["{c}", "a_{c}", "{c}_right"])
+@pytest.mark.parametrize(
+    "names",
+    [
+        "yhat yhat_lower yhat_upper",
+        "yhat yhat_lower yhat_upper trend trend_lower additive_terms xmas xmas_lower xmas_upper",
+        "pred lower_bound upper_bound loc scale pred_boot_0 pred_boot_1",
+        "forecast_value standard_error confidence_level prediction_interval_lower_bound "
+        "prediction_interval_upper_bound confidence_interval_lower_bound",
+        "median low high",
+        "lgbm lgbm_upper",
+        "sales sales_s0 sales_s1",
+    ],
+)
+def test_bounds_without_a_level_are_left_out_and_named(names, pattern):
+    point, *others = (pattern.format(c=name) for name in names.split())
+    table = POINTS.rename({"a": point})
+    result = hr.backtest(table.with_columns(**dict.fromkeys(others, pl.col("b"))), rule="mlpoly")
+    assert result.summary.ignored_columns == tuple(sorted(others))
+    assert result.forecasts.select("^Combined.*$").equals(added(table))
+
+
+@pytest.mark.parametrize(
+    ("name", "level"),
+    [("a_q025", 0.025), ("a_p2.5", 0.025), ("a_q05", 0.05), ("a_p99", 0.99), ("a_q0.005", 0.005)],
+)
+def test_a_level_survives_its_standard_spelling(name, level):
+    role = conventions.roles(["a", name])[name]
+    standard = "a" + conventions.standard_suffix(role)
+    assert role.quantile == conventions.roles([standard])[standard].quantile == level

@@ -15,7 +15,7 @@ from hedgerow.io.limits import check_size
 from hedgerow.options import COMBINED, HORIZON, OFFSET, Names, Settings
 
 TEXT_TYPES = (pl.String, pl.Categorical, pl.Enum)
-_COUNTER_NAMES = {"index", "level_0", "row_nr", "fold", HORIZON}
+_COUNTER_NAMES = {"index", "level_0", "row_nr", "fold", "fold_number", HORIZON}
 _NUMBER_LIKE = r"^\s*[-+]?[$€£]?[.,]?\d[\d.,\s]*(?:[eE][-+]?\d+)?%?\s*$"
 _FRACTION_LIKE, _MOST_SIZES = r"^-?\d+\.\d*[1-9]", 24
 _OTHERWISE = ("carry the column along with {ignore}", "name the models with {experts}")
