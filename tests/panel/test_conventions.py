@@ -114,6 +114,7 @@ def test_parameters_samples_and_steps_are_no_models():
         ("0.1", "0.5", "0.9"),
         ("Ridge", "Ridge-lambda-1", "Ridge-lambda-10"),
         ("f", "g", "h"),
+        ("q0.1", "q0.5", "q0.9"),
         ("ar", "ar_p1", "ar_p2"),
         ("p1", "p2", "p10"),
         ("ar_p5", "ar_p10", "arima_p1_q1"),

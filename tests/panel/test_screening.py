@@ -81,6 +81,54 @@ def test_a_copy_that_was_filled_in_or_revised(table, patch):
     assert refused(table.with_columns(x=copy)) == ["x"]
 
 
+@pytest.mark.parametrize("table", [WEEKLY, WEEKLY.head(60), CENTRED, SHOPS])
+@pytest.mark.parametrize("made", [0.99 * y, y + 30, y * 2.5, y + (a - y).reverse().sign() / 20])
+def test_columns_many_times_more_exact_than_the_rest(table, made):
+    assert refused(table.with_columns(lgbm=made)) == ["lgbm"]
+
+
+def test_two_near_copies_do_not_cover_each_other():
+    table = WEEKLY.with_columns(early=y + NOISE[6], late=y + NOISE[7] / 2)
+    assert refused(table) == ["early", "late"]
+    assert refused(table.drop("a", "b", "early")) == ["late"]
+
+
+def test_sales_times_the_price_of_each_product():
+    table = SPARSE.with_columns(unique_id=col("ds") // 40)
+    assert refused(table.with_columns(x=y * (1.1 + col("unique_id") / 7))) == ["x"]
+
+
+@pytest.mark.parametrize("every", [2, 7, 60])
+@pytest.mark.parametrize("lift", [0, 3])
+def test_a_model_that_alone_foresees_some_days(every, lift):
+    level = np.where(DAY % every == 0, 100 * lift, 100)
+    aware = {"aware": level * (1 + 0.03 * NOISE[0])}
+    others = {name: 100 + 3 * NOISE[k] for k, name in enumerate("abc", 1)}
+    assert refused(table_of(level * (1 + 0.05 * NOISE[4]), **aware, **others)) == []
+
+
+def test_a_good_model_among_poor_ones():
+    assert refused(WEEKLY.with_columns(b=a + 60 * NOISE[6], c=2 * a)) == []
+    assert refused(WEEKLY.with_columns(best=y + 2.2 * NOISE[7])) == []
+    walk = pl.Series(1000 + 5 * NOISE[0].cumsum())
+    assert refused(table_of(walk, naive=walk.shift(), mean=1000.0, slow=walk.shift(90))) == []
+    growth = np.cumsum(1 + NOISE[0] ** 2)
+    assert refused(table_of(growth, trend=2.0 * DAY, noisy=growth + 30 * NOISE[1])) == []
+
+
+@pytest.mark.parametrize("far_off", [a / 1e4, -a / 7, 30 * a.shuffle(0)])
+def test_a_model_that_is_far_off_in_a_short_table(far_off):
+    table = WEEKLY.with_columns(x=far_off)
+    assert refused(table.head(30)) == []
+    assert refused(table) == ["x"]
+
+
+def test_numbered_columns_that_behave_as_quantiles():
+    assert refused(WEEKLY.with_columns(**{"a_0.1": a - 8, "a_0.9": a + 8})) == ["a_0.1", "a_0.9"]
+    smoothed = {f"ses_{rate}": y.shift().ewm_mean(alpha=rate) for rate in (0.1, 0.9)}
+    assert refused(WEEKLY.with_columns(**smoothed)) == []
+
+
 def test_naive_models_that_are_mostly_right_are_no_copies():
     timetable = pl.Series(np.where(DAY % 10, 1000 + 10 * CYCLE.round(3), 900 + NOISE[0]))
     assert refused(table_of(timetable, seasonal=timetable.shift(7), b=1000)) == []
@@ -193,8 +241,8 @@ PLANNED = 1000 * COIN.cast(int)
         SHOPS.with_columns(constant=y.mean(), half=a / 2),
         SPARSE.with_columns(zero=0, naive=y.shift(), small=a / 20),
         BINARY.with_columns(never=0, always=1, other=1 - a),
-        BINARY.with_columns(y=a, a=a + col("b") / 100, never=0, always=1),
-        table_of(STEPS, naive=pl.Series(STEPS).shift(), b=STEPS + NOISE[0]),
+        BINARY.with_columns(y=a, a=a + 2 * col("b") - 1, never=0, always=1),
+        table_of(STEPS, naive=pl.Series(STEPS).shift(), b=STEPS + 15 * NOISE[0]),
         table_of(PLANNED + 20 * NOISE[0], plan=PLANNED),
         table_of(0, a=0, b=0),
         table_of(1.0, a=2.0, b=3.0).head(8),

@@ -120,11 +120,13 @@ def is_saved_index(name: str) -> bool:
 def numbered(names: Iterable[str]) -> list[dict[float, str]]:
     """The sets of names that differ only in a fraction, which may be a level or a parameter.
 
+    The fraction stands apart, as in `m_0.1`. No tool writes a quantile as `m0.1`.
+
     >>> numbered(["ses_0.9", "ses_0.1", "ridge_0.1", "naive"])
     [{0.1: 'ses_0.1', 0.9: 'ses_0.9'}]
     """
     sets = (
-        {tag.level: tag.name for tag in tags if tag.kind == "fraction"}
+        {tag.level: tag.name for tag in tags if tag.kind == "fraction" and tag.stands_apart}
         for tags in _by_stem(names).values()
     )
     return [dict(sorted(each.items())) for each in sets if len(each) > 1]
@@ -204,6 +206,10 @@ class _Tag(NamedTuple):
         return "" if word is None else "lo" if word[0] in "lL" else "hi"
 
     @property
+    def stands_apart(self) -> bool:
+        return not self.name[: self.match.start()][-1:].isalnum()
+
+    @property
     def suffix(self) -> str:
         before, after = self.name[: self.match.start()], self.name[self.match.end() :]
         has_own = re.fullmatch(_SEPARATOR, before[-1:]) and not after
@@ -277,6 +283,8 @@ def _marked(tags: list[_Tag], point: str | None) -> Iterator[tuple[str, tuple[st
     are_round = all(each % 2.5 == 0 or each == 99 for each in percents)
     are_usual = is_mirrored or (are_round and (bool(point) or max(percents, default=0) >= 50))
     for tag in marked if all(0 < each < 100 for each in percents) else ():
+        if not point and re.fullmatch(f"q{_FRACTION}", tag.name):
+            continue  # No tool writes this, but people who combine quantile regressions do.
         is_fraction = tag.match[0][0] in "qQ" and tag.number.startswith("0.")
         if are_usual or is_fraction or point == COMBINED:
             yield tag.name, (tag.suffix, tag.level)

@@ -8,11 +8,16 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from hedgerow.errors import InputError
+from hedgerow.panel.check.screening.copies import find_copies
 from hedgerow.panel.check.screening.covariates import find_covariates
-from hedgerow.panel.check.screening.leaks import find_copies, find_formulas
+from hedgerow.panel.check.screening.errors import find_errors
+from hedgerow.panel.check.screening.quantiles import find_quantiles
 from hedgerow.panel.check.screening.sample import Sample, joined, take_sample
 
 __all__ = ["Sample", "refuse_non_forecasts", "take_sample"]
+
+# Each is asked of the columns that the ones before have left.
+_QUESTIONS = (find_copies, find_quantiles, find_errors, find_covariates)
 
 
 def refuse_non_forecasts(
@@ -31,7 +36,7 @@ def refuse_non_forecasts(
     reasons: dict[str, str] = {}
     may_be_features = False
     with np.errstate(all="ignore"):
-        for find in (find_copies,) if known else (find_copies, find_formulas, find_covariates):
+        for find in _QUESTIONS[:1] if known else _QUESTIONS:
             if left.intersection(sample.names):
                 reasons |= (found := find(sample, left, labels))
                 may_be_features = has_features and find is find_covariates and bool(found)

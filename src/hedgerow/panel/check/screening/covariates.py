@@ -7,7 +7,7 @@ import polars as pl
 
 from hedgerow.panel.check.screening.sample import HANDFUL, Sample, median, resolution
 
-_PLENTY = 128  # rows
+_LONG, _PLENTY = 48, 128  # rows
 _COVARIATE = re.compile(
     r"((is|on|has|unit|sell(ing)?|sales?|list|avg|net|gross|base|regular|retail|fiscal|iso|calendar"
     r"|public|school|(day|week|hour)[_ ]?of)[-_ ]?){0,2}"
@@ -52,18 +52,23 @@ def find_covariates(sample: Sample, suspects: set[str], labels: bool) -> dict[st
     doubted = is_suspect & awake.any(axis=1) & (is_named | (in_other_unit >= 0.7) | (outside > 0.2))
     if not doubted.any():
         return {}
-    trends = np.array([_correlation(values, target) for values in table])
+    trends = _correlations(table, target)
     follows = trends >= max(trends.max() / 2, 0.1)
     varies = np.fmax.reduce(table, axis=1) > np.fmin.reduce(table, axis=1)
     strays = ~follows & varies & (trends.max() >= 0.5) & (evidence >= _PLENTY)
     # Any model that varies at all knows a large series from a small one.
     smaller, larger = np.nanquantile(np.abs(middle), (0.25, 0.75))
-    is_blind = (trends < 0.2) & (larger > 2 * smaller) & (_correlation(middle, target) >= 0.7)
-    is_far = (
-        (share(gaps > 8) >= 0.8)
+    is_blind = (
+        (trends < 0.2) & (larger > 2 * smaller) & (_correlations(middle[None], target) >= 0.7)
+    )
+    # A real model can be far off for a while. A year or a flag needs no long record to be known.
+    is_proven = (evidence >= _LONG) | _are_codes(table) | labels
+    is_steady = share(_ratio(misses, median(misses.T)[:, None]) < 3) >= 0.5
+    is_far = is_proven & (
+        ((is_steady | ~follows) & (share(gaps > 8) >= 0.8))
         | (~follows & (share(gaps > 2.5) >= 0.9))
         | (strays & ((outside >= 0.6) | is_blind))
-        | ((in_other_unit >= 0.7) & (trends >= 0.5) & (evidence >= HANDFUL) & (not labels))
+        | (is_steady & (in_other_unit >= 0.7) & (trends >= 0.5) & (not labels))
     )
     is_cleared = follows | ((evidence < HANDFUL) & (share(misses < 1.5) >= 0.5))
     what, reasons = "it" if has_outcomes else "the models' forecasts", {}
@@ -74,6 +79,12 @@ def find_covariates(sample: Sample, suspects: set[str], labels: bool) -> dict[st
         far = f"is far from {what} (about {own:.5g} against {due:.5g})"
         reasons[names[k]] = "holds other labels" if labels else far
     return reasons
+
+
+def _are_codes(table: np.ndarray) -> np.ndarray:
+    """Whether each column holds only whole numbers, and few of them."""
+    kinds = 1 + (np.diff(np.sort(table, axis=1), axis=1) > 0).sum(axis=1)
+    return ~(table % 1 > 0).any(axis=1) & (2 * kinds <= 1 + (~np.isnan(table)).sum(axis=1))
 
 
 def _targets(y: np.ndarray, table: np.ndarray, voters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -107,13 +118,13 @@ def _ratio(x: np.ndarray, y: np.ndarray) -> np.ndarray:
     return np.where(ratio > 0, np.maximum(ratio, 1 / ratio), np.inf)
 
 
-def _correlation(x: np.ndarray, y: np.ndarray) -> float:
-    """Spearman's, or 0 where there are too few rows to tell."""
-    both = ~np.isnan(x - y)
-    if both.sum() < HANDFUL:
-        return 0.0
-    ranks = [pl.Series(each[both]).rank().to_numpy() for each in (x, y)]
-    return float(np.nan_to_num(np.corrcoef(ranks)[0, 1]))
+def _correlations(table: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Spearman's for each column, or 0 where there are too few rows to tell."""
+    column, row = np.nonzero(~np.isnan(table - y))
+    cells = pl.DataFrame({"column": column, "x": table[column, row], "y": y[row]})
+    rho = pl.when(pl.len() >= HANDFUL).then(pl.corr("x", "y", method="spearman"))
+    found = cells.group_by("column").agg(rho=rho)
+    return np.bincount(found["column"], np.nan_to_num(found["rho"].to_numpy()), len(table))
 
 
 def _by_series(values: np.ndarray, series: np.ndarray, *levels: float) -> list[np.ndarray]:
