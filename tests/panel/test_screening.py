@@ -90,7 +90,7 @@ def test_columns_many_times_more_exact_than_the_rest(table, made):
 def test_two_near_copies_do_not_cover_each_other():
     table = WEEKLY.with_columns(early=y + NOISE[6], late=y + NOISE[7] / 2)
     assert refused(table) == ["early", "late"]
-    assert refused(table.drop("a", "b", "early")) == ["late"]
+    assert refused(table.drop("a", "b", "early", "late").with_columns(x=y + NOISE[7] / 5)) == ["x"]
 
 
 def test_sales_times_the_price_of_each_product():
@@ -110,6 +110,8 @@ def test_a_model_that_alone_foresees_some_days(every, lift):
 def test_a_good_model_among_poor_ones():
     assert refused(WEEKLY.with_columns(b=a + 60 * NOISE[6], c=2 * a)) == []
     assert refused(WEEKLY.with_columns(best=y + 2.2 * NOISE[7])) == []
+    noisy = {name: y + 8 * NOISE[k] for k, name in enumerate("bc")}
+    assert refused(WEEKLY.with_columns(a=y + NOISE[7], **noisy)) == []
     walk = pl.Series(1000 + 5 * NOISE[0].cumsum())
     assert refused(table_of(walk, naive=walk.shift(), mean=1000.0, slow=walk.shift(90))) == []
     growth = np.cumsum(1 + NOISE[0] ** 2)

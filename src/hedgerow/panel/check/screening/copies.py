@@ -7,9 +7,10 @@ geometric mean, in which a model that alone foresees some promotions gains littl
 
 import numpy as np
 
-from hedgerow.panel.check.screening.sample import HANDFUL, Sample, resolution
+from hedgerow.panel.check.screening.sample import HANDFUL, Sample, median, resolution
 
-_TIMES = 3.5  # more exact than all the rest
+_TIMES = 3.5  # more exact than all the rest, where they miss together
+_TIMES_ALONE = 12  # where each errs in its own way, and so may just be noisy
 _LUCK = 5  # the log of that factor grows by this, over the root of the number of rows
 _WINS_PER_LOSS = 3.5  # row by row, against the best of them
 _WIDEST = 100  # no row counts as more than this many times better or worse
@@ -58,10 +59,19 @@ def _far_ahead(sample: Sample) -> np.ndarray:
         ahead, rest = ranked[:size], ranked[size:]
         # A rival with few rows may have been lucky too.
         rivals = errors[rest] + np.maximum(luck[rest] - luck[ahead].max(), 0)
-        if (errors + luck / 2)[ahead].max() < min(rivals.min(), plain) - np.log(_TIMES):
+        times = np.exp(min(rivals.min(), plain) - (errors + luck / 2)[ahead].max())
+        if times > _TIMES_ALONE or (times > _TIMES and _miss_together(sample, rest)):
             leads = logs[rest[rivals.argmin()]] - logs[ahead]
             return ahead[(leads > 0).sum(axis=1) > _WINS_PER_LOSS * (leads < 0).sum(axis=1)]
     return ranked[:0]
+
+
+def _miss_together(sample: Sample, ranked: np.ndarray) -> bool:
+    """Whether the best of these columns err to the same side, as at what nobody can foresee."""
+    errors = sample.table[ranked[:_MOST_COPIES]] - sample.outcome
+    sides = np.sign(errors - median(errors.T)[:, None])
+    agreement = np.nan_to_num(sides[0] * sides[1:])
+    return bool(agreement.sum() > 0.2 * np.abs(agreement).sum())
 
 
 def _log_errors(sample: Sample) -> np.ndarray:
@@ -94,7 +104,7 @@ def _flawless(sample: Sample, labels: bool) -> list[int]:
     """The columns that are never wrong beyond their rounding, which a few rows can show."""
     y, table = sample.outcome, sample.table
     near = np.flatnonzero(~(np.abs(table - y) > 1 + _TINY * np.abs(y)).any(axis=1))
-    return [k for k in near if _never_misses(table[k], y, sample.previous, labels)]
+    return [int(k) for k in near if _never_misses(table[k], y, sample.previous, labels)]
 
 
 def _never_misses(x: np.ndarray, y: np.ndarray, previous: np.ndarray, labels: bool) -> bool:
