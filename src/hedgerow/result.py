@@ -13,7 +13,7 @@ from hedgerow.options import CLASS, QUANTILE, QUANTILES, as_names
 from hedgerow.panel.explanation import Explanation, explain
 from hedgerow.panel.finish.output import Output
 from hedgerow.panel.scoring.request import Request, request_for
-from hedgerow.panel.scoring.sums import Sums, field_of, require_final, sums_of, table_of
+from hedgerow.panel.scoring.sums import ScoreSums, field_of, require_final, sums_of, table_of
 from hedgerow.panel.scoring.view import View, view_of
 from hedgerow.panel.summary import Summary
 from hedgerow.prediction import Predictor
@@ -192,7 +192,7 @@ class Result:
         return beside(self._table, pl.DataFrame(columns), keys, played.rows.number)
 
 
-def score_sums(result: Result, request: Request) -> Sums:
+def score_sums(result: Result, request: Request) -> ScoreSums:
     """What a result, or one shard of it, adds to the table of scores."""
     output, added = result._output, result._added
     request = request._replace(reference=result._reference(request.reference))

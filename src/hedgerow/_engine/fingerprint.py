@@ -42,10 +42,10 @@ def digest(values: list[Any]) -> str:
 def methods_of(cls: type) -> dict[str, types.FunctionType]:
     """The methods of a class that compiled code can call."""
     return {
-        name: member
+        name: method
         for base in reversed(cls.__mro__)
-        for name, member in vars(base).items()
-        if isinstance(member, types.FunctionType)
+        for name, method in vars(base).items()
+        if isinstance(method, types.FunctionType)
         and not name.startswith("__")
         and name not in ("_asdict", "_replace")
     }

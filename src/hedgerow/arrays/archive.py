@@ -16,10 +16,10 @@ _HEADER = "header.json"
 def write_archive(
     path: Destination, kind: str, header: dict[str, Any], arrays: dict[str, np.ndarray]
 ) -> None:
-    """Replace `path` atomically. The zip format keeps a checksum of every member."""
+    """Replace `path` atomically. The zip format keeps a checksum of every entry."""
     text = json.dumps({"format": FORMAT, "kind": kind, "header": header})
-    members: dict[str, Any] = {_HEADER: np.frombuffer(text.encode(), np.uint8), **arrays}
-    np.savez(buffer := io.BytesIO(), allow_pickle=False, **members)
+    entries: dict[str, Any] = {_HEADER: np.frombuffer(text.encode(), np.uint8), **arrays}
+    np.savez(buffer := io.BytesIO(), allow_pickle=False, **entries)
     locate(path).replace(buffer.getvalue())
 
 
@@ -27,8 +27,8 @@ def read_archive(path: Destination, kind: str) -> tuple[dict[str, Any], dict[str
     """The header and the arrays that `write_archive` stored for this kind of object."""
     content = io.BytesIO(locate(path).read().data)
     try:
-        with np.lib.npyio.NpzFile(content, allow_pickle=False) as members:
-            arrays = dict(members)
+        with np.lib.npyio.NpzFile(content, allow_pickle=False) as entries:
+            arrays = dict(entries)
         about = json.loads(arrays.pop(_HEADER).tobytes())
         refuse_newer(path, int(about["format"]))
         found, header = about["kind"], about["header"]

@@ -20,8 +20,8 @@ _TILE = 256  # rows whose products are summed at a time, so that they stay in th
 
 
 class Work(NamedTuple):
-    members: np.ndarray
-    columns: np.ndarray  # one for each member, and then the target
+    enlisted: np.ndarray
+    columns: np.ndarray  # one for each expert, and then the target
     sizes: np.ndarray  # what each was divided by
     shares: np.ndarray  # convex weights satisfy shares . weights = 1
     triangle: np.ndarray  # from making the columns orthogonal
@@ -36,7 +36,7 @@ class Work(NamedTuple):
     residual: np.ndarray
     stiffness: np.ndarray
     spare: np.ndarray
-    # By member.
+    # By expert.
     weights: np.ndarray
     best: np.ndarray
     imbalance: np.ndarray  # how far the slopes are from proving their bound

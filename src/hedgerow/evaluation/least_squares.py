@@ -17,7 +17,7 @@ _FLAT = 1e-11  # a scaled slope below this is rounding noise
 
 
 class _Work(NamedTuple):
-    members: np.ndarray  # the columns of the experts that take part in this series
+    enlisted: np.ndarray  # the columns of the experts that take part in this series
     tile: np.ndarray
     moments: np.ndarray
     gram: np.ndarray  # the problem: minimise u . gram u / 2 - target . u
@@ -43,7 +43,7 @@ def least_squares_weights(
     """
     size = int(present.sum(axis=1).max()) + 1
     work = _Work(
-        members=np.empty(size, np.int64),
+        enlisted=np.empty(size, np.int64),
         tile=np.empty((size, _TILE)),
         moments=np.empty((size, size)),
         gram=np.empty((size, size)),
@@ -72,7 +72,7 @@ def _fit(
     for stretch in range(len(edges) - 1):
         start, end = edges[stretch], edges[stretch + 1]
         x, y = advice[start:end], outcomes[start:end]
-        count = enlist(x, y, present[stretch], work.members)
+        count = enlist(x, y, present[stretch], work.enlisted)
         if count == 0:
             continue
         _take_moments(x, y, count, work)
@@ -89,14 +89,14 @@ def _fit(
             scale = 1 / total if convex and total > 0 else 1.0
             rest = 0.0
             for j in range(1, count):
-                found[work.members[j]] = scale * work.solution[j]
+                found[work.enlisted[j]] = scale * work.solution[j]
                 rest += scale * work.solution[j]
             own = scale * work.solution[0]
-            found[work.members[0]] = (own if total > 0 else 1.0) if convex else 1 + own - rest
+            found[work.enlisted[0]] = (own if total > 0 else 1.0) if convex else 1 + own - rest
 
 
 @inline
-def enlist(x: np.ndarray, y: np.ndarray, present: np.ndarray, members: np.ndarray) -> int:
+def enlist(x: np.ndarray, y: np.ndarray, present: np.ndarray, enlisted: np.ndarray) -> int:
     """List the experts, with the best first: it is the anchor that the others are measured from."""
     count, least = 0, np.inf
     for k in range(len(present)):
@@ -104,11 +104,11 @@ def enlist(x: np.ndarray, y: np.ndarray, present: np.ndarray, members: np.ndarra
             total = 0.0
             for row in range(len(y)):
                 total += np.square(x[row, k] - y[row])
-            members[count] = k
+            enlisted[count] = k
             if total < least:
                 least = total
-                members[count] = members[0]
-                members[0] = k
+                enlisted[count] = enlisted[0]
+                enlisted[0] = k
             count += 1
     return count
 
@@ -123,10 +123,10 @@ def _take_moments(x: np.ndarray, y: np.ndarray, count: int, work: _Work) -> None
     for first in range(0, len(y), _TILE):
         rows = min(_TILE, len(y) - first)
         for row in range(rows):
-            anchor = x[first + row, work.members[0]]
+            anchor = x[first + row, work.enlisted[0]]
             tile[0, row] = anchor
             for j in range(1, count):
-                tile[j, row] = x[first + row, work.members[j]] - anchor
+                tile[j, row] = x[first + row, work.enlisted[j]] - anchor
             tile[count, row] = y[first + row] - anchor
         for i in range(count + 1):
             for j in range(i + 1):

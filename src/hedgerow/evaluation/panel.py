@@ -24,7 +24,7 @@ ROWS_PER_SEGMENT = 2
 MOST_EXPERTS = 200  # The work per row grows with the square of their number.
 
 
-class Rounds(NamedTuple):
+class ScoredRows(NamedTuple):
     """What oracles need to know of each row, apart from the advice."""
 
     outcomes: np.ndarray
@@ -34,7 +34,11 @@ class Rounds(NamedTuple):
 
 
 def oracle_columns(
-    loss: Any, advice: Sequence[np.ndarray], rounds: Rounds, series: np.ndarray, order: np.ndarray
+    loss: Any,
+    advice: Sequence[np.ndarray],
+    rounds: ScoredRows,
+    series: np.ndarray,
+    order: np.ndarray,
 ) -> dict[str, np.ndarray]:
     """Each oracle's forecasts. `order` lists the rows so that each series runs forward in time."""
     columns = np.full((len(ORACLE_NAMES), len(series)), np.nan)
@@ -45,7 +49,7 @@ def oracle_columns(
         rows: Any = arranged[edges[0] : edges[-1]]
         if (np.diff(rows) == 1).all():
             rows = slice(rows[0], rows[-1] + 1)
-        some = Rounds._make(None if each is None else each[rows] for each in rounds)
+        some = ScoredRows._make(None if each is None else each[rows] for each in rounds)
         columns[:, rows] = _forecasts(loss, stack(advice, rows), some, edges - edges[0])
 
     in_threads(fill, _batches(all_edges, block_rows(len(advice))))
@@ -74,7 +78,7 @@ def _batches(edges: np.ndarray, rows: int) -> Iterator[np.ndarray]:
         first = last
 
 
-def _forecasts(loss: Any, advice: np.ndarray, rounds: Rounds, edges: np.ndarray) -> np.ndarray:
+def _forecasts(loss: Any, advice: np.ndarray, rounds: ScoredRows, edges: np.ndarray) -> np.ndarray:
     """A row for each of `ORACLE_NAMES`, NaN beyond its limits. Fills in `advice`."""
     outcomes, baseline, levels, weights = rounds
     lengths = np.diff(edges)

@@ -45,12 +45,12 @@ def _fit(
     for stretch in range(len(edges) - 1):
         start, end = edges[stretch], edges[stretch + 1]
         x, y = advice[start:end], outcomes[start:end]
-        count = enlist(x, y, present[stretch], work.members)
+        count = enlist(x, y, present[stretch], work.enlisted)
         for kind in range(2):
             if not wanted[stretch, kind]:
                 continue
             convex, found, gap = kind == 0, weights[stretch, kind], 0.0
-            found[work.members[0]] = 1.0
+            found[work.enlisted[0]] = 1.0
             if _pose(x, y, count, convex, work):
                 if not convex:
                     _orthogonalise(len(y), count, work)
@@ -63,13 +63,13 @@ def _fit(
 @inline
 def _pose(x: np.ndarray, y: np.ndarray, count: int, convex: bool, work: Work) -> bool:
     """Whether there is anything to fit, which a perfect expert leaves not."""
-    anchor = work.members[0]
+    anchor = work.enlisted[0]
     for j in range(count + 1):
-        column, size, member = work.columns[j], 0.0, work.members[j if j < count else 0]
+        column, size, expert = work.columns[j], 0.0, work.enlisted[j if j < count else 0]
         for row in range(len(y)):
-            value = x[row, member] if j < count else y[row]
+            value = x[row, expert] if j < count else y[row]
             column[row] = value - x[row, anchor] if j or convex else value
-            size += abs(x[row, member] - y[row]) if convex else abs(column[row])
+            size += abs(x[row, expert] - y[row]) if convex else abs(column[row])
         work.sizes[j] = size / len(y)
         scale = len(y) / size if size > 0 else 0.0
         for row in range(len(y)):
@@ -107,7 +107,7 @@ def _recover(count: int, convex: bool, work: Work, found: np.ndarray) -> None:
             for i in range(j):
                 best[i] -= work.triangle[j, i] * best[j]
         weight = best[j] * work.sizes[count] / work.sizes[j] if work.sizes[j] else 0.0
-        found[work.members[j]] = weight if j or convex else 1 + weight - total
+        found[work.enlisted[j]] = weight if j or convex else 1 + weight - total
         total += weight
     for j in range(count if convex else 0):
-        found[work.members[j]] /= total
+        found[work.enlisted[j]] /= total

@@ -11,7 +11,7 @@ import polars as pl
 from hedgerow.hubs import faults
 from hedgerow.hubs.config import DATES, HORIZON, ID, MODEL, ORIGINS, Question
 from hedgerow.hubs.faults import REASON
-from hedgerow.hubs.files import ROUND, Fault, Rows
+from hedgerow.hubs.files import ROUND, Fault, Submitted
 from hedgerow.hubs.forecasts import DAY, ORIGIN, Forecasts
 from hedgerow.hubs.spelling import NA, as_dates, as_floats, respell
 
@@ -19,7 +19,7 @@ _STEPS = {"day": "d", "week": "w", "month": "mo"}
 
 
 def arrange(
-    rows: Rows, question: Question, unread: Sequence[Fault], excluded: Collection[str] = ()
+    rows: Submitted, question: Question, unread: Sequence[Fault], excluded: Collection[str] = ()
 ) -> Forecasts:
     """The `excluded` models have no say in what counts as faulty."""
     # Models write the same few tasks, so each way of writing one is checked just once.

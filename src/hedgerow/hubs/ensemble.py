@@ -124,37 +124,39 @@ def hub(
     question = read_question(root, target, output_type)
     Combiner(rule, delay=delay)  # A wrong rule or delay is refused before any reading.
     everyone, name, notes = read_hub(root, question, model, excluded, round, progress)
-    due, members = question.rounds[name], everyone.of(set(everyone.models) - excluded)
-    mean, median = _averages(members.values)
+    due, eligible = question.rounds[name], everyone.of(set(everyone.models) - excluded)
+    mean, median = _averages(eligible.values)
     combined, final = median.copy(), np.full(len(median), np.nan)
     cells, backtest = np.zeros(median.shape, bool), None
-    if members.tasks[DAY].count():
+    if eligible.tasks[DAY].count():
         sources = sources_in(root / "target-data" if observations is None else observations)
-        members, versions, remarks = observe(members, sources, observations is not None)
-        keys = _keys(members, as_known_then(members, versions, delay))
+        eligible, versions, remarks = observe(eligible, sources, observations is not None)
+        keys = _keys(eligible, as_known_then(eligible, versions, delay))
         # Teams had seen these outcomes, so their rows test nobody, and must not use them either.
         is_open = keys["ds"].is_not_null() & (keys["known"] > keys["cutoff"]).fill_null(True)
         outcomes = latest(versions, len(median))["y"]
         final = outcomes.set(~is_open, None).to_numpy()
-        notes += remarks + _unlearned(keys.with_columns(members.names(False)), outcomes, due.cutoff)
-        cells = _learnable(members, is_open.to_numpy())
+        notes += remarks + _unlearned(
+            keys.with_columns(eligible.names(False)), outcomes, due.cutoff
+        )
+        cells = _learnable(eligible, is_open.to_numpy())
         if question.output_type != "pmf":
             closed = ~is_open.to_numpy()
-            combined[closed] = _averages(_without_wild(members.values[:, closed], keys, closed))[1]
+            combined[closed] = _averages(_without_wild(eligible.values[:, closed], keys, closed))[1]
         if cells.any():
-            backtest = _backtest(members, keys, cells, rule)
+            backtest = _backtest(eligible, keys, cells, rule)
             combined[cells] = backtest.forecasts[COMBINED].to_numpy()
-            _widen_ends(members, combined)
+            _widen_ends(eligible, combined)
     if backtest is None or not backtest.summary.learned:
         notes.append("No outcome was known by the cutoff, so nothing has been learned.")
     notes += [f"Over all rounds: {each}" for each in (backtest.summary.alerts if backtest else ())]
 
-    present = members.take((members.tasks[ROUND] == name).to_numpy()).of(members.models)
-    combined = submission.conform(members, combined)
-    rows, gaps = submission.build(members, combined, due)
-    rivals = {model: combined, MEDIAN: submission.conform(members, median)}
+    present = eligible.take((eligible.tasks[ROUND] == name).to_numpy()).of(eligible.models)
+    combined = submission.conform(eligible, combined)
+    rows, gaps = submission.build(eligible, combined, due)
+    rivals = {model: combined, MEDIAN: submission.conform(eligible, median)}
     if question.output_type == "pmf":  # Hubs average probabilities, which is harder to beat.
-        rivals["mean"] = submission.conform(members, mean)
+        rivals["mean"] = submission.conform(eligible, mean)
     rivals |= {n: v for n, v in zip(everyone.models, everyone.values, strict=True) if n in excluded}
     return HubResult(
         model=model,
@@ -162,13 +164,13 @@ def hub(
         cutoff=due.cutoff,
         models=tuple(present.models),
         submission=rows,
-        scores=score(members, rivals, final),
+        scores=score(eligible, rivals, final),
         asleep=pl.DataFrame(everyone.faults, dict.fromkeys(Fault._fields, pl.String), orient="row"),
         notes=(*notes, *gaps),
         backtest=backtest,
         _question=question,
         _folder=output_folder(root),
-        _final=_as_scored(members, combined, final, cells),
+        _final=_as_scored(eligible, combined, final, cells),
     )
 
 
@@ -215,37 +217,37 @@ def _unlearned(keys: pl.DataFrame, final: pl.Series, cutoff: date) -> list[str]:
     return notes
 
 
-def _keys(members: Forecasts, then: pl.DataFrame) -> pl.DataFrame:
+def _keys(eligible: Forecasts, then: pl.DataFrame) -> pl.DataFrame:
     """What `backtest` needs to know of each task."""
-    names, y = members.names(members.question.depends_on_round), then["y"]
-    if members.question.output_type == "pmf":
-        y = pl.Series("y", members.ids).gather(y.cast(pl.UInt32))
-    days = members.tasks[DAY].alias("ds")
-    return pl.DataFrame([names, days, cutoffs_of(members), then["known"], y])
+    names, y = eligible.names(eligible.question.depends_on_round), then["y"]
+    if eligible.question.output_type == "pmf":
+        y = pl.Series("y", eligible.ids).gather(y.cast(pl.UInt32))
+    days = eligible.tasks[DAY].alias("ds")
+    return pl.DataFrame([names, days, cutoffs_of(eligible), then["known"], y])
 
 
-def _learnable(members: Forecasts, tasks: np.ndarray) -> np.ndarray:
+def _learnable(eligible: Forecasts, tasks: np.ndarray) -> np.ndarray:
     """(tasks, ids). At levels 0 and 1 the pinball loss has no best forecast to learn."""
-    cells = members.is_given() & tasks[:, None]
-    if members.question.output_type == "quantile":
-        cells &= (members.levels > 0) & (members.levels < 1)
+    cells = eligible.is_given() & tasks[:, None]
+    if eligible.question.output_type == "quantile":
+        cells &= (eligible.levels > 0) & (eligible.levels < 1)
     return cells
 
 
-def _widen_ends(members: Forecasts, values: np.ndarray) -> None:
-    if members.question.output_type == "quantile":
+def _widen_ends(eligible: Forecasts, values: np.ndarray) -> None:
+    if eligible.question.output_type == "quantile":
         for level, extreme in (0, np.fmin), (1, np.fmax):
-            ends = members.levels == level
+            ends = eligible.levels == level
             values[:, ends] = extreme.reduce(values, axis=1)[:, None] + 0 * values[:, ends]
 
 
-def _backtest(members: Forecasts, keys: pl.DataFrame, cells: np.ndarray, rule: Any) -> Result:
-    table = members.table(keys, cells)
+def _backtest(eligible: Forecasts, keys: pl.DataFrame, cells: np.ndarray, rule: Any) -> Result:
+    table = eligible.table(keys, cells)
     if "class" in table:  # No model gave the true class a row, so there is nothing to weigh.
         table = table.with_columns(y=pl.when(pl.col("y").is_in(table["class"].implode())).then("y"))
-    loss = "absolute" if members.question.output_type == "median" else "square"
+    loss = "absolute" if eligible.question.output_type == "median" else "square"
     # Naming the models keeps one that looks like a copy of the outcome from stopping the week.
-    experts = table.columns[-len(members.models) :]
+    experts = table.columns[-len(eligible.models) :]
     try:
         return Combiner(rule, loss, known_col="known", experts=experts).run(table, fail_on="jump")
     except AlertError as error:
@@ -253,17 +255,17 @@ def _backtest(members: Forecasts, keys: pl.DataFrame, cells: np.ndarray, rule: A
             "The observations cannot be those of {name!r}. {reasons}",
             "name the right ones with {observations}",
             "leave out the models that are wrong with {exclude}",
-            name=members.question.target,
+            name=eligible.question.target,
             reasons=error.facts["reasons"],
         ) from None
 
 
 def _as_scored(
-    members: Forecasts, combined: np.ndarray, final: np.ndarray, cells: np.ndarray
+    eligible: Forecasts, combined: np.ndarray, final: np.ndarray, cells: np.ndarray
 ) -> dict[str, pl.Series]:
     """The backtest's rows as they are submitted and finally judged, as fields of its view."""
     tasks, ids = np.nonzero(cells)
     y = final[tasks]
-    if members.question.output_type == "pmf":
+    if eligible.question.output_type == "pmf":
         y = np.where(np.isnan(y), np.nan, y == ids)
     return {"outcome": column("y", y), "combined": column(COMBINED, combined[cells])}

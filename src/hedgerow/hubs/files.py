@@ -45,7 +45,7 @@ class Fault(NamedTuple):
     reason: str
 
 
-class Rows(NamedTuple):
+class Submitted(NamedTuple):
     """Model output. A forecast's levels mostly stand together, so a run of rows shares its task."""
 
     runs: pl.DataFrame  # `MODEL`, `ROUND`, and the task columns as they were written
@@ -83,7 +83,7 @@ def read_file(path: Path) -> pl.DataFrame:
 
 def read_rows(
     files: Sequence[File], chosen: Chosen, progress: Progress | None = None
-) -> tuple[Rows | None, list[Fault]]:
+) -> tuple[Submitted | None, list[Fault]]:
     """The rows that have the `chosen` values, if any, and the files that cannot be used."""
     alike: dict[Any, list[File]] = {}
     for file in files:
@@ -95,7 +95,7 @@ def read_rows(
     ]
     advance = counter(progress, len(files))
 
-    def read(batch: tuple[list[File], Sequence[str]]) -> tuple[Rows | None, list[Fault]]:
+    def read(batch: tuple[list[File], Sequence[str]]) -> tuple[Submitted | None, list[Fault]]:
         found = _read_batch(*batch, chosen)
         advance(len(batch[0]))
         return found
@@ -106,10 +106,10 @@ def read_rows(
         return None, faults
     runs, lengths, ids, values = zip(*parts, strict=True)
     runs = pl.concat(runs, how="diagonal")
-    return Rows(runs, np.concatenate(lengths), pl.concat(ids), np.concatenate(values)), faults
+    return Submitted(runs, np.concatenate(lengths), pl.concat(ids), np.concatenate(values)), faults
 
 
-def rows_of(table: pl.DataFrame, chosen: Chosen) -> Rows | None:
+def rows_of(table: pl.DataFrame, chosen: Chosen) -> Submitted | None:
     """The same for one table that has all models, and no file name to give the round."""
     table = table.filter(_is_chosen(chosen))
     owners = table.select(MODEL, pl.lit(NA).alias(ROUND)).cast(_OWNERS)
@@ -118,7 +118,7 @@ def rows_of(table: pl.DataFrame, chosen: Chosen) -> Rows | None:
     )
 
 
-def _condensed(table: pl.DataFrame, owners: pl.DataFrame, counts: np.ndarray) -> Rows:
+def _condensed(table: pl.DataFrame, owners: pl.DataFrame, counts: np.ndarray) -> Submitted:
     """Each of the `owners`, a model and a round, has `counts` rows of the table in turn."""
     tasks, ends = (
         table.drop(MODEL, TYPE, ID, VALUE, strict=False),
@@ -129,7 +129,9 @@ def _condensed(table: pl.DataFrame, owners: pl.DataFrame, counts: np.ndarray) ->
     starts = np.flatnonzero(is_new)
     runs = owners[np.searchsorted(ends, starts, "right")].hstack(tasks.filter(is_new))
     ids = table[ID].fill_null(NA).cast(pl.Categorical)
-    return Rows(runs, np.diff(starts, append=len(table)), ids, as_floats(table[VALUE]).to_numpy())
+    return Submitted(
+        runs, np.diff(starts, append=len(table)), ids, as_floats(table[VALUE]).to_numpy()
+    )
 
 
 def _plain_header(path: Path) -> tuple[str, ...]:
@@ -158,7 +160,7 @@ def _chosen(table: pl.LazyFrame, file: File, chosen: Chosen) -> pl.DataFrame:
 
 def _read_batch(
     files: Sequence[File], header: Sequence[str], chosen: Chosen
-) -> tuple[Rows | None, list[Fault]]:
+) -> tuple[Submitted | None, list[Fault]]:
     """One scan of files with one header is twice as quick. If that fails, each is tried alone."""
     by_path, table, faults = {str(file.path): file for file in files}, None, []
     if len(set(header)) == len(header) and set(header) >= set(_needed(files[0], chosen)):

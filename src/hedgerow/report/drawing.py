@@ -162,7 +162,7 @@ def _tip_title(label: str) -> str:
     return "".join(each if each.isalnum() or each in "_-%.,()" else " " for each in label) + " "
 
 
-def level_line(channel: str, value: float) -> Spec:
+def guide_line(channel: str, value: float) -> Spec:
     return {
         "data": {"values": [{}]},
         "mark": {"type": "rule", "color": GREY, "aria": False},

@@ -157,10 +157,10 @@ def regret_by_rate(
 def of_rates(curve: pl.DataFrame) -> "LayerChart":
     rates, ceiling = _on_log_axis(curve["rate"].to_numpy())
     others = curve.drop(lab_rates.COLUMNS)
-    levels = _pens(others.columns)
-    keyed = [column.alias(key) for key, column in zip(levels, others, strict=True)]
+    rivals = _pens(others.columns)
+    keyed = [column.alias(key) for key, column in zip(rivals, others, strict=True)]
     curve = curve.select(lab_rates.COLUMNS).with_columns(keyed)
-    pens = _HEDGE_PENS | levels
+    pens = _HEDGE_PENS | rivals
     x, y = _rate_axis(rates, ceiling), drawing.value_axis("value", "final regret")
     valleys = {
         "transform": [{"filter": "datum.valley"}],
@@ -168,7 +168,7 @@ def of_rates(curve: pl.DataFrame) -> "LayerChart":
         "encoding": {"x": x, "y": y | {"field": "regret"}},
     }
     note = "Hedge at each fixed rate. Circles mark the valleys."
-    note += " Level lines are the final regret of other rules." * bool(levels)
+    note += " Level lines are the final regret of other rules." * bool(rivals)
     data = curve.with_columns(rate=rates)
     layers = [drawing.lines(pens, x, y), valleys]
     return Figure("Regret against the rate", note, data, layers).chart()
@@ -196,5 +196,5 @@ def _over_rounds(
     data = frame({"round": kept + 1} | {key: curve[kept] for key, curve in curves.items()})
     x, y = drawing.time_axis(False, "round", "round"), drawing.value_axis("value", "regret")
     note = "The total loss so far beyond that of the best expert so far."
-    layers = [drawing.level_line("y", 0), drawing.lines(pens, x, y)]
+    layers = [drawing.guide_line("y", 0), drawing.lines(pens, x, y)]
     return Figure(title, note, data, layers).chart()

@@ -87,7 +87,7 @@ def forecast(study: Study, horizon: int | None = None, last: int | None = None) 
 
 def line_of(study: Study, wanted: np.ndarray) -> Line:
     """Of the `wanted` rows: the latest forecast of each time, and of its quantiles the middle."""
-    if study.levels is None:
+    if study.quantiles is None:
         rows, keys = _latest(study, wanted)
         intervals = study.view.intervals
         bands = [
@@ -98,12 +98,12 @@ def line_of(study: Study, wanted: np.ndarray) -> Line:
 
     levels = sorted(set(study.view.keys["quantile"].filter(wanted).unique()))
     centre = min(levels, key=lambda level: abs(level - 0.5))
-    middle = wanted & (study.levels == centre)
+    middle = wanted & (study.quantiles == centre)
     rows, keys = _latest(study, middle)
     combined = study.view.combined.to_numpy()
 
     def at(level: float) -> np.ndarray:
-        others, other_keys = _latest(study, wanted & (study.levels == level))
+        others, other_keys = _latest(study, wanted & (study.quantiles == level))
         found = np.minimum(np.searchsorted(other_keys, keys), len(others) - 1)
         return np.where(other_keys[found] == keys, combined[others[found]], np.nan)
 

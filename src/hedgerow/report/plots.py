@@ -63,13 +63,13 @@ class Bar(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Bars:
-    """A labelled bar in each row. `level` is what all are to be compared with."""
+    """A labelled bar in each row. `guide` is what all are to be compared with."""
 
     title: str
     note: str
     rows: Sequence[Bar]
     x: Axis
-    level: float | None = None
+    guide: float | None = None
 
 
 def short_names(names: Sequence[str]) -> dict[str, str]:

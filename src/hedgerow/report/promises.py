@@ -27,10 +27,10 @@ def coverage(study: Study) -> Bars:
     """The share of outcomes inside each interval, or up to each quantile, beside the promise."""
     require_outcomes(study)
     view = study.view
-    if study.levels is not None:
+    if study.quantiles is not None:
         levels = view.keys["quantile"].unique().sort().to_numpy()
         hits = inside(study.outcomes, np.array(-np.inf), view.combined.to_numpy())
-        tally = study.totals(hits, hits, np.searchsorted(levels, study.levels), len(levels))
+        tally = study.totals(hits, hits, np.searchsorted(levels, study.quantiles), len(levels))
         used = np.flatnonzero(tally.rows)
         used = used[:: len(used) // (MOST_LEVELS + 1) + 1]
         shares = zip(levels[used].tolist(), tally.means()[used, 0].tolist(), strict=True)

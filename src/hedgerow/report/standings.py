@@ -7,7 +7,7 @@ import numpy as np
 
 from hedgerow._engine.threads import in_threads
 from hedgerow.evaluation.tally import Tally
-from hedgerow.panel.scoring.sums import Sums, table_of
+from hedgerow.panel.scoring.sums import ScoreSums, table_of
 from hedgerow.panel.scoring.view import View
 from hedgerow.report.timeline import totals
 
@@ -30,7 +30,7 @@ class Standing(NamedTuple):
 
 def standings(
     view: View,
-    sums: Sums,
+    sums: ScoreSums,
     own: np.ndarray,
     reference: np.ndarray,
     losses_of: Callable[[str], np.ndarray],

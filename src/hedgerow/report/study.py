@@ -17,7 +17,7 @@ from hedgerow.losses import ClassBrier, ClassLog, ZeroOne
 from hedgerow.panel.answers import column
 from hedgerow.panel.keys import encode
 from hedgerow.panel.scoring.request import Request
-from hedgerow.panel.scoring.sums import Sums, field_of, sums_of, table_of
+from hedgerow.panel.scoring.sums import ScoreSums, field_of, sums_of, table_of
 from hedgerow.panel.scoring.view import View
 from hedgerow.report.plots import COLOURS, DASHED, GREY, PALE, Axis, Pen, short_names
 from hedgerow.report.standings import Standing, standings
@@ -65,7 +65,7 @@ class Study:
         self.view, self.oracles, self._reference = view, oracles, reference
         self.experts = view.advice.columns
         self.outcomes = view.outcome.to_numpy()
-        self.levels, self.row_weights = view.levels, view.row_weights
+        self.quantiles, self.row_weights = view.quantiles, view.row_weights
         self.has_labels = isinstance(view.loss, ZeroOne)
         self.has_classes = isinstance(view.loss, ClassLog | ClassBrier)
         self.labels = short_names(self.experts)
@@ -114,7 +114,7 @@ class Study:
         """Whether the forecasts are probabilities, by the loss or by the look of the data."""
         if hasattr(self.view.loss, "accept_advice"):
             return True
-        if self.has_labels or self.levels is not None or not self.is_scored:
+        if self.has_labels or self.quantiles is not None or not self.is_scored:
             return False
         outcome = self.view.outcome
         is_binary = (outcome.min(), outcome.max()) == (0, 1) and outcome.is_in([0.0, 1.0]).all()
@@ -132,7 +132,7 @@ class Study:
         return not self.has_labels and float(offsets) > 1e-9 * float(forecasts)
 
     @cached_property
-    def sums(self) -> Sums:
+    def sums(self) -> ScoreSums:
         request = Request(oracles=self.oracles and self.is_scored, reference=self._reference_name)
         return sums_of(self.view, field_of(self.view, request))
 
@@ -212,7 +212,7 @@ class Study:
 
     def losses_of(self, forecasts: np.ndarray | pl.Series) -> np.ndarray:
         values = np.asarray(forecasts, np.float64)[:, None]
-        return losses_of(self.view.loss, values, self.outcomes, self.levels)[:, 0]
+        return losses_of(self.view.loss, values, self.outcomes, self.quantiles)[:, 0]
 
     def totals(
         self, own: np.ndarray, other: np.ndarray, groups: np.ndarray | None = None, count: int = 1

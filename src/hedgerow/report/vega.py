@@ -54,9 +54,9 @@ def _plot(plot: Plot) -> Figure:
         mark = {"type": "area", "color": INK, "opacity": 0.12}
         layers.append({"mark": mark, "encoding": {"x": x} | ends | piece})
     if plot.y.has_zero:
-        layers.append(drawing.level_line("y", 0))
+        layers.append(drawing.guide_line("y", 0))
     if plot.x.kind == "log":
-        layers.append(drawing.level_line("x", 1))
+        layers.append(drawing.guide_line("x", 1))
     if plot.lines:
         curves = drawing.lines(plot.lines, x, y)
         curves["encoding"] |= piece
@@ -120,7 +120,7 @@ def _bars(bars: Bars) -> Figure:
             "mark": {"type": "bar", "height": {"band": 0.75}},
             "encoding": {"x": x, "y": y, "fill": fill, "stroke": edge},
         },
-        *([] if bars.level is None else [drawing.level_line("x", bars.level)]),
+        *([] if bars.guide is None else [drawing.guide_line("x", bars.guide)]),
         {
             "mark": {"type": "tick", "color": INK, "thickness": 2, "size": 22, "opacity": 1},
             "encoding": {"x": x | {"field": "mark"}, "y": y},
@@ -138,9 +138,9 @@ def contributions(study: Study) -> Figure:
     if minors := ranked[len(shown) :]:
         teams.append(minors)
         labels.append(f"{len(minors):,} others together")
-    members = np.array([np.isin(study.experts, team) for team in teams])
-    row, period = np.nonzero(members @ shares.awake)
-    values, bins = (members @ shares.means)[row, period], shares.bins
+    is_in_team = np.array([np.isin(study.experts, team) for team in teams])
+    row, period = np.nonzero(is_in_team @ shares.awake)
+    values, bins = (is_in_team @ shares.means)[row, period], shares.bins
     data = frame({"row": row, "x": bins.start[period], "end": bins.end[period], "value": values})
 
     top = float(np.abs(values).max(initial=0)) or 1.0

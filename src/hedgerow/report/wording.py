@@ -26,7 +26,7 @@ _LOSS_NAMES = {
 
 
 def loss_name(study: Study) -> str:
-    kind = type(study.view.loss) if study.levels is None else losses.Pinball
+    kind = type(study.view.loss) if study.quantiles is None else losses.Pinball
     return _LOSS_NAMES.get(kind, "loss")
 
 

@@ -10,10 +10,10 @@ from hedgerow.evaluation.metrics import COVERAGE
 from hedgerow.evaluation.scores import Score
 from hedgerow.evaluation.tally import Tally
 from hedgerow.panel.keys import encode, stack_keys
-from hedgerow.panel.scoring.sums import Sums, table_of
+from hedgerow.panel.scoring.sums import ScoreSums, table_of
 
 
-def total_scores(parts: Sequence[Sums]) -> pl.DataFrame:
+def total_scores(parts: Sequence[ScoreSums]) -> pl.DataFrame:
     """The table of `Result.scores`, up to rounding."""
     if not parts:
         raise InputError("This run made no forecasts, so it has no scores.")
@@ -35,10 +35,10 @@ def total_scores(parts: Sequence[Sums]) -> pl.DataFrame:
     metrics = {name: total([part.metrics.get(name) for part in parts]) for name in _names(parts)}
     final = None if first.final is None else sum(part.final or 0 for part in parts)
     loss = total([part.loss for part in parts])
-    return table_of(Sums(labels, first.names, first.reference, loss, early, metrics, final))
+    return table_of(ScoreSums(labels, first.names, first.reference, loss, early, metrics, final))
 
 
-def _names(parts: Sequence[Sums]) -> list[str]:
+def _names(parts: Sequence[ScoreSums]) -> list[str]:
     """The metrics in the order of a run in memory, though shards may differ in their levels."""
     names = dict.fromkeys(name for part in parts for name in part.metrics)
     stems = [name.partition("_")[0] for name in names]

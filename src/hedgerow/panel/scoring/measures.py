@@ -43,7 +43,7 @@ def metric_sums(
             found[name] = _of_points(name, view, field, scales.get(name))
             continue
         if quantiles is None:
-            is_long = view.levels is not None
+            is_long = view.quantiles is not None
             quantiles = _from_rows(view, field) if is_long else _from_columns(view, field, bounds)
         found |= _of_quantiles(name, quantiles, field)
     return found
@@ -51,8 +51,8 @@ def metric_sums(
 
 def _of_points(name: str, view: View, field: Field, scales: np.ndarray | None) -> Score:
     outcomes, groups = field.outcomes, field.groups
-    if view.levels is not None:
-        if not (is_middle := view.levels == 0.5).any():
+    if view.quantiles is not None:
+        if not (is_middle := view.quantiles == 0.5).any():
             raise InputError(
                 "Of quantiles, {name} scores the one at 0.5, which this table lacks.",
                 "add it",
@@ -94,7 +94,7 @@ def _from_rows(view: View, field: Field) -> _Quantiles:
         series=pl.Series(view.series), group=pl.Series(field.groups.codes)
     )
     known, forecast = encode(None, keys)
-    levels, level = np.unique(np.asarray(view.levels), return_inverse=True)
+    levels, level = np.unique(np.asarray(view.quantiles), return_inverse=True)
     scored = np.flatnonzero(~np.isnan(field.outcomes + view.combined.to_numpy()))
     grid = np.full((len(known), len(levels)), -1)
     grid[forecast[scored], level[scored]] = scored
@@ -119,7 +119,9 @@ def _from_columns(view: View, field: Field, bounds: View | None) -> _Quantiles:
         for side, end in zip((-1, 1), pair, strict=True)
     }
     given = {} if bounds is None else forecasts_of(bounds)
-    theirs = [] if bounds is None else np.reshape(np.asarray(bounds.levels), (size, -1))[0].tolist()
+    theirs = (
+        [] if bounds is None else np.reshape(np.asarray(bounds.quantiles), (size, -1))[0].tolist()
+    )
     if not ends and not theirs:
         raise InputError(
             "WIS and coverage need intervals or quantiles, and this run has none.",

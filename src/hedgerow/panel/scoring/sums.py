@@ -29,7 +29,7 @@ class Field(NamedTuple):
     labels: pl.DataFrame | None  # a row for each group
 
 
-class Sums(NamedTuple):
+class ScoreSums(NamedTuple):
     """Tallies with a row for each of `labels`, and a column for each of `names`."""
 
     labels: pl.DataFrame | None
@@ -69,9 +69,9 @@ def forecasts_of(view: View) -> dict[Name, np.ndarray]:
     return forecasts | {(name, "expert"): each for name, each in view.experts().items()}
 
 
-def sums_of(view: View, field: Field) -> Sums:
+def sums_of(view: View, field: Field) -> ScoreSums:
     """Those of the loss, without any metric."""
-    names, columns, levels = list(field.forecasts), list(field.forecasts.values()), view.levels
+    names, columns, levels = list(field.forecasts), list(field.forecasts.values()), view.quantiles
 
     def losses(forecasts: np.ndarray, rows: slice) -> np.ndarray:
         own_levels = None if levels is None else levels[rows]
@@ -85,10 +85,10 @@ def sums_of(view: View, field: Field) -> Sums:
         rows = np.flatnonzero(view.early.to_numpy() & ~np.isnan(field.outcomes))
         if len(rows):
             early = add_up([each[rows] for each in columns], 0, field.groups.take(rows)).own.rows
-    return Sums(field.labels, names, field.reference, loss, early, {})
+    return ScoreSums(field.labels, names, field.reference, loss, early, {})
 
 
-def table_of(sums: Sums) -> pl.DataFrame:
+def table_of(sums: ScoreSums) -> pl.DataFrame:
     """A row for each group and forecast. `Result.scores` explains the columns."""
     _check(sums)
     (own, beside), (names, kinds) = sums.loss, zip(*sums.names, strict=True)
@@ -119,7 +119,7 @@ def require_final(found: int | None) -> None:
         )
 
 
-def _check(sums: Sums) -> None:
+def _check(sums: ScoreSums) -> None:
     """What only the whole table can show, since any one shard may have no match."""
     require_final(sums.final)
     if not sums.loss.own.rows[:, 0].any():
@@ -140,11 +140,13 @@ def _check(sums: Sums) -> None:
 
 
 def _oracles(view: View, advice: list[np.ndarray], outcomes: np.ndarray) -> dict[str, np.ndarray]:
-    from hedgerow.evaluation.panel import Rounds, oracle_columns
+    from hedgerow.evaluation.panel import ScoredRows, oracle_columns
 
     ticks = (view.keys[name].to_physical().fill_null(BEFORE) for name in ("ds", "cutoff"))
     order = Order(view.series, *(each.to_numpy() for each in ticks)).rows
-    rounds = Rounds(outcomes, next(iter(view.averages.values())), view.levels, view.row_weights)
+    rounds = ScoredRows(
+        outcomes, next(iter(view.averages.values())), view.quantiles, view.row_weights
+    )
     return oracle_columns(view.loss, advice, rounds, view.series, order)
 
 

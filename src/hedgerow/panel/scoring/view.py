@@ -80,7 +80,7 @@ class View:
         return encode(None, self.keys[["unique_id"]])[1]
 
     @cached_property
-    def levels(self) -> np.ndarray | None:
+    def quantiles(self) -> np.ndarray | None:
         return self.keys[QUANTILE].to_numpy() if QUANTILE in self.keys else None
 
     @cached_property

@@ -224,7 +224,7 @@ class PlainBandit(Bandit):
 
 def _family(kind: type) -> list[Any]:
     children: list[type] = kind.__subclasses__()
-    return [kind, *(member for child in children for member in _family(child))]
+    return [kind, *(heir for child in children for heir in _family(child))]
 
 
 def _revived(kind: type, header: dict[str, Any], arrays: dict[str, np.ndarray]) -> Any:

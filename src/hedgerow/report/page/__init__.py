@@ -97,7 +97,7 @@ def _accuracy(study: Study) -> Markup:
     parts: list[Any] = [accuracy.periods(study), accuracy.regret(study, alike=False)]
     if accuracy.has_horizons(study):
         parts.append(accuracy.horizons(study, alike=False))
-    if study.view.intervals or study.levels is not None:
+    if study.view.intervals or study.quantiles is not None:
         parts.append(promises.coverage(study))
     if study.has_chances:
         parts.append(promises.calibration(study))

@@ -43,7 +43,7 @@ def _plot(plot: Plot) -> Markup:
 
 def _bars(bars: Bars) -> Markup:
     ends = [max(bar.length, bar.mark or 0) for bar in bars.rows]
-    longest = 1 if bars.x.kind == "share" else max(*ends, bars.level or 0) or 1
+    longest = 1 if bars.x.kind == "share" else max(*ends, bars.guide or 0) or 1
 
     def at(value: float | None, name: str) -> Markup | str:
         return (
@@ -54,6 +54,6 @@ def _bars(bars: Bars) -> Markup:
     for bar in bars.rows:
         style = f"width:{max(bar.length, 0) / longest:.2%};background:{bar.colour}"
         drawn = tag("span", class_="bar" + " hollow" * (bar.colour == WHITE), style=style)
-        track = tag("div", drawn, at(bars.level, "level"), at(bar.mark, "mark"), class_="track")
+        track = tag("div", drawn, at(bars.guide, "guide"), at(bar.mark, "mark"), class_="track")
         rows.append(tag("li", tag("span", bar.label), track, tag("span", bar.text)))
     return tag("ul", *rows, class_="bars")

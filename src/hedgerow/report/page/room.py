@@ -38,7 +38,7 @@ class Kept(NamedTuple):
 def plan_for(study: Study, wanted: list[int], room: float) -> Plan:
     """What fits in about `room` bytes, with the `wanted` series among it."""
     total = len(study.series.names)
-    levels = 1 if study.levels is None else study.view.keys["quantile"].n_unique()
+    levels = 1 if study.quantiles is None else study.view.keys["quantile"].n_unique()
     lengths = np.minimum(-(-np.bincount(study.series.of_row) // levels), len(study.timeline))
     musts = np.arange(total)
     pool = study.ranking if len(study.ranking) else musts
@@ -49,7 +49,7 @@ def plan_for(study: Study, wanted: list[int], room: float) -> Plan:
         musts = np.unique([*wanted, *pool[:WORST], *pool[-WORST:], *costly, middle])
 
     # Numbers take four bytes, and a third more as Base64. A model has a forecast and a weight.
-    bands = forecasts.MOST_BANDS if study.levels is not None else len(study.view.intervals)
+    bands = forecasts.MOST_BANDS if study.quantiles is not None else len(study.view.intervals)
     numbers = room * 3 / 16
     fixed = 9 + (study.reference is not study.plain) + 2 * min(bands, forecasts.MOST_BANDS)
     fewest = np.minimum(lengths, _FEWEST_POINTS)

@@ -18,7 +18,7 @@ _WORTH_A_NOTE = 0.01  # as a share of the loss
 def scope(study: Study, title: str | None) -> Markup:
     timeline = study.timeline
     # A forecast of quantiles or classes has several rows.
-    noun = "forecast" if study.levels is None and not study.has_classes else "row"
+    noun = "forecast" if study.quantiles is None and not study.has_classes else "row"
     parts = [counted(len(study.outcomes), noun), counted(len(study.experts), "model")]
     if study.is_panel:
         parts.append(counted(len(study.series.names), "series"))

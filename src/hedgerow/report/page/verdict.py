@@ -107,7 +107,11 @@ def _miss(study: Study, main: Match) -> str:
     """The mean absolute error, in the data's units. Of quantiles, that of the median."""
     if study.has_events:
         return ""
-    middle = np.ones(len(study.outcomes), np.int64) if study.levels is None else study.levels == 0.5
+    middle = (
+        np.ones(len(study.outcomes), np.int64)
+        if study.quantiles is None
+        else study.quantiles == 0.5
+    )
     forecasts = study.view.combined.to_numpy(), main.rival.forecasts
     own, other = (np.abs(each - study.outcomes) for each in forecasts)
     tally = study.totals(own, other, middle.astype(np.int64, copy=False), 2)
@@ -115,7 +119,7 @@ def _miss(study: Study, main: Match) -> str:
         return ""
     misses = tally.total[1, 0] / weight, tally.baseline[1, 0] / weight
     mine, theirs = wording.amounts(*misses)
-    who = "it" if study.levels is None else "its 0.5 quantile"
+    who = "it" if study.quantiles is None else "its 0.5 quantile"
     text = f"On average {who} missed by {mine} in the data's units, and {main.rival} by {theirs}."
     if mine != theirs and (misses[0] < misses[1]) != main.is_won:
         text += f" The two measures disagree; the verdict follows the {wording.loss_name(study)}."

@@ -80,9 +80,9 @@ def _misfit(
         some
     ]
     totals = np.flatnonzero(np.diff(terms.edges))
-    own, members = values[:, totals], values[:, terms.items]
-    parts = np.add.reduceat(members, terms.edges[totals], axis=1) - own
-    sizes = np.add.reduceat(np.abs(members), terms.edges[totals], axis=1) - np.abs(own)
+    own, addends = values[:, totals], values[:, terms.items]
+    parts = np.add.reduceat(addends, terms.edges[totals], axis=1) - own
+    sizes = np.add.reduceat(np.abs(addends), terms.edges[totals], axis=1) - np.abs(own)
     is_far = np.abs(own - parts) > _GAP * np.maximum(np.abs(own), sizes)
     compared = np.count_nonzero(~np.isnan(parts), axis=0)
     for place in np.flatnonzero((2 * is_far.sum(axis=0) > compared) & (compared >= 3)):

@@ -83,8 +83,8 @@ def _structure(
     found = np.full((2, len(totals) + count), -1)
     below, over = _lists(count, totals, leaves), _lists(count, leaves, totals)
     _shorten(below, over, np.full((2, count), -1), found)
-    owners, members = found[:, found[0] >= 0]
-    terms, equations = _lists(count, owners, members), _lists(count, members, owners)
+    owners, addends = found[:, found[0] >= 0]
+    terms, equations = _lists(count, owners, addends), _lists(count, addends, owners)
     sums = Sums(
         hierarchies, spans, terms, equations, np.full(count, -1), np.zeros(count + 1, np.int64)
     )

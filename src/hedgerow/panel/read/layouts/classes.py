@@ -73,7 +73,7 @@ def _substitute(advice: np.ndarray, weights: np.ndarray, sets: np.ndarray) -> np
     used = ~np.isnan(mix)
     while True:
         totals = 2 + np.bincount(sets, np.where(used, mix, 0))
-        level = (totals / np.maximum(np.bincount(sets, used), 1))[sets]
-        if not (dropped := used & (mix > level)).any():
-            return np.maximum(level - mix, 0) / 2
+        threshold = (totals / np.maximum(np.bincount(sets, used), 1))[sets]
+        if not (dropped := used & (mix > threshold)).any():
+            return np.maximum(threshold - mix, 0) / 2
         used &= ~dropped
