@@ -4,26 +4,30 @@ import copy
 import inspect
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import fields, replace
+from functools import partial
+from operator import itemgetter
 from typing import Any, Self
 
 from hedgerow.errors import InputError
+from hedgerow.history import commands
 from hedgerow.history.edits import edit
 from hedgerow.history.issued import history
-from hedgerow.history.job import SETTLED, Job, Shard
-from hedgerow.history.log import Ledger
+from hedgerow.history.job import SETTLED, Job
+from hedgerow.history.ledger import Ledger
+from hedgerow.history.rebuild import Rebuild
 from hedgerow.history.repeats import recall
+from hedgerow.history.shards import Shards
 from hedgerow.history.status import Status, status
-from hedgerow.history.undo import latest_run, settings_before
 from hedgerow.options import DEFAULT_RULE, Settings, as_alerts
 from hedgerow.panel.learn.banks import recipe_for
 from hedgerow.panel.run import Progress
 from hedgerow.panel.summary import Summary
 from hedgerow.prediction import FirstRun, Predictor
 from hedgerow.result import Result
-from hedgerow.scale.lazy import LazyResult
-from hedgerow.scale.relearning import Ledgers, Rebuild, undone
-from hedgerow.scale.routing import refuse_split_series
-from hedgerow.scale.shards import OnEngine, split
+from hedgerow.scale.engines import OnEngine
+from hedgerow.scale.lazy import LazyResult, results_of
+from hedgerow.scale.routing import refuse_moves
+from hedgerow.scale.split import split
 from hedgerow.staging import Destination
 
 
@@ -38,7 +42,7 @@ class Combiner:
             is one shard. Each run replaces them whole, or not at all.
     """
 
-    _unsaved: Ledgers | None = None
+    _unsaved: Shards[Ledger] | None = None  # what a lazy run leads to
 
     def __init__(self, rule: Any = DEFAULT_RULE, loss: Any = "square", **options: Any) -> None:
         self.ledgers: Sequence[Ledger] = [Ledger.blank(Settings(rule, loss, **options))]
@@ -87,29 +91,29 @@ class Combiner:
         try:
             source, ledgers = split(self.ledgers, forecasts, actuals, shards)
             job = Job(ledgers, source.header, source.moment(cutoff), accept, as_alerts(fail_on))
-            job = job.with_columns(source.each, experts, ignore)
-            refuse_split_series(job, source.each)
-            job, ready = job.planned(source.each, redo)
+            job, days = job.with_columns(parts := Shards.of(source), experts, ignore).planned(
+                parts, redo
+            )
             if isinstance(source, OnEngine):
-                after = self.from_ledgers(ledgers)
-                after._unsaved = Ledgers(source.each, lambda shard: job.play(shard)[0])
+                played, after = job.played(days), self.from_ledgers(ledgers)
+                after._unsaved = played.map(itemgetter(0))
                 first = FirstRun(before, forecasts, actuals, cutoff, options) if is_first else None
-                lazy: Any = LazyResult(job, source, after._predictor(first))
+                lazy: Any = LazyResult(
+                    job, source, results_of(job, played), after._predictor(first)
+                )
                 if {"wild", "odd"}.intersection(job.fail_on):
                     _ = lazy.summary  # Only playing shows these.
                 self.ledgers, self._unsaved = ledgers, after._unsaved
                 return lazy
             # Only a first run is logged with its actuals as they came.
             owners = source.table, source.actuals if redo or is_first else None
-            ledgers, outputs = zip(
-                *source.each(lambda s: job.play(s, ready, progress, owners)), strict=True
-            )
+            ledgers, outputs = zip(*job.played(days, progress, owners).collect(), strict=True)
         except InputError as error:
             error.settled |= frozenset() if is_first else SETTLED
             raise
         output = outputs[0]._replace(summary=job.summary(each.summary for each in outputs))
         if len(ledgers) > 1 and len(source.frame):
-            output = recall(ledgers, job.read(Shard(0, source.frame)), output.summary)
+            output = recall(ledgers, job.read_whole(source.frame), output.summary)
         self.ledgers = ledgers
         first = FirstRun(before, source.table, source.actuals, cutoff, options)
         return Result(source.table, output, None, self._predictor(first if is_first else None))
@@ -157,9 +161,11 @@ class Combiner:
         a rebuild replaced, give its class in `custom`.
         """
         self._refuse_unsaved()
-        ledgers, settings = self.ledgers, settings_before(self.ledgers[0], custom)
-        self.ledgers = undone(ledgers, settings, progress)
-        return str(latest_run(ledgers[0].log))
+        first = self.ledgers[0]
+        settings = commands.settings_before(first, custom)
+        undo = partial(commands.undo, settings=settings, progress=progress)
+        self.ledgers = Shards.holding(self.ledgers).together(undo, settings).collect()
+        return str(commands.Undo.of(first.log))
 
     def rebuild(
         self,
@@ -189,10 +195,17 @@ class Combiner:
         if not (is_plain or first.state.tracks or self._unsaved):  # The learned state was lost.
             twin.rebuild()
         change = Rebuild.checked(twin.ledgers, options, withdraw, accept)
-        if actuals is not None:
-            change, twin.ledgers = replace(change, has_actuals=True), change.for_actuals()
+        if change.settings.hierarchy != self.settings.hierarchy:
+            refuse_moves(twin.ledgers, change.settings)
+        if has_actuals := actuals is not None:
+            twin.ledgers = change.for_actuals()
             found = twin.run(None, actuals, accept=True).summary
-        self.ledgers, self._unsaved, summary = change.made(twin.ledgers, twin._unsaved, progress)
+        if twin._unsaved is None:
+            after, summary = change.made(Shards.holding(twin.ledgers), has_actuals, progress)
+            self.ledgers = after.collect()
+        else:
+            self._unsaved, summary = change.made(twin._unsaved, has_actuals)
+            self.ledgers = [replace(ledger, settings=change.settings) for ledger in twin.ledgers]
         return replace(summary, alerts=found.alerts)
 
     def save(self, folder: Destination, *, force: bool = False) -> None:
@@ -203,15 +216,12 @@ class Combiner:
         """
         from hedgerow import store
 
-        if self._unsaved is None:
-            self.ledgers = store.save(self.ledgers, folder, force)
-            return
-        each, ledger = self._unsaved
-
         def step(write: Callable[[int, Ledger], Any]) -> list[Any]:
-            return list(each(lambda shard: write(shard.number, ledger(shard))))
+            assert self._unsaved is not None
+            return self._unsaved.with_shard().each(lambda pair: write(pair[0].number, pair[1]))
 
-        self.ledgers, self._unsaved = store.save(self.ledgers, folder, force, step), None
+        self.ledgers = store.save(self.ledgers, folder, force, step if self._unsaved else None)
+        self._unsaved = None
 
     @classmethod
     def load(cls, folder: Destination, *, custom: Iterable[type] = ()) -> Self:
@@ -237,9 +247,7 @@ class Combiner:
         return self.from_ledgers(self._computed())
 
     def _computed(self) -> Sequence[Ledger]:
-        if self._unsaved is None:
-            return self.ledgers
-        return list(self._unsaved.each(self._unsaved.ledger))
+        return self.ledgers if self._unsaved is None else self._unsaved.collect()
 
     def _refuse_unsaved(self) -> None:
         if self._unsaved is not None:

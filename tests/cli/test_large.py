@@ -36,13 +36,13 @@ def assert_same_as_in_memory(hedgerow, source, *options, ending="parquet"):
 
 @pytest.mark.parametrize("ending", ["parquet", "csv"])
 def test_a_file_gives_the_same_output_and_scores(hedgerow, monkeypatch, ending):
-    sizes, day = [], Job.day
+    sizes, read = [], Job.read
 
-    def counted(job, shard, exchange):
+    def counted(job, shard, state):
         sizes.append(len(shard.forecasts))
-        return day(job, shard, exchange)
+        return read(job, shard, state)
 
-    monkeypatch.setattr(Job, "day", counted)
+    monkeypatch.setattr(Job, "read", counted)
     TABLE.write_parquet("in.parquet")
     assert_same_as_in_memory(hedgerow, "in.parquet", ending=ending)
     in_memory, *parts = sizes

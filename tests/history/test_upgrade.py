@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 import hedgerow as hr
-from hedgerow.store.records import to_tree
+from hedgerow.store.learned import to_tree
 from scripts import more_fixtures as more
 from scripts.make_fixture import FIXTURES, STORED_DAYS
 from tests.reference.days import ACTUALS, TABLE, combined, files_in, play

@@ -6,7 +6,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import hedgerow as hr
-from hedgerow.history.job import Job
+from hedgerow.history.day import Day
 from hedgerow.scale.routing import key_hashes
 from hedgerow.store import manifest
 from tests.scale.panels import actuals_until, assert_same_rows, panel
@@ -89,12 +89,12 @@ def test_the_index_and_the_types_stay(lazy):
 
 
 def test_rows_are_checked_at_once_and_played_when_asked_for(lazy, monkeypatch):
-    played, play = [], Job.play
-    monkeypatch.setattr(Job, "play", lambda job, s: played.append(s.number) or play(job, s))
+    played, play = [], Day.play
+    monkeypatch.setattr(Day, "play", lambda day, *more: played.append(day) or play(day, *more))
     forecasts = hr.backtest(lazy(TABLE), shards=2, pool=False).forecasts
     assert played == []
     forecasts.compute()
-    assert sorted(played) == [0, 1]
+    assert len(played) == 2
 
 
 def test_experts_are_chosen_on_the_whole_table(lazy):

@@ -9,7 +9,7 @@ import pytest
 
 import hedgerow as hr
 from hedgerow import store
-from hedgerow.history.log import hold
+from hedgerow.history.ledger import hold
 from hedgerow.places import locate
 from scripts.make_fixture import DAYS, FIXTURES, STORED_DAYS, run_day
 from tests.store.looking import files_at
@@ -73,7 +73,7 @@ def test_every_shard_knows_the_experts_and_starts_its_log_where_it_is(place):
     for each in (store.load(FOLDER / "sharded"), ledgers):
         assert experts(each) == [({"a", "b", "c"}, {"a", "b", "c"})] * 8
         assert [bool(ledger.state.seen) for ledger in each] == [n in (0, 3, 6) for n in range(8)]
-        assert all(one.log.head is None and one.origin.name == one.current.name for one in each)
+        assert all(not one.log.head.number and one.origin.name == one.current.name for one in each)
 
 
 def test_a_state_without_a_log_is_guarded_too(place):

@@ -37,7 +37,7 @@ def seen(ledgers):
     """All that the ledgers lead to, read afresh as a worker reads it."""
     return [
         (
-            [(e.note, e.note.is_mark or e.table("forecasts").rows()) for e in ledger.log],
+            [(e.note, e.note.act or e.table("forecasts").rows()) for e in ledger.log],
             [
                 {name: a.tobytes() for t in s.state.tracks.values() for name, a in t.bank.items()}
                 for s in (ledger.current, ledger.before)

@@ -8,9 +8,9 @@ import numpy as np
 import polars as pl
 
 from hedgerow.history import outcomes, repeats
-from hedgerow.history.log import CUTOFFS, OUTCOMES, Ledger, hold
+from hedgerow.history.ledger import Ledger, hold
+from hedgerow.history.log import CUTOFFS, OUTCOMES
 from hedgerow.history.recording import Plan, Recorded
-from hedgerow.history.renamed import named_log
 from hedgerow.io.times import BEFORE
 from hedgerow.panel import run
 from hedgerow.panel.check import alerts, calendar, screening
@@ -20,7 +20,6 @@ from hedgerow.panel.finish.hierarchy.structure import structure_of
 from hedgerow.panel.finish.output import Output
 from hedgerow.panel.keys import look_up
 from hedgerow.panel.learn.batches import Batch, first_cutoff, prepare
-from hedgerow.panel.learn.sharing.exchange import Exchange
 from hedgerow.panel.ordering import Order
 from hedgerow.panel.read.reading import Reading
 from hedgerow.panel.rows import NO_ROWS, Outcomes, stack
@@ -66,19 +65,20 @@ class Day:
             repeats.refuse_changes(reading, self.repeats, left_out)
             new = _only(reading, np.flatnonzero(self.repeats.places < 0))
         if is_old is None:
-            reached = head.reach.get(CUTOFFS, BEFORE) if head else BEFORE
+            reached = head.reach.get(CUTOFFS, BEFORE)
             is_late = reading.now is not None and reading.now < reached
             is_old = not len(new.rows) and (self.repeats is not None or is_late)
         self.is_old, self.sorted = is_old, None
         if ledger.state.tracks:  # A first run spares itself this, as all its outcomes are news.
             since = int(new.rows.time.min()) if len(new.rows) else None
-            self.sorted = outcomes.sort_out(named_log(ledger), reading, since, is_old)
+            self.sorted = outcomes.sort_out(ledger.past, reading, since, is_old)
             current = self.sorted.current
             gone = stack([outcomes.withdrawn(current), withheld])
             new = new._replace(
                 rows=outcomes.without(new.rows, gone), actuals=outcomes.without(current, gone)
             )
         self.new, self.batches = new, prepare(ledger.state, new)
+        self._unused = [self.batches]
         self.main = next(iter(self.batches.values()))
         news = reading.actuals if self.sorted is None else self.sorted.news
         series = look_up(self.main.track.series, news.ids)
@@ -94,12 +94,12 @@ class Day:
         """
         state, head, main, sent = self.ledger.state, self.ledger.log.head, self.main, self.reading
         rows, now, found = main.rows, self.new.now, self.sorted
-        earlier = Calendar(*head.calendar) if head else Calendar()
+        earlier = Calendar(*head.calendar)
         lags = now is not None and any((track.clock < now).any() for track in state.tracks.values())
         news, echoes = (len(found.news), found.echoes) if found else (0, 0)
         plan = Plan(
             sent.rows.kind,
-            sent.rows.zone if len(sent.rows) or head is None else head.zone,
+            sent.rows.zone if len(sent.rows) or not head.number else head.zone,
             earlier,
             opening=first_cutoff(self.batches),
             closing=int(rows.cutoff[main.order.lasts].max()) if len(rows) else now,
@@ -123,7 +123,7 @@ class Day:
             has_actuals=len(sent.actuals) > 0,
             has_repeats=self.repeats is not None,
             has_news=news > echoes,
-            observed=head.reach.get(OUTCOMES, BEFORE) if head else BEFORE,
+            observed=head.reach.get(OUTCOMES, BEFORE),
             dates=calendar.dates_of(self.new, main),
             signs=alerts.look(sent, main, self.unknown, is_expected),
             sample=sample,
@@ -133,11 +133,15 @@ class Day:
         )
 
     def play(
-        self, plan: Plan, exchange: Exchange, progress: Progress | None = None, owners: Any = None
+        self, plan: Plan, progress: Progress | None = None, owners: Any = None
     ) -> tuple[Ledger, Output]:
         """The next ledger, and the answers. `owners` must live as long as the input does."""
         ledger, new, found = self.ledger, self.new._replace(now=plan.now), self.sorted
-        state, output = run.play(ledger.state, new, self.batches, plan.opening, exchange, progress)
+        try:  # Playing uses the batches up, and a shard's day may be played again.
+            batches = self._unused.pop()
+        except IndexError:
+            batches = prepare(ledger.state, self.new)
+        state, output = run.play(ledger.state, new, batches, plan.opening, progress)
         is_day, awake = plan.opening is not None, [batch.awake for batch in self.batches.values()]
         absent = plan.seen.difference(*awake, state.edits.banned)
         summary = replace(

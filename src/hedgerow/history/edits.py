@@ -1,26 +1,26 @@
-"""An edit of a live state: checked against all shards, logged, and put in force in each."""
+"""An edit of a live state, checked against all shards. `fold.in_force` is what it does."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import polars as pl
 
 from hedgerow.errors import InputError
-from hedgerow.history.log import EDIT, Ledger, hold
-from hedgerow.history.marks import marked
-from hedgerow.history.renamed import as_keys, named_settings, named_state, names_in
+from hedgerow.history import commands
+from hedgerow.history.ledger import Ledger
+from hedgerow.history.log import Details
+from hedgerow.history.names import as_keys, named_settings
 from hedgerow.io.conventions import Role, roles
 from hedgerow.io.frames import first_true, pick
 from hedgerow.options import COMBINED, OFFSET, Settings, as_names
 from hedgerow.pairs import id_text
 from hedgerow.panel.edits import typed
 from hedgerow.panel.keys import NO_KEY, key_texts, look_up, spelled, stack_keys
-from hedgerow.panel.state import State, Track
+from hedgerow.panel.state import State
 from hedgerow.panel.summary import few, series_names
 
-Details = dict[str, Any]  # an edit as its entry holds it: only what it changes, in plain JSON
 _UNDO_FIRST = "if it came with the latest runs, undo those, rename, and run them again"
 
 
@@ -29,57 +29,18 @@ def edit(ledgers: Sequence[Ledger], wanted: Mapping[str, Any]) -> list[Ledger]:
     first = ledgers[0]
     if not first.state.tracks:
         raise InputError("Nothing has been run, so there is nothing to edit.")
-    details = _of_models(first, wanted) | _of_series(ledgers, wanted)
-    if not (details := {name: value for name, value in details.items() if value != []}):
+    asked = _of_models(first, wanted) | _of_series(ledgers, wanted)
+    if not (
+        details := cast(Details, {name: value for name, value in asked.items() if value != []})
+    ):
         raise InputError(
             "The edit changes nothing.",
             "give {ban}, {unban}, {pin}, {unpin:True}, {rename_models}, {rename_series} or "
             "{drop_series}",
         )
-    after = [edited(ledger, details) for ledger in ledgers]
+    after = [commands.edit(ledger, details) for ledger in ledgers]
     settings = named_settings(first.settings, first.state.edits, after[0].state.edits)
     return [replace(ledger, settings=settings) for ledger in after]
-
-
-def edited(ledger: Ledger, details: Details) -> Ledger:
-    """One shard after an edit that has been checked. Its settings are left as they are."""
-    ledger = marked(ledger, EDIT, details)
-    state = named_state(ledger.state, names_in(ledger.log, ledger.settings))
-    return replace(ledger, current=hold(in_force(state, details, ledger.settings)))
-
-
-def in_force(state: State, details: Details, settings: Settings) -> State:
-    """`state`, which has its names already, with an edit's bans, pin and drops."""
-    edits = state.edits
-    ban, unban = (edits.now(details.get(name, ())) for name in ("ban", "unban"))
-    edits = replace(edits, banned=edits.banned.union(ban).difference(unban))
-    if "pin" in details:
-        edits = replace(edits, pinned=details["pin"] and edits.now([details["pin"]])[0])
-    state = replace(state, edits=edits)
-    if "drop_series" not in details:
-        return state
-    state = retired(state, details["drop_series"], settings)
-    return replace(state, tracks={kind: _not_waiting(t) for kind, t in state.tracks.items()})
-
-
-def retired(state: State, series: Iterable[Iterable[str]], settings: Settings) -> State:
-    """`state` with these `series` marked as dropped. Their forecasts still wait."""
-    keys, tracks = state.edits.series.now(as_keys(series, settings)), {}
-    for kind, track in state.tracks.items():
-        slots = look_up(key_texts(track.series), keys)
-        tracks[kind] = replace(track, dropped=np.union1d(track.dropped, slots[slots >= 0]))
-    return replace(state, tracks=tracks)
-
-
-def dropped_in(state: State) -> set[Any]:
-    return {n for track in state.tracks.values() for n in series_names(track.series[track.dropped])}
-
-
-def _not_waiting(track: Track) -> Track:
-    if not len(pending := track.pending):
-        return track
-    kept = pending.take(~np.isin(pending.series, track.dropped))
-    return replace(track, pending=replace(kept, number=None))
 
 
 def _of_models(ledger: Ledger, wanted: Mapping[str, Any]) -> Details:

@@ -1,6 +1,5 @@
 """The forecasts in the log, read back as if they had just been made."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -11,13 +10,23 @@ import polars as pl
 
 from hedgerow.errors import InputError
 from hedgerow.history import outcomes
-from hedgerow.history.log import FORECASTS, TIMES, WEIGHT, Entry, Ledger, Log, Note
-from hedgerow.history.recording import COUNTS, FORECAST, PART, ROW
-from hedgerow.history.renamed import named_log
+from hedgerow.history.ledger import Ledger
+from hedgerow.history.log import (
+    COUNTS,
+    FORECAST,
+    FORECASTS,
+    PART,
+    ROW,
+    TIMES,
+    WEIGHT,
+    Entry,
+    Log,
+    Note,
+)
 from hedgerow.io import times
 from hedgerow.io.conventions import LEVEL_DECIMALS
 from hedgerow.io.frames import pick
-from hedgerow.options import COMBINED, OFFSET, QUANTILE, Settings
+from hedgerow.options import OFFSET, QUANTILE, Settings
 from hedgerow.panel.answers import Answers, Played, column
 from hedgerow.panel.edits import Edits, Overrides
 from hedgerow.panel.explanation import tick_of
@@ -39,11 +48,11 @@ class Issued:
     def __init__(self, entries: Iterable[Entry]) -> None:
         filled = (entry for entry in entries if TIMES in entry.note.spans)
         self.entries = sorted(filled, key=lambda entry: entry.note.number)
-        respelled = [_respelled(entry) for entry in self.entries]
-        self.notes, tables = [note for note, _ in respelled], [table for _, table in respelled]
+        self.notes = [entry.note for entry in self.entries]
+        tables = [entry.table(FORECASTS) for entry in self.entries]
         self.starts = np.cumsum([0, *map(len, tables)])
         self.table = _concat(tables)
-        self.roles = {name: role for note in self.notes for name, role in note.advice_roles.items()}
+        self.roles = {name: role for note in self.notes for name, role in note.roles.items()}
 
     def rows(self, settings: Settings) -> Rows:
         time, note = self.table[settings.time_col].to_numpy(), self.notes[-1]
@@ -106,7 +115,7 @@ def history(ledgers: Sequence[Ledger], time: Any = None) -> Output:
 
     With a `time`, only the runs that may have a forecast for it, or else the latest.
     """
-    settings, logs = ledgers[0].settings, [named_log(ledger) for ledger in ledgers]
+    settings, logs = ledgers[0].settings, [ledger.past for ledger in ledgers]
     if not (entries := [entry for log in logs for entry in log if TIMES in entry.note.spans]):
         raise InputError("Nothing has been run since the log began, so there is no history.")
     if time is not None:
@@ -116,7 +125,7 @@ def history(ledgers: Sequence[Ledger], time: Any = None) -> Output:
     issued = Issued(entries)
     rows = outcomes.with_latest(logs, issued.rows(settings))
     table, outcome = as_input(issued.table, issued.notes, settings), column("", rows.outcome)
-    if labels := sorted({text for log in logs if log.head for text in log.head.labels}):
+    if labels := sorted({text for log in logs for text in log.head.labels}):
         outcome = as_labels(outcome, labels)
     # pandas leaves NaN where Polars leaves null, and the days may have come from both.
     columns = [column(c.name, c.to_numpy()) if c.dtype.is_float() else c for c in table]
@@ -134,18 +143,7 @@ def history(ledgers: Sequence[Ledger], time: Any = None) -> Output:
 
 
 def totals(logs: Iterable[Log]) -> Counter[str]:
-    return sum((Counter(log.head.totals) for log in logs if log.head), Counter())
-
-
-def _respelled(entry: Entry) -> tuple[Note, pl.DataFrame]:
-    """Format 1 answered `M-lo-80.0` with `Combined-lo-80`."""
-    note, table = entry.note, entry.table(FORECASTS)
-    if note.roles is not None:
-        return note, table
-    ends = (role.suffix for role in note.advice_roles.values())
-    names = {COMBINED + re.sub(r"\.0+$", "", end): COMBINED + end for end in ends}
-    added = [names.get(name, name) for name in note.added]
-    return replace(note, added=added), table.rename(names, strict=False)
+    return sum((Counter(log.head.totals) for log in logs), Counter())
 
 
 def as_input(table: pl.DataFrame, notes: Sequence[Note], settings: Settings) -> pl.DataFrame:

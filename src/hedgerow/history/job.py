@@ -3,21 +3,21 @@
 A `Job` changes nothing, so an engine may run its tasks as often as it likes.
 """
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, fields, replace
-from functools import reduce
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 import polars as pl
 
 from hedgerow.errors import AlertError, InputError
-from hedgerow.history import redo
+from hedgerow.history import commands, redo
 from hedgerow.history.day import Day, Survey
-from hedgerow.history.log import Ledger
-from hedgerow.history.rebuild import announce_upgrade, upgraded
+from hedgerow.history.ledger import Ledger
+from hedgerow.history.names import named_forecasts
 from hedgerow.history.recording import Plan
-from hedgerow.history.renamed import named_forecasts
+from hedgerow.history.shards import Shard, Shards
+from hedgerow.history.totals import added_up
 from hedgerow.io.frames import require, to_polars
 from hedgerow.options import Settings, as_names
 from hedgerow.panel.check import alerts, calendar, counters, screening
@@ -25,19 +25,12 @@ from hedgerow.panel.edits import Edits
 from hedgerow.panel.finish.hierarchy import checks
 from hedgerow.panel.finish.hierarchy.structure import structure_of
 from hedgerow.panel.finish.output import Output
-from hedgerow.panel.learn.banks import is_outdated, reads_features, shares_across_shards
-from hedgerow.panel.learn.sharing.exchange import (
-    CUTOFFS,
-    EXPERTS,
-    MEMBERS,
-    Exchange,
-    Parts,
-    agree,
-    plus,
-)
+from hedgerow.panel.learn.banks import is_outdated, reads_features
+from hedgerow.panel.learn.sharing.exchange import CUTOFFS
 from hedgerow.panel.read.columns import TEXT_TYPES, Columns, choose_columns, takes_labels
 from hedgerow.panel.read.reading import Reading, read_input
 from hedgerow.panel.run import Progress
+from hedgerow.panel.state import State
 from hedgerow.panel.summary import Alert, Summary
 
 # A state has these for good. The two others can be added to in any run.
@@ -45,17 +38,15 @@ SETTLED = frozenset(option.name for option in fields(Settings)) - {"experts", "i
 _FEWEST_LEARNED = 4
 
 
-class Shard(NamedTuple):
-    """All the rows of some series, as pandas, Polars or Arrow tables. There may be none."""
+class Start(NamedTuple):
+    """Where a shard's run starts."""
 
-    number: int
-    forecasts: Any
-    actuals: Any = None
-    numbers: Any = None  # where its rows are in the input, by table, if that is known
+    shard: Shard
+    found: Ledger
+    ledger: Ledger  # to play on: the one that was found, less what a redo takes back
 
 
-# Runs a function on every shard, and returns what it gave.
-Each = Callable[[Callable[[Shard], Any]], Iterable[Any]]
+Days = Shards[tuple[Start, Day]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,26 +65,25 @@ class Job:
     accept: bool = False
     fail_on: Collection[str] = ()
     columns: Columns = Columns({})  # noqa: RUF009  # immutable
-    depth: redo.Depth = redo.Depth.NONE
-    plan: Plan | None = None
-    totals: Parts = field(default_factory=dict)  # of what the shards learn together
+    depth: redo.Depth | None = None
+    plan: Plan = Plan()  # noqa: RUF009  # immutable
+    notices: Sequence[Any] = ()  # the first totals of what the shards learn together, if known
     edits: Edits = field(default_factory=Edits)
 
     @property
     def settings(self) -> Settings:
         return self.ledgers[0].settings
 
-    def with_columns(self, each: Each, experts: Any = None, ignore: Any = None) -> Self:
+    def with_columns(self, shards: Shards[Shard], experts: Any = None, ignore: Any = None) -> Self:
         """Decide once which columns are experts. Only new integer columns need a look at rows."""
         settings, state = self.settings, self.ledgers[0].state
         header = named_forecasts(self.header, state.edits, settings)
         job = replace(self, header=header, edits=state.edits)
-        announce_upgrade(self.ledgers[0])
         require(header, settings.time_col, "time_col")
         known = state.experts
         if not takes_labels(settings) and any(header.schema.get(n) in TEXT_TYPES for n in known):
             # A column of notes passes for a model while it is empty.
-            known = set().union(*each(lambda shard: self.ledgers[shard.number].state.seen))
+            known = set().union(*shards.each(lambda shard: self.ledgers[shard.number].state.seen))
         named = [as_names(state.edits.now(as_names(names))) for names in (experts, ignore)]
         columns = choose_columns(header, settings, known, state.ignored, *named)
         names = [
@@ -104,72 +94,66 @@ class Job:
             frame = job._frame(shard)
             return [counters.evidence(frame, name, settings) for name in names if len(frame)]
 
-        findings = zip(*filter(None, each(look)), strict=True) if names else ()
+        findings = zip(*filter(None, shards.each(look)), strict=True) if names else ()
         found = [n for n, shown in zip(names, findings, strict=False) if counters.is_counter(shown)]
         return replace(job, columns=columns.without(found))
 
-    def planned(self, each: Each, is_redo: bool = False) -> tuple[Self, list[Day]]:
-        """This job with its plan. Also the day, ready to play, of a lone shard in this process."""
-        days: list[Day] = []
-        job = self
+    def planned(self, shards: Shards[Shard], is_redo: bool = False) -> tuple[Self, Days]:
+        """This job with its plan, and each shard's day."""
+        if relearns := is_outdated(self.ledgers[0].state, self.settings):
+            commands.announce_upgrade(self.ledgers[0])
         try:
-            if is_redo:
-                overlaps = each(lambda s: redo.overlap(self.ledgers[s.number], self.read(s)))
-                job = replace(self, depth=redo.depth_of(list(overlaps)))
-
-            def survey(shard: Shard) -> Survey:
-                day = job.day(shard, Exchange())[0]
-                days.extend([day] * (len(job.ledgers) == 1 and job.depth is redo.Depth.NONE))
-                return job.survey(day)
-
-            surveys = list(each(survey))
-            job = replace(job, plan=job.agreed(surveys))
+            return self._planned(shards, is_redo, relearns)
         except InputError as error:
-            if "redo" in error.options() and (is_redo or not self._can_redo(each)):
+            if "redo" in error.options() and (is_redo or not self._can_redo(shards, relearns)):
                 error.settled |= {"redo"}
             raise
-        return job._with_totals(each, surveys), days
 
-    def day(self, shard: Shard, exchange: Exchange) -> tuple[Day, list[redo.Step]]:
-        ledger = upgraded(self.ledgers[shard.number], exchange)
-        earlier = redo.taken_back(ledger, self.depth, exchange)
-        is_old = self.plan.is_old if self.plan else None
-        return redo.redone(ledger, earlier, self.read(shard, earlier), self.depth, is_old)
+    def played(
+        self, days: Days, progress: Progress | None = None, owners: Any = None
+    ) -> Shards[tuple[Ledger, Output]]:
+        """Each shard's next ledger and its answers. `owners` must live as long as the input."""
+        plan = self.plan
 
-    def survey(self, day: Day) -> Survey:
-        return day.survey(self._suspects(()), len(self.ledgers), self._is_young)
+        def play(pair: tuple[Start, Day]) -> tuple[Ledger, Output]:
+            start, day = pair
+            # A shard without rows may not have known these two.
+            if (day.is_old, day.reading.rows.kind) != (plan.is_old, plan.time_kind):
+                day = self._day(start, plan)
+            return day.play(plan, progress, owners)
 
-    def play(
-        self,
-        shard: Shard,
-        ready: Sequence[Day] = (),
-        progress: Progress | None = None,
-        owners: Any = None,
-        exchange: Exchange | None = None,
-    ) -> tuple[Ledger, Output]:
-        assert self.plan is not None
-        exchange = exchange or Exchange(self.totals)
-        day, later = (ready[0], []) if ready else self.day(shard, exchange)
-        ledger, output = day.play(self.plan, exchange, progress, owners)
-        for step in later:
-            ledger = step(ledger, exchange)
-        return ledger, output
+        if self.depth:  # What it does again after the day asks for more totals.
+            return days.together(play, self.settings)
+        is_one_day = plan.opening in (None, plan.closing)
+        return days.together(play, self.settings, {CUTOFFS: self.notices}, is_one_day)
 
-    def _with_totals(self, each: Each, surveys: Sequence[Survey]) -> Self:
-        if len(self.ledgers) == 1 or not shares_across_shards(self.settings):
-            return self
+    def _planned(self, shards: Shards[Shard], is_redo: bool, relearns: bool) -> tuple[Self, Days]:
+        depth = None
+        if is_redo:
+            overlaps = shards.each(lambda s: redo.overlap(self.ledgers[s.number], self.read(s)))
+            depth = redo.depth_of(overlaps)
+        job, suspects, is_young = replace(self, depth=depth), self._suspects(()), self._is_young
 
-        def task(shard: Shard, exchange: Exchange) -> None:
-            self.play(shard, exchange=exchange)
+        def start(shard: Shard) -> tuple[Start, Day]:
+            found = self.ledgers[shard.number]
+            found = commands.rebuild(found, {})[0] if relearns else found
+            begun = Start(shard, found, redo.taken_back(found, depth) if depth else found)
+            return begun, job._day(begun)
 
-        if self.depth is not redo.Depth.NONE or is_outdated(self.ledgers[0].state, self.settings):
-            return replace(self, totals=agree(each, task))
-        assert self.plan is not None
-        # With one cutoff no new forecast is learned from, so neither total waits for the other.
-        is_one_day = self.plan.opening in (None, self.plan.closing)
-        rounds = [[EXPERTS, MEMBERS]] if is_one_day else [[EXPERTS], [MEMBERS]]
-        notices: list[Parts] = [{CUTOFFS: survey.notices} for survey in surveys]
-        return replace(self, totals=agree(each, task, rounds, reduce(plus, notices)))
+        days = shards.together(start, self.settings) if depth or relearns else shards.map(start)
+        surveys = days.each(lambda pair: pair[1].survey(suspects, len(self.ledgers), is_young))
+        notices = added_up({CUTOFFS: survey.notices} for survey in surveys)[CUTOFFS]
+        return replace(job, plan=job.agreed(surveys), notices=notices), days
+
+    def _day(self, start: Start, plan: Plan | None = None) -> Day:
+        state = start.ledger.state
+        reading = self.read(
+            start.shard, replace(state, time_kind=plan.time_kind) if plan else state
+        )
+        is_old = plan.is_old if plan else None
+        if self.depth:
+            return redo.RedoneDay(start.found, start.ledger, self.depth, reading, is_old)
+        return Day(start.ledger, reading, is_old)
 
     def agreed(self, surveys: Sequence[Survey]) -> Plan:
         """The plan, unless the run must be refused."""
@@ -242,7 +226,7 @@ class Job:
     def _is_young(self) -> bool:
         """Whether the runs so far have learned too little to have shown a copy of the outcome."""
         heads = [ledger.log.head for ledger in self.ledgers if ledger.origin is None]
-        learned = [head.totals.get("learned", 0) for head in heads if head]
+        learned = [head.totals.get("learned", 0) for head in heads if head.number]
         return bool(learned) and sum(learned) < _FEWEST_LEARNED
 
     def _suspects(self, seen: Collection[str]) -> list[str]:
@@ -258,12 +242,18 @@ class Job:
             # Under another name, the outcomes would pass for a perfect expert.
             require(self.header, self.settings.target_col, "target_col")
 
-    def _can_redo(self, each: Each) -> bool:
+    def _can_redo(self, shards: Shards[Shard], relearns: bool) -> bool:
         try:
-            replace(self, accept=True).planned(each, is_redo=True)
+            replace(self, accept=True)._planned(shards, True, relearns)
         except InputError:
             return False
         return True
+
+    def read_whole(self, table: Any) -> Reading:
+        """Forecasts of any shards, once there is a plan."""
+        return self.read(
+            Shard(0, table), replace(self.ledgers[0].state, time_kind=self.plan.time_kind)
+        )
 
     def _frame(self, shard: Shard) -> pl.DataFrame:
         if not len(shard.forecasts):
@@ -271,11 +261,9 @@ class Job:
         frame = to_polars(shard.forecasts, self.settings.key_columns)
         return named_forecasts(frame, self.edits, self.settings)
 
-    def read(self, shard: Shard, ledger: Ledger | None = None) -> Reading:
-        """`ledger` is the shard's own, unless a redo has taken some of that back."""
-        state, actuals = (ledger or self.ledgers[shard.number]).state, shard.actuals
-        if self.plan is not None:  # A shard without rows cannot tell.
-            state = replace(state, time_kind=self.plan.time_kind)
+    def read(self, shard: Shard, state: State | None = None) -> Reading:
+        """The door for a run's tables, which are read under the latest names."""
+        state, actuals = state or self.ledgers[shard.number].state, shard.actuals
         if actuals is not None:
             actuals = self.edits.series.now(to_polars(actuals, self.settings.key_columns))
         return read_input(

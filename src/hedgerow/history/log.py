@@ -1,85 +1,112 @@
-"""The log: an entry for each run that changed anything. No entry is ever edited.
+"""The log: an entry for each run that changed anything, and a mark for each command.
 
-Each entry names the one before it, and says how far in time the log reaches up to there. So a run
-walks back only as far as its own rows go, which on an ordinary day is not at all.
+No entry is ever changed. Each names the one before it, and says how far in time the log reaches up
+to there. So a run walks back only as far as its own rows go: on an ordinary day, not at all.
 """
 
-import re
 import uuid
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Protocol
+from dataclasses import dataclass, field, replace
+from typing import Any, Protocol, TypedDict
 
 import numpy as np
 import polars as pl
 
-from hedgerow.io import conventions
 from hedgerow.io.conventions import Role
-from hedgerow.options import Settings
-from hedgerow.panel.state import State
+from hedgerow.io.times import INTEGERS
 
 # An entry's tables. Those of the weights are named after their track.
 FORECASTS, OUTCOMES = "forecasts", "outcomes"
 # What an entry says the range of: its forecasts' cutoffs and times, and its outcomes' times.
 CUTOFFS, TIMES = "cutoffs", "times"
-# The beginnings of columns: of the outcomes' keys, and of a model's weights.
-KEY, WEIGHT = "key:", "weight:"
-# What an entry that plays nothing stands for.
+# Columns of the outcomes and of a track's table. Those with a colon are followed by a name.
+KEY, OUTCOME_WEIGHT = "key:", "outcome_weight"
+ROW, FORECAST, WEIGHT, PART = "row", "forecast", "weight:", "part:"
+# What a mark stands for.
 EDIT, REBUILD, UNDO, REDO = "edit", "rebuild", "undo", "redo"
+# What the log counts.
+COUNTS = ("issued", "unanswered", "learned", "expired", "revised")
+UNLEARNED, WITHDRAWN = "unlearned_revisions", "withdrawn"
 
 
-@dataclass(frozen=True)
+class Details(TypedDict, total=False):
+    """What an entry changed or ran under, by the names of its day. A series is a list of texts."""
+
+    # An edit.
+    ban: list[str]
+    unban: list[str]
+    pin: str | None
+    rename_models: list[list[str]]  # pairs of the old name and the new
+    rename_series: list[list[list[str]]]
+    whole: list[str]  # the id columns that held integers
+    drop_series: list[list[str]]
+    # A rebuild with other options.
+    settings_before: dict[str, Any]
+    is_model: dict[str, bool]  # the columns that it made models, or none
+    # A run.
+    banned: list[str]
+    pinned: str
+    weight_col: str
+
+
+@dataclass(frozen=True, kw_only=True)
 class Note:
     """What an entry says about itself, in plain JSON values. Times are ticks."""
 
-    name: str
-    number: int  # from 1, and above that of any entry that it leads to
-    previous: str | None
-    replaces: list[str]  # the entries that a redo or an undo took back
-    is_rebuild: bool
-    now: int | None  # the cutoff that the caller gave
-    time_kind: str
-    zone: str | None
-    has_dates: bool  # whether the times were whole dates
-    has_cutoffs: bool  # False if they followed from `horizon=N`
-    advice: list[str]
-    ignored: list[str]
-    added: list[str]
-    tracks: list[str]
-    spans: dict[str, list[int]]  # the least and greatest of CUTOFFS, TIMES and OUTCOMES, if any
-    reach: dict[str, int]  # the greatest of each, here or in any earlier entry
-    totals: dict[str, int]  # counts, here and in all earlier entries
-    labels: list[str]  # the texts that outcomes' codes stand for, so far
-    # Format 1 has none of the rest.
-    opening: int | None = None  # the run's first cutoff, in any shard
-    roles: dict[str, list[Any]] | None = None  # what each column of advice holds
-    calendar: list[Any] = field(default_factory=list)  # see `panel.calendar`
-    carried: list[str] | None = None  # the state's `ignored` after the run
-    count: int | None = None  # see `runs`
+    name: str = ""
+    number: int = 0  # from 1, and above that of any entry that it leads to
+    previous: str | None = None
+    details: Details = field(default_factory=Details)
+    spans: dict[str, list[int]] = field(default_factory=dict)  # of CUTOFFS, TIMES and OUTCOMES
+
+    # Of the whole log up to here.
+    count: int = 0  # the entries that stand, apart from the marks of undos and redos
+    reach: dict[str, int] = field(default_factory=dict)  # the greatest of each span
+    totals: dict[str, int] = field(default_factory=dict)
+    labels: list[str] = field(default_factory=list)  # the texts that outcomes' codes stand for
+    calendar: list[Any] = field(default_factory=list)  # see `panel.check.calendar`
+    time_kind: str = INTEGERS
+    zone: str | None = None
+
+    # Of a run.
+    now: int | None = None  # the cutoff that the caller gave
+    opening: int | None = None  # its first cutoff in any shard, if it issued forecasts
+    has_dates: bool = False  # whether the times were whole dates
+    has_cutoffs: bool = False  # False if they followed from `horizon=N`
+    roles: dict[str, Role] = field(default_factory=dict)  # what each column of advice holds
+    ignored: list[str] = field(default_factory=list)
+    added: list[str] = field(default_factory=list)
+    tracks: list[str] = field(default_factory=list)
+    carried: list[str] | None = None  # the state's `ignored` after it
+
+    # Of a mark.
     act: str | None = None
-    details: dict[str, Any] = field(default_factory=dict)  # what a mark did, or held in a run
-
-    @property
-    def runs(self) -> int:
-        """How many entries stand, up to this one, apart from the steps back."""
-        return self.number if self.count is None else self.count
-
-    @property
-    def is_mark(self) -> bool:
-        return self.is_rebuild or self.act is not None
-
-    @property
-    def advice_roles(self) -> dict[str, Role]:
-        if self.roles is not None:
-            return {name: Role(*role) for name, role in self.roles.items()}
-        ends = r".-(median|(lo|hi)-[\d.]+)$"  # as format 1 read them
-        bounds = conventions.roles(name for name in self.advice if re.search(ends, name))
-        return {name: bounds.get(name, Role(name)) for name in self.advice}
+    replaces: list[str] = field(default_factory=list)  # what an undo or a redo took back
 
     @property
     def has_forecasts(self) -> bool:
-        """Whether the run issued any, if only in other shards."""
-        return self.opening is not None or TIMES in self.spans
+        """Whether the entry is a *day*: a run that issued some, if only in other shards."""
+        return self.opening is not None
+
+    def next(self, number: int, token: str, act: str | None = None) -> "Note":
+        """The note of an entry that follows this one, and as yet adds nothing."""
+        return Note(
+            name=f"{number:06}-{token}",
+            number=number,
+            previous=self.name or None,
+            count=self.count + (act not in (UNDO, REDO)),
+            reach=self.reach,
+            totals=self.totals,
+            labels=self.labels,
+            calendar=self.calendar,
+            time_kind=self.time_kind,
+            zone=self.zone,
+            act=act,
+        )
+
+
+def new_name() -> str:
+    return uuid.uuid4().hex[:16]
 
 
 class Entry(Protocol):
@@ -117,8 +144,9 @@ class Log:
             entry = entry.earlier()
 
     @property
-    def head(self) -> Note | None:
-        return next((entry.note for entry in self), None)
+    def head(self) -> Note:
+        """The latest entry's note. That of an empty log has the number 0."""
+        return next((entry.note for entry in self), Note())
 
     def plus(self, entry: Entry) -> "Log":
         return Log(self.stored, (*self.fresh, entry))
@@ -128,8 +156,13 @@ class Log:
             return Log(self.stored, self.fresh[:-1])
         return Log(self.stored.earlier())
 
+    def amended(self, **fields: Any) -> "Log":
+        """With these fields in its last entry, which is not yet stored."""
+        last: Any = self.fresh[-1]
+        return self.minus_head().plus(replace(last, **fields))
+
     def latest_day(self) -> tuple["Log", Entry | None, list[Entry]]:
-        """The log up to the latest run with forecasts, that run, and those since, oldest first."""
+        """The log up to the latest day, that day, and the entries since, oldest first."""
         log, since = Log(self.stored, self.fresh), list[Entry]()
         for entry in self:
             if entry.note.has_forecasts:
@@ -153,46 +186,3 @@ class Log:
                 if holds or (since is not None and high >= since):
                     found.append(entry)
         return found[::-1]
-
-
-class Snapshot(Protocol):
-    """A learned state under a name of its own, so that it is stored only once."""
-
-    @property
-    def name(self) -> str: ...
-
-    @property
-    def state(self) -> State: ...
-
-
-class HeldSnapshot(NamedTuple):
-    name: str
-    state: State
-
-
-def new_name() -> str:
-    return uuid.uuid4().hex[:16]
-
-
-def hold(state: State) -> Snapshot:
-    return HeldSnapshot(new_name(), state)
-
-
-@dataclass(frozen=True)
-class Ledger:
-    """All that a shard of a combiner is. A run makes a new ledger, and never changes one."""
-
-    settings: Settings
-    current: Snapshot
-    before: Snapshot | None  # before the latest run with forecasts; None if only the log tells
-    log: Log
-    origin: Snapshot | None = None  # the state that the log starts from, unless that is blank
-
-    @classmethod
-    def blank(cls, settings: Settings) -> "Ledger":
-        nothing = hold(State())
-        return cls(settings, nothing, nothing, Log())
-
-    @property
-    def state(self) -> State:
-        return self.current.state

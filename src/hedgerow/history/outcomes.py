@@ -7,15 +7,15 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from hedgerow.history.log import CUTOFFS, KEY, OUTCOMES, Entry, Log
+from hedgerow.history.log import CUTOFFS, KEY, OUTCOME_WEIGHT, OUTCOMES, Entry, Log
 from hedgerow.io.frames import pick
-from hedgerow.io.times import BEFORE
+from hedgerow.io.times import BEFORE, NEVER
 from hedgerow.panel.keys import encode
 from hedgerow.panel.learn.pending import last_given, latest_weights, refuse_clashes
 from hedgerow.panel.read.reading import Reading
 from hedgerow.panel.rows import NO_ROWS, Outcomes, Record, Rows, stack
 
-OUTCOME_WEIGHT = "outcome_weight"
+_KEYS = ["series", "time"]
 _VALUES = ("time", "known", "outcome", OUTCOME_WEIGHT)
 WITHDRAWN = np.inf  # logged in place of a value; no input can have it
 
@@ -25,9 +25,9 @@ class Sorted(NamedTuple):
 
     news: Outcomes  # those that the log lacks, or has with another value
     current: Outcomes  # those, and the latest of all others at the times that the run forecasts
-    revised: int
-    echoes: int  # the news with a value that the log has had before
-    is_logged: bool  # whether the log has any of the actuals, with whatever value
+    revised: int = 0
+    echoes: int = 0  # the news with a value that the log has had before
+    is_logged: bool = False  # whether the log has any of the actuals, with whatever value
 
 
 def sort_out(log: Log, reading: Reading, since: int | None, is_old: bool) -> Sorted:
@@ -36,42 +36,68 @@ def sort_out(log: Log, reading: Reading, since: int | None, is_old: bool) -> Sor
     earlier = logged(log.touching(OUTCOMES, given.time, since))
     both, count = stack([earlier, given]), len(earlier)
     names, series = encode(None, both.ids)
-    today = last_given(series[count:], given.time, given.outcome)
-    refuse_clashes(given, series[count:], today, names, reading.layout.settings)
+    lasts = last_given(series[count:], given.time, given.outcome)
+    refuse_clashes(given, series[count:], lasts, names, reading.layout.settings)
+    past = _queryable(earlier, series[:count])
+    if both.outcome_weight is not None:  # An outcome keeps its weight until another comes.
+        both = both.reweighed(latest_weights(series, both))
+    rows = count + np.flatnonzero(lasts == np.arange(len(given)))
+    sent = both.take(rows)
+    if not count:
+        return Sorted(sent, sent)
 
-    # With today's values hidden, each row leads to the log's latest.
-    source = last_given(series, both.time, np.append(earlier.outcome, np.full(len(given), np.nan)))
-    old, is_distinct = source[count:], today == np.arange(len(given))
-    differs = is_distinct & (old < count) & (both.outcome[old] != given.outcome)
-    if (weights := both.outcome_weight) is not None:  # A new weight revises its outcome.
-        newest = latest_weights(series, both)
-        both, given = both.reweighed(newest), given.reweighed(newest[count:])
-        is_reweighed = (weights[old] != newest[count:]) & ~np.isnan(newest[count:])
-        differs |= is_distinct & (old < count) & is_reweighed
-    echoes = np.zeros(len(given), bool)
-    if differs.any():
-        pairs = pl.DataFrame({"source": source, "value": both.outcome})
-        echoes = (
-            differs & ~pairs.select(pl.struct(pl.all()).is_first_distinct())[count:, 0].to_numpy()
-        )
-    stays_out = echoes & (both.outcome[old] == WITHDRAWN)
-    differs &= ~(echoes & is_old) & ~stays_out
-    is_news = differs | (is_distinct & (old >= count))
+    last = past.unique(_KEYS, keep="last", maintain_order=True)
+    found = _judged(
+        _queryable(sent, series[rows]), past, last, is_old, log.head.reach.get(CUTOFFS, BEFORE)
+    )
+    news = replace(sent, known=found["known"].to_numpy()).take(found["is_news"].to_numpy())
+    sent = replace(sent, outcome=found["outcome"].to_numpy())
+    others = last.filter(_is_since(since)).join(found, on=_KEYS, how="anti", maintain_order="left")
+    is_current = found.select(pl.col("is_news") | _is_since(since)).to_series().to_numpy()
+    current = stack([both.take(others["row"].to_numpy()), sent.take(is_current)])
+    is_logged = bool((sent.numbers[found["is_logged"].to_numpy()] < 0).any())
+    return Sorted(
+        news, current, int(found["is_revised"].sum()), int(found["is_echo"].sum()), is_logged
+    )
+
+
+def _judged(
+    sent: pl.DataFrame, past: pl.DataFrame, last: pl.DataFrame, is_old: bool, reached: int
+) -> pl.DataFrame:
+    """Each outcome that was `sent`, set against the `last` and all `past` values in the log."""
+    found = sent.join(last, on=_KEYS, how="left", suffix="_logged", maintain_order="left")
+    outcome, weight = pl.col("outcome"), pl.col("weight")
+    is_logged = pl.col("outcome_logged").is_not_null()
+    is_reweighed = weight.is_not_nan() & (weight != pl.col("weight_logged"))
+    differs = is_logged & ((outcome != pl.col("outcome_logged")) | is_reweighed)
+    echoes = found.filter(differs).join(past, on=[*_KEYS, "outcome"], how="semi")
+    is_echo = pl.col("row").is_in(echoes["row"].implode())
+    stays_withdrawn = is_echo & (pl.col("outcome_logged") == WITHDRAWN)
+    is_change = differs & ~stays_withdrawn & ~(is_echo & is_old)
     # A value that came before it could be known was a placeholder, which nothing has learned.
-    reached = log.head.reach.get(CUTOFFS, BEFORE) if log.head else BEFORE
-    is_revised = differs & (both.known[old] <= reached)
-    news = replace(given, known=np.where(is_revised, both.known[old], given.known)).take(is_news)
+    is_revised = is_change & (pl.col("known_logged") <= reached)
+    return found.select(
+        *_KEYS,
+        outcome=pl.when(stays_withdrawn).then(WITHDRAWN).otherwise(outcome),
+        known=pl.when(is_revised).then("known_logged").otherwise("known"),
+        is_logged=is_logged,
+        is_news=is_change | ~is_logged,
+        is_revised=is_revised,
+        is_echo=is_change & is_echo,
+    )
 
-    is_current = np.append(source[:count] == np.arange(count), is_distinct)
-    is_current[old[old < count]] = False
-    is_current &= False if since is None else both.time >= since
-    is_current[count:] |= is_news
-    is_logged = len(given) > 0 and bool((given.numbers[old < count] < 0).any())
-    if stays_out.any():
-        values = np.append(earlier.outcome, np.where(stays_out, WITHDRAWN, given.outcome))
-        both = replace(both, outcome=values)
-    current = both.take(is_current)
-    return Sorted(news, current, int(is_revised.sum()), int((echoes & differs).sum()), is_logged)
+
+def _queryable(outcomes: Outcomes, series: np.ndarray) -> pl.DataFrame:
+    weights = outcomes.outcome_weight
+    columns = {"series": series, "time": outcomes.time, "known": outcomes.known}
+    columns |= {"outcome": outcomes.outcome, "row": np.arange(len(outcomes))}
+    return pl.DataFrame(
+        columns | {"weight": np.full(len(outcomes), np.nan) if weights is None else weights}
+    )
+
+
+def _is_since(since: int | None) -> pl.Expr:
+    return pl.col("time") >= (NEVER if since is None else since)
 
 
 def given_in(reading: Reading) -> Outcomes:
@@ -80,10 +106,10 @@ def given_in(reading: Reading) -> Outcomes:
     return given.take(~np.isnan(given.outcome))
 
 
-def distinct(outcomes: Outcomes) -> np.ndarray:
-    """The first row of each series and time."""
+def is_first(outcomes: Outcomes) -> np.ndarray:
+    """Whether each row is the first of its series and time."""
     backwards = outcomes.take(np.arange(len(outcomes))[::-1])
-    return np.flatnonzero((_sources(backwards) == np.arange(len(outcomes)))[::-1])
+    return (_sources(backwards) == np.arange(len(outcomes)))[::-1]
 
 
 def overruled(outcomes: Record, by: Outcomes) -> Record:
@@ -121,7 +147,12 @@ def with_latest(logs: Iterable[Log], rows: Rows) -> Rows:
 def last_logged(logs: Iterable[Log], rows: Record) -> Record:
     """The same, with WITHDRAWN where that is the latest."""
     entries = [entry for log in logs for entry in log.touching(OUTCOMES, rows.time)]
-    return overruled(replace(rows, outcome=np.full(len(rows), np.nan)), logged(entries))
+    return looked_up(rows, logged(entries))
+
+
+def looked_up(rows: Record, among: Outcomes) -> Record:
+    """`rows` with the last of these outcomes for each, or else NaN."""
+    return overruled(replace(rows, outcome=np.full(len(rows), np.nan)), among)
 
 
 def logged(entries: Iterable[Entry]) -> Outcomes:

@@ -1,55 +1,116 @@
-"""Relearn from the log: after revised or withdrawn outcomes, with other options, or a new rule."""
+"""A rebuild as it is asked for: checked against the state and its log, and made in every shard."""
 
-import logging
-from collections.abc import Sequence
-from dataclasses import replace
-from typing import Any
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from operator import itemgetter
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
 
 from hedgerow.errors import InputError
-from hedgerow.history import outcomes
-from hedgerow.history.log import REBUILD, Ledger
-from hedgerow.history.marks import marked, recounted
-from hedgerow.history.recording import UNLEARNED
-from hedgerow.history.renamed import named_log
-from hedgerow.history.replay import replay
+from hedgerow.history import commands, outcomes
+from hedgerow.history.ledger import Ledger
+from hedgerow.history.log import FORECASTS, OUTCOMES, Details
+from hedgerow.history.names import named_settings
+from hedgerow.history.settings import settings_to_json
+from hedgerow.history.shards import Shard, Shards
 from hedgerow.io.frames import first_true, require, to_polars
-from hedgerow.options import FOR_GOOD
-from hedgerow.panel.learn.banks import is_outdated
-from hedgerow.panel.learn.sharing.exchange import Exchange
-from hedgerow.panel.read.columns import as_array
+from hedgerow.options import FOR_GOOD, POINTS, Settings
+from hedgerow.panel.edits import Edits
+from hedgerow.panel.finish.hierarchy import checks
+from hedgerow.panel.finish.hierarchy.structure import structure_of
+from hedgerow.panel.keys import look_up
+from hedgerow.panel.learn.banks import recipe_for
+from hedgerow.panel.read.columns import as_array, takes_labels
 from hedgerow.panel.read.reading import read_actuals
-from hedgerow.panel.rows import NO_ROWS, Outcomes, Rows
+from hedgerow.panel.rows import NO_ROWS, Outcomes, by_series
 from hedgerow.panel.run import Progress
+from hedgerow.panel.state import Track
 from hedgerow.panel.summary import Summary
 
-
-def rebuild(
-    ledger: Ledger,
-    exchange: Exchange,
-    details: dict[str, Any] | None = None,
-    withdraw: Outcomes = NO_ROWS,
-    progress: Progress | None = None,
-) -> tuple[Ledger, Summary]:
-    """Play the whole log again. Each outcome arrives when it first did, with its latest value.
-
-    `details` come from `with_options`. Of `withdraw`, a shard takes the outcomes that it has.
-    """
-    if (head := ledger.log.head) is None:
-        return ledger, Summary(pending=ledger.state.pending)
-    if len(withdraw):
-        found = outcomes.with_latest([named_log(ledger)], withdraw.recast(Rows))
-        withdraw = found.take(~np.isnan(found.outcome))
-        withdraw = replace(withdraw, outcome=np.full(len(withdraw), outcomes.WITHDRAWN))
-    ledger = marked(ledger, REBUILD, details or {}, withdraw)
-    after, summary = replay(ledger, exchange, progress=progress)
-    after = recounted(after, learned=summary.learned, expired=summary.expired)
-    return after, replace(summary, revised=head.totals[UNLEARNED])
+AFRESH = "backtest again, into a new state"
 
 
-def read_withdrawals(table: Any, ledger: Ledger) -> Outcomes:
+@dataclass(frozen=True, eq=False)
+class Rebuild:
+    """From the ledgers at its `start`, to these `settings` and without the outcomes `gone`."""
+
+    start: Sequence[Ledger]
+    settings: Settings
+    details: Details
+    gone: Outcomes
+
+    @classmethod
+    def checked(
+        cls, ledgers: Sequence[Ledger], options: Mapping[str, Any], withdraw: Any, accept: bool
+    ) -> Self:
+        settings, details = _with_options(ledgers, options)
+        _refuse_misfits(ledgers, settings, accept)
+        gone = NO_ROWS if withdraw is None else _read_withdrawals(withdraw, ledgers[0])
+        return cls(ledgers, settings, details, gone)
+
+    def for_actuals(self) -> Sequence[Ledger]:
+        """The ledgers to log corrections in: as they were, but reading the new weights."""
+        old, column = self.start[0].settings, self.settings.weight_col
+        if column in (None, old.weight_col):
+            return self.start
+        experts = tuple(name for name in old.experts if name != column)
+        settings = replace(old, weight_col=column, experts=experts)
+        return [replace(ledger, settings=settings) for ledger in self.start]
+
+    def made(
+        self, ledgers: Shards[Ledger], has_actuals: bool, progress: Progress | None = None
+    ) -> tuple[Shards[Ledger], Summary]:
+        """If it `has_actuals`, the `ledgers` have logged those, and an undo takes back both."""
+        if len(self.gone):
+            _refuse_unknown(self.gone, ledgers)
+
+        def rebuild(pair: tuple[Shard, Ledger]) -> tuple[Ledger, Summary]:
+            shard, found = pair[0], replace(pair[1], settings=self.settings)
+            after, summary = commands.rebuild(found, self.details, self.gone, progress)
+            if has_actuals and after is not found:
+                after = replace(after, log=after.log.amended(start=self.start[shard.number].log))
+            return after, summary
+
+        rebuilt = ledgers.with_shard().together(rebuild, self.settings)
+        return rebuilt.map(itemgetter(0)), Summary.plus(*rebuilt.each(itemgetter(1)))
+
+
+def _with_options(
+    ledgers: Sequence[Ledger], options: Mapping[str, Any]
+) -> tuple[Settings, Details]:
+    """The settings with these `options` changed, and what the rebuild's entry must say of it."""
+    old = ledgers[0].settings
+    if not options:
+        return old, {}
+    state = ledgers[0].state
+    for name in sorted(set(options) - {option.name for option in fields(Settings)}):
+        raise InputError("There is no option {name!r}.", "correct its name", name=name)
+    new = named_settings(replace(old, **options), Edits(), state.edits)
+    if new == old:
+        return old, {}
+    recipe_for(new)
+    _refuse_options(ledgers, old, new)
+
+    def others(settings: Settings) -> set[str]:
+        return {*settings.key_columns, *settings.features}
+
+    # A column that loses its job is carried along: it does not become a model unasked.
+    barred = (others(old) ^ others(new)) | ({*old.ignore} ^ {*new.ignore})
+    admitted = new.experts if new.experts != old.experts else ()
+    barred |= state.experts if admitted else set()
+    for option, known in (("experts", barred | state.ignored), ("prior", set(admitted))):
+        named = set(getattr(new, option)).difference(getattr(old, option))
+        for name in sorted(named - state.experts - known):
+            cause = "{" + option + "} names {column!r}, which no run has had."
+            raise InputError(cause, "correct the name", column=name)
+    is_model = dict.fromkeys(sorted(barred), False) | dict.fromkeys(admitted, True)
+    new = replace(new, prior={n: w for n, w in new.prior.items() if is_model.get(n, True)})
+    return new, {"settings_before": settings_to_json(old), "is_model": is_model}
+
+
+def _read_withdrawals(table: Any, ledger: Ledger) -> Outcomes:
     """The series and times in a table, each once. Its other columns are not read."""
     settings, state = replace(ledger.settings, known_col=None, weight_col=None), ledger.state
     try:
@@ -58,17 +119,16 @@ def read_withdrawals(table: Any, ledger: Ledger) -> Outcomes:
             return NO_ROWS
         require(frame, settings.time_col, "time_col")
         frame = frame.with_columns(pl.Series(settings.target_col, np.zeros(len(frame))))
-        head = ledger.log.head
-        rows = read_actuals(frame, settings, head.time_kind if head else None, as_array)
+        rows = read_actuals(frame, settings, state.time_kind, as_array)
     except InputError as error:
         error.source, error.settled = "The outcomes to withdraw", frozenset(FOR_GOOD)
         raise
-    return replace(rows, number=None).take(outcomes.distinct(rows))
+    return replace(rows, number=None).take(outcomes.is_first(rows))
 
 
-def refuse_unknown(withdraw: Outcomes, by_shard: Sequence[np.ndarray]) -> None:
-    """`by_shard` is what `is_logged` gave."""
-    if (unknown := ~np.any(by_shard, axis=0)).any():
+def _refuse_unknown(withdraw: Outcomes, ledgers: Shards[Ledger]) -> None:
+    found = ledgers.each(lambda ledger: outcomes.last_logged([ledger.past], withdraw).outcome)
+    if (unknown := np.logical_and.reduce(np.isnan(found))).any():
         raise InputError(
             "The log has no outcome to withdraw for {row}.",
             "correct the row",
@@ -77,24 +137,47 @@ def refuse_unknown(withdraw: Outcomes, by_shard: Sequence[np.ndarray]) -> None:
         )
 
 
-def is_logged(withdraw: Outcomes, ledger: Ledger) -> np.ndarray:
-    return ~np.isnan(outcomes.last_logged([named_log(ledger)], withdraw).outcome)
+def _refuse_options(ledgers: Sequence[Ledger], old: Settings, new: Settings) -> None:
+    for name in (name for name in FOR_GOOD if getattr(old, name) != getattr(new, name)):
+        raise InputError("The log is kept by {" + name + "}, which cannot change.", AFRESH)
+    if takes_labels(old) != takes_labels(new):
+        raise InputError("A state cannot change between labels and numbers.", AFRESH)
+    if ledgers[0].origin is not None:
+        cause = "This state began before its log did, so it cannot relearn with other options."
+        raise InputError(cause, AFRESH)
+    if len(ledgers) > 1 and (new.pool is True or new.pool_columns != old.pool_columns):
+        raise InputError("That {pool} would move series to other shards.", AFRESH)
 
 
-def upgraded(ledger: Ledger, exchange: Exchange) -> Ledger:
-    """`ledger`, relearned if another version of its rule has learned it."""
-    return rebuild(ledger, exchange)[0] if is_outdated(ledger.state, ledger.settings) else ledger
+def _refuse_misfits(ledgers: Sequence[Ledger], new: Settings, accept: bool) -> None:
+    """A new hierarchy gets the checks of a first run, and a new column must have been seen."""
+    old, edits = ledgers[0].settings, ledgers[0].state.edits
+    if new.hierarchy and new.hierarchy != old.hierarchy:
+        structure, found = structure_of(new.hierarchy, edits.series), []
+        for ledger in ledgers:
+            series, rows = ledger.state.tracks.get(POINTS, Track()).series, _recent(ledger)
+            placed = by_series(rows, rows.time, look_up(series, rows.ids))
+            found.append(checks.look(structure, series, placed.take(placed.series >= 0), True))
+        is_strict = not accept and POINTS in ledgers[0].state.tracks
+        checks.judge(structure, found, is_strict)
+    for name in () if accept else set(new.bounds).difference(old.bounds):
+        days = (entry for entry in ledgers[0].past if entry.note.has_forecasts)
+        if isinstance(name, str) and not any(name in day.table(FORECASTS) for day in days):
+            raise InputError(
+                "{bounds} names {column!r}, which no run has had.",
+                "correct the name",
+                "if it comes with the next run, go on with {accept:True}",
+                column=name,
+            )
 
 
-def announce_upgrade(ledger: Ledger) -> None:
-    if is_outdated(ledger.state, ledger.settings):
-        how = (
-            "from the log"
-            if ledger.origin is None
-            else "as far as there is a log, and starts afresh"
-        )
-        logging.getLogger("hedgerow").warning(
-            "This state was learned by an earlier version of its rule, so the rule relearns %s. "
-            "The forecasts that were issued stand.",
-            how,
-        )
+def _recent(ledger: Ledger) -> Outcomes:
+    """The outcomes of the latest times. Those are what a new hierarchy has to fit."""
+    log, ticks = ledger.past, np.empty(0, np.int64)
+    for entry in log:
+        if len(ticks) >= checks.TIMES and entry.note.reach.get(OUTCOMES, ticks[0]) <= ticks[0]:
+            break
+        ticks = np.union1d(ticks, outcomes.logged([entry]).time)[-checks.TIMES :]
+    rows = outcomes.logged(log.touching(OUTCOMES, ticks))
+    rows = rows.take(np.isin(rows.time, ticks))
+    return outcomes.without(outcomes.latest(rows), NO_ROWS) if len(rows) else rows

@@ -1,7 +1,7 @@
 """A run as an entry of the log. It holds references, and makes its tables only when asked."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -9,7 +9,21 @@ import numpy as np
 import polars as pl
 
 from hedgerow.history import outcomes
-from hedgerow.history.log import CUTOFFS, FORECASTS, OUTCOMES, TIMES, WEIGHT, Log, Note, new_name
+from hedgerow.history.log import (
+    COUNTS,
+    CUTOFFS,
+    FORECAST,
+    FORECASTS,
+    OUTCOMES,
+    PART,
+    ROW,
+    TIMES,
+    UNLEARNED,
+    WEIGHT,
+    Log,
+    Note,
+    new_name,
+)
 from hedgerow.io.times import INTEGERS
 from hedgerow.options import OFFSET, QUANTILE
 from hedgerow.panel.check.calendar import Calendar
@@ -18,11 +32,6 @@ from hedgerow.panel.keys import positions
 from hedgerow.panel.read.reading import Reading
 from hedgerow.panel.rows import Outcomes
 from hedgerow.panel.summary import Alert
-
-# Columns of a track's table, besides the offset and any quantile level.
-ROW, FORECAST, PART = "row", "forecast", "part:"
-COUNTS = ("issued", "unanswered", "learned", "expired", "revised")
-UNLEARNED, WITHDRAWN = "unlearned_revisions", "withdrawn"
 
 
 class Plan(NamedTuple):
@@ -57,7 +66,7 @@ class Recorded:
     output: Output
     plan: Plan
     news: Outcomes | None
-    previous: Note | None
+    previous: Note
     labels: Sequence[str] = ()
     carried: Collection[str] = ()
     owners: Any = None
@@ -66,48 +75,41 @@ class Recorded:
 
     @cached_property
     def note(self) -> Note:
-        layout, rows, plan, previous = (
-            self.reading.layout,
-            self.reading.rows,
-            self.plan,
-            self.previous,
+        layout, rows, plan = self.reading.layout, self.reading.rows, self.plan
+        note, is_day = (
+            self.previous.next(self.previous.number + 1, self.token),
+            plan.opening is not None,
         )
         ticks = {CUTOFFS: self._cutoffs(), TIMES: rows.time, OUTCOMES: self._outcomes.time}
         spans = {name: [int(t.min()), int(t.max())] for name, t in ticks.items() if len(t)}
-        reach = dict(previous.reach) if previous else {}
-        ends = [(name, high) for name, (_, high) in spans.items()]
-        for name, end in ends if plan.closing is None else [*ends, (CUTOFFS, plan.closing)]:
-            reach[name] = max(end, reach.get(name, end))
+        ends = {name: high for name, (_, high) in spans.items()}
+        if plan.closing is not None:
+            ends[CUTOFFS] = plan.closing
         counts = {name: getattr(self.output.summary, name) for name in COUNTS}
         counts[UNLEARNED] = counts["revised"]
-        totals = previous.totals if previous else {}
-        number, is_day = previous.number + 1 if previous else 1, plan.opening is not None
-        details = self.output.overrides[0]._asdict() | {"weight_col": layout.settings.weight_col}
-        return Note(
-            name=f"{number:06}-{self.token}",
-            number=number,
-            previous=previous.name if previous else None,
-            replaces=[],
-            is_rebuild=False,
-            now=plan.now,
+        details: Any = self.output.overrides[0]._asdict() | {
+            "weight_col": layout.settings.weight_col
+        }
+        return replace(
+            note,
+            details={name: value for name, value in details.items() if value},  # type: ignore[arg-type]
+            spans=spans,
+            reach=note.reach
+            | {name: max(end, note.reach.get(name, end)) for name, end in ends.items()},
+            totals=note.totals | {name: n + note.totals.get(name, 0) for name, n in counts.items()},
+            labels=sorted({*self.labels, *note.labels}),
+            calendar=list(plan.calendar),
             time_kind=plan.time_kind,
             zone=plan.zone,
+            now=plan.now,
+            opening=plan.opening,
             has_dates=layout.frame.schema[layout.settings.time_col] == pl.Date,
             has_cutoffs=rows.cutoff is not None,
-            advice=list(layout.roles),
+            roles=dict(layout.roles),
             ignored=[n for n in self.reading.ignored if layout.frame.schema[n] != pl.Object],
             added=self.output.added().columns if is_day else [],
             tracks=list(self.output.played) if is_day else [],
-            spans=spans,
-            reach=reach,
-            totals=totals | {name: n + totals.get(name, 0) for name, n in counts.items()},
-            labels=sorted({*self.labels, *(previous.labels if previous else ())}),
-            opening=plan.opening,
-            roles={name: list(role) for name, role in layout.roles.items()},
-            calendar=list(plan.calendar),
             carried=sorted(self.carried),
-            count=previous.runs + 1 if previous else 1,
-            details={name: value for name, value in details.items() if value},
         )
 
     def table(self, name: str) -> pl.DataFrame:
@@ -120,7 +122,7 @@ class Recorded:
         if self.news is not None:
             return self.news
         given = outcomes.given_in(self.reading)
-        firsts = given.take(outcomes.distinct(given))
+        firsts = given.take(outcomes.is_first(given))
         return firsts if given.outcome_weight is None else outcomes.overruled(firsts, given)
 
     def _cutoffs(self) -> np.ndarray:

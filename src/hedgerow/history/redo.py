@@ -1,37 +1,32 @@
-"""Take back the latest day, or a cutoff that came with actuals alone and was too late."""
+"""A redo: cut the log back, play the new day, and do again what had come since the old one."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from enum import Enum
-from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from hedgerow.errors import InputError
-from hedgerow.history import outcomes
+from hedgerow.history import commands, outcomes
 from hedgerow.history.day import Day
-from hedgerow.history.edits import edited, retired
-from hedgerow.history.issued import Issued
-from hedgerow.history.log import EDIT, REBUILD, REDO, TIMES, Ledger, Snapshot, hold
-from hedgerow.history.marks import closed, marked, stepped_back
-from hedgerow.history.rebuild import rebuild
+from hedgerow.history.fold import fold, retired
+from hedgerow.history.ledger import Ledger, Snapshot, hold
+from hedgerow.history.log import EDIT, FORECASTS, REBUILD, REDO, TIMES, Details, Entry
+from hedgerow.history.names import named_state
 from hedgerow.history.recording import Plan
-from hedgerow.history.renamed import named_log, named_state
-from hedgerow.history.repeats import is_passed, marks
-from hedgerow.history.replay import outcomes_alone, replay
+from hedgerow.history.repeats import days_of, is_passed
+from hedgerow.history.replay import outcomes_alone
 from hedgerow.io.times import BEFORE, NEVER
 from hedgerow.panel.check.calendar import Calendar
-from hedgerow.panel.learn.sharing.exchange import Exchange
+from hedgerow.panel.finish.output import Output
 from hedgerow.panel.read.reading import Reading
 from hedgerow.panel.rows import Outcomes, Rows, stack
-from hedgerow.panel.state import State
+from hedgerow.panel.run import Progress
 
-# How far a redo goes back: not at all, to just after the latest day, or to before it.
-Depth = Enum("Depth", ["NONE", "SINCE", "DAY"])
-# What is done again after the new day.
-Step = Callable[[Ledger, Exchange], Ledger]
-_DROP = "drop_series"
+# How far a redo goes back: to before the latest day, or only to just after it. The second takes
+# back a cutoff that came with actuals alone, and was too late.
+Depth = Enum("Depth", ["DAY", "SINCE"])
 
 
 class Overlap(NamedTuple):
@@ -45,20 +40,19 @@ class Overlap(NamedTuple):
 
 
 def overlap(ledger: Ledger, reading: Reading) -> Overlap:
-    rows, (_, day, since) = reading.rows, named_log(ledger).latest_day()
+    rows, (_, day, since) = reading.rows, ledger.past.latest_day()
     if (supplants := is_passed(ledger.state, rows)).any():
-        before = named_state(_before(ledger, Exchange()).state, ledger.state.edits)
-        supplants &= ~is_passed(before, rows)
+        supplants &= ~is_passed(named_state(_before(ledger).state, ledger.state.edits), rows)
     latest = np.empty(0, np.int64)
     if day is not None and TIMES in day.note.spans:
         column = ledger.settings.cutoff_col if day.note.has_cutoffs else ledger.settings.time_col
-        latest = np.unique(Issued([day]).table[column].to_numpy())
+        latest = np.unique(day.table(FORECASTS)[column].to_numpy())
     cutoff = max((each.note.now for each in since if each.note.now is not None), default=BEFORE)
-    days = np.unique(marks(rows))
+    days = np.unique(days_of(rows))
     return Overlap(bool(supplants.any()), days, latest, cutoff, rows.take(latest[:0]))
 
 
-def depth_of(shards: Sequence[Overlap]) -> Depth:
+def depth_of(shards: Sequence[Overlap]) -> Depth | None:
     """A table that could simply follow the latest run, or repeats earlier ones, takes none back."""
     days = np.concatenate([each.days for each in shards])
     if not len(days):
@@ -68,7 +62,7 @@ def depth_of(shards: Sequence[Overlap]) -> Depth:
         )
     if not any(each.supplants for each in shards):
         is_blocked = max(each.later_cutoff for each in shards) > days.min(initial=NEVER)
-        return Depth.SINCE if is_blocked else Depth.NONE
+        return Depth.SINCE if is_blocked else None
     latest = np.unique(np.concatenate([each.latest_days for each in shards]))
     if len(latest) > 1 and len(left_out := np.setdiff1d(latest, days)):
         raise InputError(
@@ -80,80 +74,82 @@ def depth_of(shards: Sequence[Overlap]) -> Depth:
     return Depth.DAY
 
 
-def taken_back(ledger: Ledger, depth: Depth, exchange: Exchange) -> Ledger:
+def taken_back(ledger: Ledger, depth: Depth) -> Ledger:
     """The ledger to play on. The edits since the latest day hold for its redo too."""
-    if depth is Depth.NONE:
-        return ledger
     log, day, since = ledger.log.latest_day()
-    before, taken = _before(ledger, exchange), [each.note for each in since]
-    if depth is Depth.DAY:
-        origin = ledger.origin if day else before  # The day may be older than the log.
-        earlier = replace(ledger, current=before, before=None, log=log.minus_head(), origin=origin)
-        taken += [day.note] if day else []
+    taken = [each.note for each in since]
+    if depth is Depth.SINCE:
+        earlier = fold(replace(ledger, log=log), log)[0]
+    elif day is None:  # It is older than the log.
+        earlier = Ledger(ledger.settings, before := _before(ledger), None, log, origin=before)
     else:
-        earlier = replay(replace(ledger, log=log), exchange, before)[0]
-    earlier = replace(earlier, log=stepped_back(ledger, earlier.log, REDO, taken))
-    for details in (each.note.details for each in since if each.note.act == EDIT):
-        kept = {n: value for n, value in details.items() if n != _DROP or depth is Depth.SINCE}
-        earlier = edited(earlier, kept) if kept else earlier
-        if _DROP in details:  # The day must not miss them, though it still learns from them.
-            state = retired(earlier.state, details[_DROP], earlier.settings)
-            earlier = replace(earlier, current=hold(state))
+        earlier = replace(ledger, current=_before(ledger), before=None, log=log.minus_head())
+        taken.append(day.note)
+    earlier = replace(earlier, log=commands.stepped_back(ledger, earlier.log, REDO, taken))
+    for edit in (each.note.details.copy() for each in since if each.note.act == EDIT):
+        dropped = edit.pop("drop_series", None) if depth is Depth.DAY else None
+        earlier = commands.edit(earlier, edit) if edit else earlier
+        if dropped:  # The day must not miss them, though it still learns from them.
+            earlier = replace(
+                earlier, current=hold(retired(earlier.state, dropped, ledger.settings))
+            )
     return earlier
 
 
-def redone(
-    ledger: Ledger, earlier: Ledger, reading: Reading, depth: Depth, is_old: bool | None
-) -> tuple[Day, list[Step]]:
-    """The day to play on `earlier`, and what came since, to do again after it.
+class RedoneDay(Day):
+    """A day on `earlier`, which is `ledger` as it was `taken_back`.
 
-    What came with the entries taken back is kept, unless this run gives other values.
+    The outcomes that came with the entries taken back are kept, unless this run has other values.
     """
-    if depth is Depth.NONE:
-        return Day(ledger, reading, is_old), []
-    _, day, since = (log := named_log(ledger)).latest_day()
-    with_it, later = ([day] if day else [], since) if depth is Depth.DAY else (since, [])
-    runs = [each for each in (*with_it, *later) if not each.note.is_mark]
-    gone = outcomes.withdrawn(outcomes.latest(outcomes.logged(since)))
-    if len(gone):
-        news = outcomes.sort_out(log, reading, None, False).news
-        gone = outcomes.withdrawn(outcomes.overruled(gone, news))
-    newest = stack([outcomes.logged(runs), outcomes.given_in(reading)])
-    kept = outcomes.overruled(outcomes.logged(e for e in with_it if not e.note.is_mark), newest)
-    reading = reading._replace(actuals=stack([kept.outcomes(), reading.actuals]))
 
-    steps: list[Step] = []
-    for each in later:
-        if not each.note.is_mark:
-            steps.append(partial(_learn, outcomes.overruled(outcomes.logged([each]), newest)))
-        elif _DROP in each.note.details:  # After the day, which would bring the series back.
-            steps.append(partial(_drop, each.note.details[_DROP]))
-    if rebuilds := [each.note.details for each in since if each.note.is_rebuild]:
-        steps.append(partial(_rebuild, rebuilds, gone))
-    steps.append(lambda after, _: closed(after, ledger.log))
-    labels = [text for each in runs for text in each.note.labels]
-    return Day(earlier, reading, is_old, gone, labels), steps
+    def __init__(
+        self, ledger: Ledger, earlier: Ledger, depth: Depth, reading: Reading, is_old: bool | None
+    ) -> None:
+        _, day, since = ledger.past.latest_day()
+        with_it, self._later = ([day] if day else [], since) if depth is Depth.DAY else (since, [])
+        self._found, self._rebuilds = ledger.log, [e for e in since if e.note.act == REBUILD]
+        gone = outcomes.withdrawn(outcomes.latest(outcomes.logged(since)))
+        if len(gone):
+            news = outcomes.sort_out(ledger.past, reading, None, False).news
+            gone = outcomes.withdrawn(outcomes.overruled(gone, news))
+        runs = _runs([*with_it, *self._later])
+        self._gone, self._newest = gone, stack([outcomes.logged(runs), outcomes.given_in(reading)])
+        kept = outcomes.overruled(outcomes.logged(_runs(with_it)), self._newest)
+        reading = reading._replace(actuals=stack([kept.outcomes(), reading.actuals]))
+        labels = [text for each in runs for text in each.note.labels]
+        super().__init__(earlier, reading, is_old, gone, labels)
+
+    def play(
+        self, plan: Plan, progress: Progress | None = None, owners: object = None
+    ) -> tuple[Ledger, Output]:
+        ledger, output = super().play(plan, progress, owners)
+        for entry in self._later:
+            if entry.note.act is None:
+                ledger = _learn(ledger, outcomes.overruled(outcomes.logged([entry]), self._newest))
+            elif dropped := entry.note.details.get("drop_series"):  # The day brings them back.
+                ledger = commands.edit(ledger, Details(drop_series=dropped))
+        for entry in self._rebuilds[:-1]:
+            ledger = replace(ledger, log=commands.marked(ledger, REBUILD, entry.note.details))
+        if self._rebuilds:
+            ledger = commands.rebuild(ledger, self._rebuilds[-1].note.details, self._gone)[0]
+        return replace(ledger, log=ledger.log.amended(start=self._found)), output
 
 
-def _before(ledger: Ledger, exchange: Exchange) -> Snapshot:
+def _runs(entries: Sequence[Entry]) -> list[Entry]:
+    return [entry for entry in entries if entry.note.act is None]
+
+
+def _before(ledger: Ledger) -> Snapshot:
     """After an undo, the state before the latest day has to be learned again."""
-    return ledger.before or replay(ledger, exchange)[0].before or ledger.origin or hold(State())
+    if ledger.before is not None:
+        return ledger.before
+    after = fold(ledger, ledger.log)[0]
+    return after.before or ledger.origin or Ledger.blank(ledger.settings).current
 
 
-def _learn(actuals: Outcomes, ledger: Ledger, exchange: Exchange) -> Ledger:
+def _learn(ledger: Ledger, actuals: Outcomes) -> Ledger:
     """Without their cutoff, which may be the very mistake that is being undone."""
     head = ledger.log.head
-    assert head is not None
     reading = outcomes_alone(head, ledger.state, ledger.settings, actuals)
     plan = Plan(head.time_kind, head.zone, Calendar(*head.calendar))
-    return Day(ledger, reading).play(plan, exchange)[0]
-
-
-def _drop(series: list[Any], ledger: Ledger, _: Exchange) -> Ledger:
-    return edited(ledger, {_DROP: series})
-
-
-def _rebuild(rebuilds: list[Any], gone: Outcomes, ledger: Ledger, exchange: Exchange) -> Ledger:
-    for details in rebuilds[:-1]:
-        ledger = marked(ledger, REBUILD, details)
-    return rebuild(ledger, exchange, rebuilds[-1], gone)[0]
+    return Day(ledger, reading).play(plan)[0]

@@ -10,8 +10,8 @@ import polars as pl
 from hedgerow.errors import InputError
 from hedgerow.history import outcomes
 from hedgerow.history.issued import Issued
-from hedgerow.history.log import CUTOFFS, TIMES, Ledger
-from hedgerow.history.renamed import named_log
+from hedgerow.history.ledger import Ledger
+from hedgerow.history.log import CUTOFFS, TIMES
 from hedgerow.io.conventions import LEVEL_DECIMALS
 from hedgerow.io.frames import first_true
 from hedgerow.io.times import BEFORE
@@ -34,9 +34,9 @@ def find_repeats(ledgers: Sequence[Ledger], reading: Reading) -> Repeats | None:
     """The rows of `reading` that the logs have, if they have any."""
     rows, span, entries = reading.rows, TIMES if reading.rows.cutoff is None else CUTOFFS, []
     for ledger in ledgers if len(rows) else ():
-        if (head := ledger.log.head) and marks(rows).min() <= head.reach.get(span, BEFORE):
+        if days_of(rows).min() <= ledger.log.head.reach.get(span, BEFORE):
             # A series that merely lags needs no log.
-            entries += named_log(ledger).touching(span, marks(rows)[is_passed(ledger.state, rows)])
+            entries += ledger.past.touching(span, days_of(rows)[is_passed(ledger.state, rows)])
     if not entries:
         return None
     issued = Issued(entries)
@@ -54,14 +54,14 @@ def recall(ledgers: Sequence[Ledger], reading: Reading, summary: Summary) -> Out
     """The answers to a table all of whose rows are in the logs. `summary` is of the new ones."""
     repeats = find_repeats(ledgers, reading)
     assert repeats is not None
-    rows = outcomes.with_latest(map(named_log, ledgers), reading.rows)
+    rows = outcomes.with_latest((ledger.past for ledger in ledgers), reading.rows)
     edits = ledgers[0].state.edits
     output = repeats.issued.output(reading.layout, rows, repeats.places, summary, edits)
     count = sum(len(played.rows) for played in output.played.values())
     return output._replace(summary=replace(summary, repeated=count - summary.issued))
 
 
-def marks(rows: Rows) -> np.ndarray:
+def days_of(rows: Rows) -> np.ndarray:
     """What tells a series' days apart: the cutoffs if they are given, and else the times."""
     return rows.time if rows.cutoff is None else rows.cutoff
 
@@ -73,7 +73,7 @@ def is_passed(state: State, rows: Rows) -> np.ndarray:
         reached = np.append(track.last_cutoff, BEFORE)  # The last is for an unknown series.
         if rows.cutoff is None:
             np.maximum.at(reached, *track.recent.T)
-        passed |= marks(rows) <= reached[look_up(track.series, rows.ids)]
+        passed |= days_of(rows) <= reached[look_up(track.series, rows.ids)]
     return passed
 
 

@@ -1,78 +1,136 @@
-"""The learned state follows from the log. A rebuild, an undo and a redo all get it from here.
+"""The runs in a log, made again.
 
 Up to the log's latest rebuild, each outcome arrives when it first did, with the value that it had
-by that rebuild. After it, outcomes come as they came.
+by that rebuild. After it, outcomes come as they came. Days that simply follow one another are
+played at once, like a backtest that is told when each outcome came.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from hedgerow.errors import InputError
 from hedgerow.history import outcomes
-from hedgerow.history.edits import in_force
 from hedgerow.history.issued import as_input
-from hedgerow.history.log import EDIT, FORECASTS, Entry, Ledger, Note, Snapshot, hold
-from hedgerow.history.renamed import named_log, named_state, names_in
+from hedgerow.history.log import CUTOFFS, FORECASTS, REBUILD, Entry, Log, Note
 from hedgerow.io import times
 from hedgerow.io.conventions import roles
 from hedgerow.options import Settings
 from hedgerow.panel import run
 from hedgerow.panel.edits import Edits
-from hedgerow.panel.learn.batches import first_cutoff, prepare
-from hedgerow.panel.learn.sharing.exchange import Exchange
+from hedgerow.panel.learn.batches import prepare
+from hedgerow.panel.learn.sharing import exchange
 from hedgerow.panel.read.columns import Columns
 from hedgerow.panel.read.reading import Reading, read_input
 from hedgerow.panel.rows import NO_ROWS, Outcomes, stack
-from hedgerow.panel.run import Progress
-from hedgerow.panel.state import State
+from hedgerow.panel.state import State, Track
 from hedgerow.panel.summary import Summary
 
+_MOST_ROWS = 500_000  # in a stretch; more take more memory, and are no quicker
 
-def replay(
-    ledger: Ledger,
-    exchange: Exchange,
-    start: Snapshot | None = None,
-    progress: Progress | None = None,
-) -> tuple[Ledger, Summary]:
-    """`ledger` with the snapshots that its log leads to, and the counts of what was played.
 
-    `start` is the state before the log's latest day, if that is at hand. It spares all before.
-    """
-    settings, names = ledger.settings, names_in(ledger.log, ledger.settings)
-    entries = list(named_log(ledger, names))[::-1]
-    days = [number for number, entry in enumerate(entries) if entry.note.has_forecasts]
-    first, start = (days[-1], start) if start and days else (0, ledger.origin)
-    state, before = named_state(start.state if start else State(), names), ledger.before
-    arrivals, jobs, learned, expired = _Arrivals(entries), _column_jobs(entries, names), 0, 0
-    for number in range(first, len(entries)):
-        note = entries[number].note
-        if note.act == EDIT:
-            state = in_force(state, note.details, settings)
-        elif not note.is_mark:
-            before = hold(state) if note.has_forecasts else before
-            try:
-                reading = _reading(entries[number], state, settings, jobs[number])
-                reading = reading._replace(actuals=arrivals.at(number, reading.rows), now=note.now)
-                batches = prepare(state, reading)
-                opening = first_cutoff(batches) if note.opening is None else note.opening
-                state, output = run.play(state, reading, batches, opening, exchange)
-            except InputError as error:
-                error.source = f"Run {note.runs} of the log"
+class Step(NamedTuple):
+    """An entry, with its forecasts read."""
+
+    place: int  # in the log, from 0
+    note: Note
+    table: pl.DataFrame
+
+
+class Replay:
+    """`log` is read under the latest `names`, and played with the latest `settings`."""
+
+    def __init__(self, log: Log, settings: Settings, names: Edits) -> None:
+        self.entries, self._settings, self._names = list(log)[::-1], settings, names
+        self._arrivals, self._jobs = _Arrivals(self.entries), _column_jobs(self.entries, names)
+        self._joining = self._days_that_may_join()
+
+    def stretches(self, done: int) -> Iterator[list[Step]]:
+        """The entries after number `done`, in lists that can be played at once."""
+        stretch: list[Step] = []
+        for place, entry in enumerate(self.entries):
+            if (note := entry.note).number <= done:
+                continue
+            table = entry.table(FORECASTS) if note.has_forecasts else pl.DataFrame()
+            step = Step(place, note, table)
+            if stretch and not (place in self._joining and _fits(step, stretch)):
+                yield stretch
+                stretch = []
+            stretch.append(step)
+        yield stretch
+
+    def play(self, state: State, stretch: Sequence[Step]) -> tuple[State, Summary]:
+        try:
+            return self._play(state, stretch)
+        except InputError as error:
+            if len(stretch) == 1:
+                error.source = f"Run {stretch[0].note.count} of the log"
                 raise
-            learned, expired = learned + output.summary.learned, expired + output.summary.expired
-            carried = state.ignored if note.carried is None else names.now(note.carried)
-            is_model = dict.fromkeys(carried, False) | jobs[number]
-            state = replace(state, ignored=frozenset(n for n in is_model if not is_model[n]))
-            if number < arrivals.settled:
-                state = _not_waiting_for(arrivals.withdrawn, state)
-        if progress is not None:
-            progress(number + 1, len(entries))
-    experts = tuple(sorted(state.experts))
-    summary = Summary(0, 0, learned, state.pending, expired, experts=experts)
-    return replace(ledger, current=hold(state), before=before), summary
+        summary = Summary()
+        for step in stretch:  # One by one, to name the run that fails.
+            state, counts = self.play(state, [step])
+            summary = summary.plus(counts)
+        return state, summary
+
+    def _days_that_may_join(self) -> set[int]:
+        """The places of the days that can be played with the day before.
+
+        Both must have one cutoff for all series, later than any before, and the second must not
+        revise an outcome. The latest day stays apart, as the state before it is kept.
+        """
+        settings, notes = self._settings, [entry.note for entry in self.entries]
+        earlier = [
+            note.details["settings_before"] for note in notes if note.details.get("settings_before")
+        ]
+        if (
+            settings.expire is not None  # What expires, or is late, depends on each run's clock.
+            or settings.known_col is not None
+            or any(each["horizon"] != settings.horizon for each in earlier)  # Cutoffs have moved.
+            or exchange.current() is not exchange.ALONE  # All shards must ask for the same totals.
+        ):
+            return set()
+        reached = [times.BEFORE, *(note.reach.get(CUTOFFS, times.BEFORE) for note in notes)]
+        plain = {n for n, note in enumerate(notes) if note.opening == reached[n + 1] > reached[n]}
+        latest = max((n for n, note in enumerate(notes) if note.has_forecasts), default=0)
+        return {n for n in plain if n - 1 in plain} - self._arrivals.revising - {latest}
+
+    def _play(self, state: State, stretch: Sequence[Step]) -> tuple[State, Summary]:
+        first, last = stretch[0], stretch[-1]
+        reading = self._reading(state, stretch)
+        actuals = self._arrivals.of(stretch, reading.rows)
+        reading = reading._replace(actuals=actuals, now=last.note.now)
+        if len(stretch) > 1:
+            state, reading = _dated(state, reading)
+        state, output = run.play(state, reading, prepare(state, reading), first.note.opening)
+        carried = state.ignored if last.note.carried is None else self._names.now(last.note.carried)
+        is_model = dict.fromkeys(carried, False) | self._jobs[last.place]
+        state = replace(state, ignored=frozenset(name for name in is_model if not is_model[name]))
+        if last.place < self._arrivals.settled and len(gone := self._arrivals.withdrawn):
+            tracks = {kind: _not_waiting_for(gone, track) for kind, track in state.tracks.items()}
+            state = replace(state, tracks=tracks)
+        return state, output.summary
+
+    def _reading(self, state: State, stretch: Sequence[Step]) -> Reading:
+        settings, note, is_model = self._settings, stretch[0].note, self._jobs[stretch[0].place]
+        if not note.has_forecasts:
+            return outcomes_alone(note, state, settings)
+        table = pl.concat([step.table for step in stretch], rechunk=True)
+        frame, advice = as_input(table, [note], settings), note.roles
+        # A run from before a column of bounds had no limit.
+        lacking = {end for end in settings.bounds if isinstance(end, str) and end not in frame}
+        frame = frame.with_columns(pl.Series(name, np.full(len(frame), np.nan)) for name in lacking)
+        if is_model:
+            carried = roles(note.ignored, is_model)
+            advice = advice | {n: role for n, role in carried.items() if is_model.get(role.expert)}
+            advice = {
+                n: r for n, r in advice.items() if is_model.get(n, is_model.get(r.expert, True))
+            }
+        ignored = tuple(name for name in note.ignored if name not in advice)
+        columns = Columns(dict(sorted(advice.items())), ignored)
+        return read_input(replace(state, time_kind=note.time_kind), settings, columns, frame)
 
 
 def outcomes_alone(
@@ -85,28 +143,72 @@ def outcomes_alone(
 
 
 class _Arrivals:
-    """The outcomes that each entry is played with. A rebuild has `settled` the first entries."""
+    """The outcomes that each entry is played with.
+
+    Attributes:
+        settled: How many entries the latest rebuild has corrected.
+        revising: The places of the later entries that have an outcome for the second time.
+    """
 
     def __init__(self, entries: Sequence[Entry]) -> None:
-        self.settled = max((n + 1 for n, e in enumerate(entries) if e.note.is_rebuild), default=0)
+        rebuilds = (place + 1 for place, entry in enumerate(entries) if entry.note.act == REBUILD)
+        self.settled = max(rebuilds, default=0)
         parts = [outcomes.logged([entry]) for entry in entries]
-        early, late = stack(parts[: self.settled]), parts[self.settled :]
-        firsts = outcomes.distinct(early)
-        corrected = outcomes.overruled(early.take(firsts), early)
-        ends = firsts.searchsorted(np.cumsum([0, *map(len, parts[: self.settled])]))
-        self._ends = np.append(ends, len(firsts) + np.cumsum(list(map(len, late)), dtype=np.int64))
-        self._all, self.withdrawn = stack([corrected, *late]), outcomes.withdrawn(corrected)
+        logged, places = stack(parts), np.repeat(np.arange(len(parts)), list(map(len, parts)))
+        is_first, is_settled = outcomes.is_first(logged), places < self.settled
+        corrected = outcomes.overruled(logged.take(is_first & is_settled), logged.take(is_settled))
+        self.withdrawn = outcomes.withdrawn(corrected)
+        self.revising = set(np.unique(places[~is_first & ~is_settled]).tolist())
+        self._all = stack([corrected, logged.take(~is_settled)])
+        self._places = places[is_first | ~is_settled]
         self._highest = np.maximum.accumulate(self._all.time)
 
-    def at(self, number: int, rows: Outcomes) -> Outcomes:
-        """The entry's own, and the earlier ones at the times of its `rows`."""
-        start, stop = self._ends[number : number + 2]
+    def of(self, stretch: Sequence[Step], rows: Outcomes) -> Outcomes:
+        """Its own, and the earlier ones at the times of its `rows`.
+
+        In a stretch of several days, each is `known` at the cutoff of the day that brings it.
+        """
+        first, last = stretch[0].place, stretch[-1].place
+        start, stop = self._places.searchsorted([first, last + 1])
         since = rows.time.min(initial=times.NEVER)
         earlier = np.arange(self._highest.searchsorted(since), start)
         earlier = earlier[self._all.time[earlier] >= since]
-        found = self._all.take(np.append(earlier, np.arange(start, stop)))
-        found = outcomes.latest(found) if number >= self.settled and len(earlier) else found
+        found = self._all.take(chosen := np.append(earlier, np.arange(start, stop)))
+        if len(stretch) > 1:
+            cutoffs = np.array([step.note.opening for step in stretch])
+            found = replace(found, known=cutoffs[np.maximum(self._places[chosen] - first, 0)])
+        if first >= self.settled and len(earlier):
+            found = outcomes.latest(found)
         return found.take(np.isfinite(found.outcome))
+
+
+def _fits(step: Step, stretch: Sequence[Step]) -> bool:
+    """Whether its table is of the same make, and there is room for it."""
+
+    def make(of: Step) -> tuple[object, ...]:
+        note = of.note
+        return of.table.schema, note.roles, note.added, note.has_cutoffs, note.has_dates, note.zone
+
+    has_room = sum(len(each.table) for each in (step, *stretch)) <= _MOST_ROWS
+    return has_room and make(step) == make(stretch[-1])
+
+
+def _dated(state: State, reading: Reading) -> tuple[State, Reading]:
+    """Each forecast's outcome is known no sooner than it came, as `schedule` has it day by day."""
+    rows, tracks = reading.rows, dict(state.tracks)
+    for kind, track in state.tracks.items():
+        if len(pending := track.pending):
+            came = outcomes.looked_up(
+                replace(pending.outcomes(), ids=track.series[pending.series]), reading.actuals
+            )
+            is_news = ~np.isnan(came.outcome) & (came.outcome != pending.outcome)
+            known = np.where(is_news, np.maximum(pending.known, came.known), pending.known)
+            outcome = np.where(is_news, came.outcome, pending.outcome)
+            tracks[kind] = replace(track, pending=replace(pending, known=known, outcome=outcome))
+    known = np.maximum(rows.known, outcomes.looked_up(rows.outcomes(), reading.actuals).known)
+    if rows.cutoff is not None:  # A row that is no forecast must still be refused.
+        known = np.where(rows.known <= rows.cutoff, rows.known, known)
+    return replace(state, tracks=tracks), reading._replace(rows=replace(rows, known=known))
 
 
 def _column_jobs(entries: Sequence[Entry], names: Edits) -> list[dict[str, bool]]:
@@ -118,33 +220,10 @@ def _column_jobs(entries: Sequence[Entry], names: Edits) -> list[dict[str, bool]
     return jobs[::-1]
 
 
-def _reading(entry: Entry, state: State, settings: Settings, is_model: dict[str, bool]) -> Reading:
-    note = entry.note
-    if not note.has_forecasts:
-        return outcomes_alone(note, state, settings)
-    frame, advice = as_input(entry.table(FORECASTS), [note], settings), note.advice_roles
-    # A run from before a column of bounds had no limit.
-    lacking = (end for end in settings.bounds if isinstance(end, str) and end not in frame)
-    frame = frame.with_columns(pl.Series(name, np.full(len(frame), np.nan)) for name in {*lacking})
-    if is_model:
-        carried = roles(note.ignored, is_model)
-        advice |= {name: role for name, role in carried.items() if is_model.get(role.expert)}
-        advice = {n: r for n, r in advice.items() if is_model.get(n, is_model.get(r.expert, True))}
-    ignored = tuple(name for name in note.ignored if name not in advice)
-    columns = Columns(dict(sorted(advice.items())), ignored)
-    return read_input(replace(state, time_kind=note.time_kind), settings, columns, frame)
-
-
-def _not_waiting_for(withdrawn: Outcomes, state: State) -> State:
+def _not_waiting_for(withdrawn: Outcomes, track: Track) -> Track:
     """A forecast whose time has passed and whose outcome is withdrawn would be overdue for ever."""
-    tracks = dict(state.tracks)
-    for kind, track in tracks.items() if len(withdrawn) else ():
-        if len(rows := track.pending):
-            places = np.flatnonzero(rows.time <= track.clock[rows.group])
-            ids, nothing = track.series[rows.series[places]], np.full(len(places), np.nan)
-            due = Outcomes(rows.time[places], rows.known[places], nothing, ids=ids)
-            gone = places[np.isinf(outcomes.overruled(due, withdrawn).outcome)]
-            if len(gone):
-                kept = rows.take(np.delete(np.arange(len(rows)), gone))
-                tracks[kind] = replace(track, pending=replace(kept, number=None))
-    return replace(state, tracks=tracks)
+    if not len(rows := track.pending):
+        return track
+    found = outcomes.looked_up(replace(rows.outcomes(), ids=track.series[rows.series]), withdrawn)
+    is_gone = np.isinf(found.outcome) & (rows.time <= track.clock[rows.group])
+    return replace(track, pending=replace(rows.take(~is_gone), number=None))

@@ -6,11 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from hedgerow.history.edits import dropped_in
+from hedgerow.history.commands import Undo
 from hedgerow.history.issued import totals
-from hedgerow.history.log import CUTOFFS, OUTCOMES, Ledger
-from hedgerow.history.recording import UNLEARNED, WITHDRAWN
-from hedgerow.history.undo import latest_run
+from hedgerow.history.ledger import Ledger
+from hedgerow.history.log import CUTOFFS, OUTCOMES, UNLEARNED, WITHDRAWN
 from hedgerow.io import times
 from hedgerow.options import Settings
 from hedgerow.panel.edits import Names
@@ -89,17 +88,17 @@ class Status:
 
 
 def status(ledgers: Sequence[Ledger]) -> Status:
-    heads = [ledger.log.head for ledger in ledgers if ledger.log.head]
-    latest = max((head.reach.get(CUTOFFS, times.BEFORE) for head in heads), default=times.BEFORE)
+    heads = [ledger.log.head for ledger in ledgers]
+    latest = max(head.reach.get(CUTOFFS, times.BEFORE) for head in heads)
     series, pending, experts, kind, overdue = 0, 0, set(), None, [np.empty(0, np.int64)]
-    edits, run, dropped = ledgers[0].state.edits, latest_run(ledgers[0].log), set[Any]()
+    edits, run, dropped = ledgers[0].state.edits, Undo.of(ledgers[0].log), set[Any]()
     for ledger in ledgers:
         state = ledger.state
         series += max((len(t.series) - len(t.dropped) for t in state.tracks.values()), default=0)
         pending, kind = pending + state.pending, kind or state.time_kind
         experts |= state.experts
-        dropped |= dropped_in(state)
         for track in state.tracks.values():
+            dropped.update(series_names(track.series[track.dropped]))
             latest, rows = track.clock.max(initial=latest), track.pending
             overdue.append(rows.time[np.isnan(rows.outcome) & (rows.time <= latest)])
     days = (entry.note for entry in ledgers[0].log if entry.note.has_forecasts)
@@ -111,11 +110,9 @@ def status(ledgers: Sequence[Ledger]) -> Status:
 
     return Status(
         _options(ledgers[0].settings),
-        runs=max((head.runs for head in heads), default=0),
+        runs=max(head.count for head in heads),
         latest_cutoff=show(latest),
-        latest_outcome=show(
-            max([times.BEFORE, *(h.reach.get(OUTCOMES, times.BEFORE) for h in heads)])
-        ),
+        latest_outcome=show(max(head.reach.get(OUTCOMES, times.BEFORE) for head in heads)),
         series=series,
         experts=tuple(sorted(experts)),
         pending=pending,

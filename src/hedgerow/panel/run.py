@@ -20,7 +20,6 @@ from hedgerow.panel.learn import watch
 from hedgerow.panel.learn.batches import Batch, first_cutoff
 from hedgerow.panel.learn.learning import learn, refusal
 from hedgerow.panel.learn.sharing import notices
-from hedgerow.panel.learn.sharing.exchange import Exchange
 from hedgerow.panel.read.reading import Reading
 from hedgerow.panel.state import State, Track
 from hedgerow.panel.summary import Summary, series_names
@@ -45,7 +44,6 @@ def play(
     reading: Reading,
     batches: Mapping[str, Batch],
     opening: int | None,
-    exchange: Exchange,
     progress: Progress | None = None,
 ) -> tuple[State, Output]:
     """Use up `batches`. `opening` is the run's first cutoff, in any shard; None without one."""
@@ -59,7 +57,7 @@ def play(
         fresh = _unanswered(batch, settings)
         try:
             tracks[kind], counts, pasts[kind] = learn(
-                batch, fresh.answers, settings, clocks, exchange, advance
+                batch, fresh.answers, settings, clocks, advance
             )
         except RoundError as error:
             raise refusal(error, layout, kind, batch) from None

@@ -4,11 +4,12 @@ from typing import Any
 
 import polars as pl
 
-from hedgerow.history.job import Shard
+from hedgerow.history.shards import Shard
 from hedgerow.io.frames import to_polars
 from hedgerow.scale.engines import SHARD, Route, Task
 
 _INDEX = "__hedgerow_index__"
+_MOST_CELLS_HELD = 30_000_000  # The work on them takes up to 2 GB.
 
 
 def header(frame: Any, keys: set[str]) -> pl.DataFrame:
@@ -37,8 +38,16 @@ def default_shards(frame: Any) -> int:
     return frame.npartitions
 
 
-def gather(forecasts: Any, actuals: Any, route: Route, shards: int) -> list[Any]:
-    from dask import delayed
+def fits_here(frames: list[Any]) -> bool:
+    from dask import base, local, threaded
+
+    if base.get_scheduler(collections=frames) not in (local.get_sync, threaded.get):
+        return False
+    return sum(len(frame) * len(frame.columns) for frame in frames) <= _MOST_CELLS_HELD
+
+
+def gather(forecasts: Any, actuals: Any, route: Route, shards: int, hold: bool) -> list[Any]:
+    from dask import delayed, persist
 
     def partitions(frame: Any) -> list[Any]:
         if frame is None:
@@ -46,7 +55,8 @@ def gather(forecasts: Any, actuals: Any, route: Route, shards: int) -> list[Any]
         tagged = frame.map_partitions(_tag, route, meta=_tag(empty(frame), route))
         # Unlike a shuffle, which would hash again, these divisions put shard i in partition i.
         parts = tagged.set_index(SHARD, divisions=list(range(shards + 1))).to_delayed()
-        return [delayed(_untag)(part, frame.index.name) for part in parts]
+        parts = [delayed(_untag)(part, frame.index.name) for part in parts]
+        return list(persist(*parts)) if hold else parts
 
     return list(zip(range(shards), partitions(forecasts), partitions(actuals), strict=True))
 

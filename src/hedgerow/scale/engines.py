@@ -1,14 +1,18 @@
 """All that Dask and Spark are asked: bring each shard's rows together, and call a function."""
 
-import importlib
 from collections.abc import Callable
+from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
 import polars as pl
 
-from hedgerow.history.job import Shard
-from hedgerow.io.frames import is_a
+from hedgerow.errors import InputError
+from hedgerow.history.shards import Shard, placed
+from hedgerow.io import times
+from hedgerow.options import Settings
+from hedgerow.panel.edits import Names
+from hedgerow.scale.routing import route, shard_columns
 
 SHARD = "__hedgerow_shard__"
 
@@ -33,8 +37,11 @@ class Engine(Protocol):
 
     def default_shards(self, frame: Any) -> int: ...
 
-    def gather(self, forecasts: Any, actuals: Any, route: Route, shards: int) -> Any:
-        """Both frames by shard, lazily. Every shard is there, even one without rows."""
+    def gather(self, forecasts: Any, actuals: Any, route: Route, shards: int, hold: bool) -> Any:
+        """Both frames by shard, lazily unless `hold`. Every shard is there, even an empty one."""
+
+    def fits_here(self, frames: list[Any]) -> bool:
+        """Whether the tasks run in this process, and it has room for the work on all shards."""
 
     def apply(self, gathered: Any, task: Task, like: Any) -> Any:
         """The lazy frame of each shard's table, which has the columns of `like`."""
@@ -43,9 +50,51 @@ class Engine(Protocol):
         """Compute what `task` gives for each shard, in their order."""
 
 
-def engine_of(table: Any) -> Engine | None:
-    if is_a(table, "dask.dataframe.DataFrame"):
-        return importlib.import_module("hedgerow.scale.dask")
-    if is_a(table, "pyspark.sql.DataFrame"):  # Spark Connect's too
-        return importlib.import_module("hedgerow.scale.spark")
-    return None
+class OnEngine:
+    """A source of shards. `empty` is the table of forecasts as a task sees it, without rows."""
+
+    def __init__(
+        self,
+        engine: Engine,
+        settings: Settings,
+        forecasts: Any,
+        actuals: Any,
+        count: int,
+        renames: Names,
+    ) -> None:
+        keys, self._engine, self._time_col = settings.key_columns, engine, settings.time_col
+        self._frame = engine.no_rows(actuals, keys) if forecasts is None else forecasts
+        self.header, self.empty = engine.header(self._frame, keys), engine.empty(self._frame)
+        shard_columns(
+            settings, self.header, None if actuals is None else engine.header(actuals, keys)
+        )
+        homes, self.count = partial(route, settings, count, renames=renames), count
+        self.is_held = engine.fits_here([each for each in (forecasts, actuals) if each is not None])
+        self._gathered = engine.gather(self._frame, actuals, homes, count, self.is_held)
+
+    def each(self, task: Task) -> list[Any]:
+        values = self._engine.collect(self._gathered, partial(_attempt, task))
+        for error in (value for value in values if isinstance(value, InputError)):
+            raise error
+        return values
+
+    def frame(self, task: Task, like: Any) -> Any:
+        """The lazy frame of each shard's table, which has the columns of `like`."""
+        return self._engine.apply(self._gathered, partial(placed, task), like)
+
+    def moment(self, cutoff: Any) -> pl.Series | None:
+        if cutoff is None:
+            return None
+        given = times.scalar(cutoff, "cutoff")
+        time = self.header.get_column(self._time_col, default=None)
+        if time is not None and times.zone_of(time) and times.kind_of(given) == times.NAIVE:
+            return times.scalar(self._engine.moment(self._frame, cutoff), "cutoff")
+        return given
+
+
+def _attempt(task: Task, shard: Shard) -> Any:
+    """Bad input comes back as a value, so that it is neither retried nor wrapped by the engine."""
+    try:
+        return placed(task, shard)
+    except InputError as error:
+        return error

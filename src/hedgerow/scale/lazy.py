@@ -5,17 +5,19 @@ from typing import Any
 
 import narwhals.dependencies as kinds
 
-from hedgerow.history.job import Job, Shard
+from hedgerow.history.job import Job
+from hedgerow.history.ledger import Ledger
+from hedgerow.history.shards import Shards
 from hedgerow.io.frames import like
 from hedgerow.panel.explanation import Explanation, NotFoundError
-from hedgerow.panel.finish.output import unplayed
+from hedgerow.panel.finish.output import Output, unplayed
 from hedgerow.panel.scoring.request import request_for
 from hedgerow.panel.summary import Summary
 from hedgerow.prediction import Predictor
 from hedgerow.result import Result, score_sums
-from hedgerow.scale.engines import engine_of
+from hedgerow.scale.engines import OnEngine
 from hedgerow.scale.scores import total_scores
-from hedgerow.scale.shards import OnEngine
+from hedgerow.scale.split import engine_of
 
 
 class LazyResult:
@@ -25,9 +27,11 @@ class LazyResult:
         experts: The names of the models that the run found, sorted.
     """
 
-    def __init__(self, job: Job, shards: OnEngine, predictor: Predictor) -> None:
-        self._job, self._shards, self._predictor = job, shards, predictor
-        self._blank = Result(shards.empty, unplayed(job.read(Shard(0, shards.empty))))
+    def __init__(
+        self, job: Job, source: OnEngine, results: Shards[Result], predictor: Predictor
+    ) -> None:
+        self._job, self._source, self._results, self._predictor = job, source, results, predictor
+        self._blank = Result(source.empty, unplayed(job.read_whole(source.empty)))
         self.experts = tuple(sorted({role.expert for role in job.columns.advice.values()}))
 
     @cached_property
@@ -48,8 +52,7 @@ class LazyResult:
     @cached_property
     def summary(self) -> Summary:
         """Computes the run, for what was learned, is pending, and is new or absent."""
-        job = self._job
-        return job.summary(self._shards.each(lambda shard: job.play(shard)[1].summary))
+        return self._job.summary(self._results.each(lambda result: result.summary))
 
     def predict(self, future: Any, cutoff: Any = None) -> Any:
         """Computes the run, for `Result.predict`. The state and its log must fit in memory."""
@@ -72,40 +75,35 @@ class LazyResult:
         """
         job, final, past = self._job, _in_memory(actuals), _in_memory(train)
         request = request_for(job.settings, by, oracles, metrics, reference, final, past, season)
-        sums = self._shards.each(
-            lambda s: [score_sums(_result(job, s), request)] if len(s.forecasts) else []
-        )
-        return like(self._shards.empty, total_scores([each for part in sums for each in part]))
+        sums = self._results.each(lambda one: [score_sums(one, request)] if len(one._table) else [])
+        return like(self._source.empty, total_scores([each for part in sums for each in part]))
 
     def explain(self, series: Any, ds: Any, **which: Any) -> Explanation:
         """Computes the run, for `Result.explain`."""
-        job = self._job
 
-        def look(shard: Shard) -> list[Explanation]:
+        def look(result: Result) -> list[Explanation]:
             try:
-                return [_result(job, shard).explain(series, ds, **which)]
+                return [result.explain(series, ds, **which)]
             except NotFoundError:
                 return []
 
-        found = [each for part in self._shards.each(look) for each in part]
+        found = [each for part in self._results.each(look) for each in part]
         if len(found) != 1:
             raise NotFoundError(f"No forecast for the time {ds} is of {series!r}.")
         return found[0]
 
     def __repr__(self) -> str:
-        alerts = self._job.plan.alerts if self._job.plan else ()
-        lines = repr(Summary(experts=self.experts, alerts=alerts)).splitlines()
+        lines = repr(Summary(experts=self.experts, alerts=self._job.plan.alerts)).splitlines()
         return "\n".join(["Forecasts: not computed yet", *lines[1:]])
 
     def _frame(self, name: str) -> Any:
-        job, like = self._job, getattr(self._blank, name)
-        return self._shards.frame(lambda shard: getattr(_result(job, shard), name), like)
+        result, like = self._results.work, getattr(self._blank, name)
+        return self._source.frame(lambda shard: getattr(result(shard), name), like)
 
 
-def _result(job: Job, shard: Shard) -> Result:
-    has_rows = len(shard.forecasts) > 0
-    output = job.play(shard)[1] if has_rows else unplayed(job.read(shard))
-    return Result(shard.forecasts, output, job.plan.closing if job.plan else None)
+def results_of(job: Job, played: Shards[tuple[Ledger, Output]]) -> Shards[Result]:
+    work, now = played.work, job.plan.closing
+    return Shards(played.source, lambda shard: Result(shard.forecasts, work(shard)[1], now))
 
 
 def _in_memory(table: Any) -> Any:

@@ -1,16 +1,16 @@
 """Which shard a row belongs to. Stored states depend on the hash, so it must never change."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from hedgerow._engine import kernel
-from hedgerow.errors import ACTUALS, InputError
-from hedgerow.history.job import Each, Job, Shard
-from hedgerow.history.log import Ledger
-from hedgerow.history.options import AFRESH
+from hedgerow.errors import InputError
+from hedgerow.history.ledger import Ledger
+from hedgerow.history.rebuild import AFRESH
+from hedgerow.history.shards import Shard, Shards
 from hedgerow.io.frames import pick, require, to_polars
 from hedgerow.options import Settings
 from hedgerow.panel.edits import Names
@@ -55,22 +55,6 @@ def home_hashes(settings: Settings, table: Any, renames: Names | None = None) ->
     return hashes
 
 
-def placed(task: Callable[[Shard], Any], shard: Shard) -> Any:
-    """`task(shard)`, with errors that name the input's rows, or else say which they name."""
-    try:
-        return task(shard)
-    except InputError as error:
-        if error.source is not None:  # a table that every shard has whole
-            raise
-        if shard.numbers is None:
-            error.footnote = f"In shard {shard.number}, whose rows count from 0."
-        else:
-            error.relabel(
-                lambda r: r._replace(number=int(shard.numbers[r.table == ACTUALS][r.number]))
-            )
-        raise
-
-
 def refuse_moves(ledgers: Sequence[Ledger], settings: Settings) -> None:
     """A series' log and learner stay in their shard, so a new hierarchy must leave it there."""
     for number, ledger in enumerate(ledgers if len(ledgers) > 1 and not settings.pool else ()):
@@ -81,26 +65,26 @@ def refuse_moves(ledgers: Sequence[Ledger], settings: Settings) -> None:
                 raise InputError(cause, AFRESH, series=spelled(series.filter(moves)).min())
 
 
-def refuse_split_series(job: Job, each: Each) -> None:
+def refuse_split_series(ledgers: Sequence[Ledger], shards: Shards[Shard]) -> None:
     """Such a series would lose outcomes. Each shard sends 8 bytes a series, and not its name."""
-    settings = job.settings
-    if len(job.ledgers) == 1 or set(settings.pool_columns) <= set(settings.id_col):
+    settings, names = ledgers[0].settings, ledgers[0].state.edits.series
+    if set(settings.pool_columns) <= set(settings.id_col):
         return
 
     def series(shard: Shard) -> list[pl.DataFrame]:
         tables = (table for table in (shard.forecasts, shard.actuals) if table is not None)
         found = [
-            job.edits.series.now(read_ids(to_polars(t, settings.key_columns), settings).unique())
+            names.now(read_ids(to_polars(t, settings.key_columns), settings).unique())
             for t in tables
             if len(t)
         ]
-        tracks = job.ledgers[shard.number].state.tracks.values()
+        tracks = ledgers[shard.number].state.tracks.values()
         return [*found, *(track.series for track in tracks if len(track.series))]
 
     def bits(shard: Shard) -> np.ndarray:
         return np.unique(np.concatenate([np.empty(0, np.uint64), *map(key_bits, series(shard))]))
 
-    everyone = np.sort(np.concatenate(list(each(bits))))
+    everyone = np.sort(np.concatenate(shards.each(bits)))
     for twice in everyone[1:][everyone[1:] == everyone[:-1]]:
 
         def named(shard: Shard, bits: Any = twice) -> list[tuple[Any, ...]]:
@@ -113,7 +97,7 @@ def refuse_split_series(job: Job, each: Each) -> None:
             "earlier runs, and the table is split by that column.",
             "keep each series in one pool",
             "give a series that moves a new name",
-            series=", ".join(map(repr, next(filter(None, each(named)))[0])),
+            series=", ".join(map(repr, next(filter(None, shards.each(named)))[0])),
             column=settings.pool,
         )
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import polars as pl
 import pyarrow as pa
 
-from hedgerow.history.job import Shard
+from hedgerow.history.shards import Shard
 from hedgerow.io.frames import to_polars
 from hedgerow.scale.engines import SHARD, Route, Task
 
@@ -48,7 +48,11 @@ def default_shards(frame: Any) -> int:
     return int(setting) if setting.isdecimal() else 200  # Some platforms say "auto".
 
 
-def gather(forecasts: Any, actuals: Any, route: Route, shards: int) -> Gathered:
+def fits_here(frames: list[Any]) -> bool:
+    return False  # Its tasks run in other processes.
+
+
+def gather(forecasts: Any, actuals: Any, route: Route, shards: int, hold: bool) -> Gathered:
     from pyspark.sql.functions import lit
 
     # Spark calls nothing for a key without rows, so each shard gets one that is dropped again.

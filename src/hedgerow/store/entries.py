@@ -1,15 +1,16 @@
 """An entry of the log as a folder: its note, and a Parquet file for each of its tables."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import polars as pl
 
 from hedgerow.history.log import FORECASTS, OUTCOMES, Entry, Log, Note
+from hedgerow.io.conventions import Role
 from hedgerow.places import Place
-from hedgerow.store import disk
+from hedgerow.store import disk, upgrade
 from hedgerow.store.learned import from_parquet, to_parquet
 
 NOTE = "note.json"
@@ -30,7 +31,9 @@ class StoredEntry:
     def note(self) -> Note:
         file = self.place / self.path / NOTE
         with disk.understanding(file):
-            note = Note(**self._content["note"])
+            fields = self._upgraded[0]
+            roles = {name: Role(*role) for name, role in fields["roles"].items()}
+            note = replace(Note(**fields), roles=roles)
             if note.name != self.name or number_of(note.previous or "0") >= number_of(note.name):
                 raise disk.damaged(file, "belongs to another entry")
         return note
@@ -46,7 +49,8 @@ class StoredEntry:
         return stored_log(self.place, self._content["start"]) if "start" in self._content else None
 
     def table(self, name: str) -> pl.DataFrame:
-        return from_parquet(self._read(name))
+        table, names = from_parquet(self._read(name)), self._upgraded[1]
+        return table.rename(names, strict=False) if names else table
 
     def check(self) -> None:
         for name in self._content["tables"]:
@@ -55,6 +59,10 @@ class StoredEntry:
     def _read(self, name: str) -> Any:
         checksum = self._content["tables"][name]
         return disk.read_file(self.place, f"{self.path}/{name}.parquet", checksum)
+
+    @cached_property
+    def _upgraded(self) -> tuple[dict[str, Any], dict[str, str]]:
+        return upgrade.note(self._content["note"])
 
     @cached_property
     def _content(self) -> dict[str, Any]:

@@ -1,33 +1,35 @@
 """A snapshot as one file: a JSON tree, and then the bytes of its arrays and tables.
 
 The arrays are written from where they are and read as views of one buffer, since the pending
-forecasts of a large job run to hundreds of megabytes, and pass through here every day.
+forecasts of a large job run to hundreds of megabytes, and pass through here every day. Each field
+of a `State` is stored under its own name, which tests pin: renaming one needs a line in `upgrade`.
 """
 
 import io
 import json
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from hedgerow.history.log import Snapshot
+from hedgerow.history.ledger import Snapshot
 from hedgerow.io.forks import refuse_fork
+from hedgerow.panel.edits import Edits, Names
 from hedgerow.panel.picks import Picks
-from hedgerow.panel.state import State
+from hedgerow.panel.rows import NONE_PENDING, Pending
+from hedgerow.panel.state import State, Track
 from hedgerow.places import FORMAT, Place
-from hedgerow.store import disk
-from hedgerow.store.records import from_tree, to_tree
+from hedgerow.store import disk, upgrade
 
 _LENGTH_BYTES, _ALIGNMENT = 8, 64
 
 
 @dataclass(frozen=True, eq=False)
 class StoredSnapshot:
-    """A learned state that is read when it is first needed. All but `place` is in the manifest."""
+    """A learned state that is read when it is first needed. The manifest has its fields."""
 
     place: Place
     name: str
@@ -35,15 +37,15 @@ class StoredSnapshot:
     checksum: str | None
     format: int = FORMAT
     shared: dict[str, Any] | None = None  # what format 1 kept once for all shards
+    held: State | None = None  # the state, if it is in memory already
 
     @cached_property
     def state(self) -> State:
+        if self.held is not None:
+            return self.held
         with disk.understanding(self.place / (self.path or "")):
-            tree = self.shared if self.path is None else _decode(self.read())
-            if self.shared and tree:
-                ignored = sorted({*tree["ignored"], *self.shared["ignored"]})
-                tree = tree | {"ignored": ignored, "tracks": self.shared["tracks"] | tree["tracks"]}
-            return from_tree(tree, self.format)
+            tree = self.path and _decode(self.read())
+            return _from_tree(upgrade.tree(tree, self.format, self.shared))
 
     def read(self) -> np.ndarray:
         try:
@@ -55,15 +57,44 @@ class StoredSnapshot:
             raise disk.DamagedError(f"{error} {hint}") from None
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "state"}
+        return {name: value for name, value in vars(self).items() if name not in ("state", "held")}
 
 
 def write_snapshot(place: Place, path: str, snapshot: Snapshot) -> dict[str, Any]:
     """Returns its part of the manifest."""
     if isinstance(snapshot, StoredSnapshot) and "state" not in vars(snapshot):
-        snapshot = StoredSnapshot(**vars(snapshot))  # Or a copy would keep all shards in memory.
+        snapshot = replace(snapshot)  # Or a copy would keep all shards in memory.
     checksum = disk.write_file(place / path, _encode(to_tree(snapshot.state)))
     return {"name": snapshot.name, "path": path, "checksum": checksum, "format": FORMAT}
+
+
+def to_tree(state: State) -> Any:
+    """A tree of dicts, lists, plain values, arrays and tables."""
+    tracks = {}
+    for kind, track in state.tracks.items():
+        pending = {n: c for n, c in vars(track.pending).items() if c is not None and len(c)}
+        tracks[kind] = vars(track) | {"seen": sorted(track.seen), "pending": pending}
+    names = {n: vars(each) for n in ("models", "series") if (each := getattr(state.edits, n))}
+    edits = {"banned": sorted(state.edits.banned), "pinned": state.edits.pinned, **names}
+    ignored = sorted(state.ignored)
+    return {"time_kind": state.time_kind, "ignored": ignored, "tracks": tracks, "edits": edits}
+
+
+def _from_tree(tree: Any) -> State:
+    tracks = {}
+    for kind, fields in tree["tracks"].items():
+        records: dict[str, Any] = {
+            "experts": tuple(fields["experts"]),
+            "seen": frozenset(fields["seen"]),
+            "pending": Pending(**fields["pending"])
+            if "time" in fields["pending"]
+            else NONE_PENDING,
+        }
+        tracks[kind] = Track(**fields | records)
+    found = tree["edits"]
+    models, series = (Names(**found.get(name, {})) for name in ("models", "series"))
+    edits = Edits(models, series, frozenset(found.get("banned", ())), found.get("pinned"))
+    return State(tree["time_kind"], frozenset(tree["ignored"]), tracks, edits)
 
 
 def _encode(tree: Any) -> Iterator[Any]:
@@ -112,10 +143,9 @@ def _decode(content: np.ndarray) -> Any:
             return array(*node["array"], dtype, *node["shape"])
         if "table" in node:
             return from_parquet(data[slice(*node["table"])])
-        if "set" in node:  # Sets and records are of format 1.
-            return node["set"]
-        fields = node["fields" if "record" in node else "mapping"]
-        return {name: value(each) for name, each in fields.items()}
+        if "mapping" in node:
+            return {name: value(each) for name, each in node["mapping"].items()}
+        return value(upgrade.node(node))
 
     return value(json.loads(content[_LENGTH_BYTES:start].tobytes()))
 

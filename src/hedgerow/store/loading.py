@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from hedgerow.errors import InputError
-from hedgerow.history.log import Ledger, hold
+from hedgerow.history.ledger import Ledger, hold
 from hedgerow.history.settings import settings_from_json
 from hedgerow.options import Settings
 from hedgerow.panel.state import State

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from hedgerow.errors import InputError
 from hedgerow.places import DRAFT, Local, Place, not_exclusive
-from hedgerow.store import disk, migration
+from hedgerow.store import disk, upgrade
 from hedgerow.store.entries import number_of
 
 # These held the manifests of format 1. Now they only tell the format, to old versions too.
@@ -63,7 +63,7 @@ def latest(place: Place) -> Manifest:
 
 def refuse_unrelated(place: Place) -> None:
     names = place.names()
-    is_ours = LOCK in names or _numbers(names) or migration.looks_like_a_state(names)
+    is_ours = LOCK in names or _numbers(names) or upgrade.looks_like_a_state(names)
     if not (is_ours or _is_empty(names)):
         raise InputError(
             f"{place} is not a hedgerow state, and is not an empty folder. Name a new folder."
@@ -109,7 +109,7 @@ def tidy(place: Place, abandoned: str | None = None) -> None:
                 return (is_over or match[1] == abandoned) and (is_snapshot or number >= oldest)
             if match := _MANIFEST.fullmatch(path):
                 return int(match[1]) < manifest.number
-            return path.startswith(_DRAFT) or bool(manifest.saves and migration.is_snapshot(path))
+            return path.startswith(_DRAFT) or bool(manifest.saves and upgrade.is_snapshot(path))
 
         place.remove(path for path in _paths(place) if path not in needed and is_litter(path))
         place.remove(disk.inside(place, path) for path in manifest.trash)
@@ -118,7 +118,7 @@ def tidy(place: Place, abandoned: str | None = None) -> None:
 def whole_log(place: Place, number: int) -> list[str]:
     """The folders of the log that were there by the time of this manifest."""
     paths = [f"log/{name}" for name in (place / "log").names()]
-    return [path for path in paths if migration.is_entry(path) or 0 < _save_of(path) <= number]
+    return [path for path in paths if upgrade.is_entry(path) or 0 < _save_of(path) <= number]
 
 
 def past_all_files(place: Place) -> Manifest:
@@ -131,9 +131,7 @@ def _read(place: Place, names: set[str]) -> Manifest:
     blank = Manifest(max(numbers, default=0))
     for name in (SHARDED_MARKER, MARKER):
         if name in names and (content := disk.read_json(place, name)):
-            return Manifest(
-                blank.number, migration.settings_of(content), migration.shards_of(content)
-            )
+            return Manifest(blank.number, upgrade.settings_of(content), upgrade.shards_of(content))
     if MARKER not in names:
         if blank.number or (LOCK in names and not numbers and not _is_empty(names)):
             raise disk.damaged(place / MARKER, "is missing")

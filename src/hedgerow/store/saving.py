@@ -6,11 +6,12 @@ has let go of is litter for good, and a crash leaves nothing else.
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from hedgerow.errors import InputError
-from hedgerow.history.log import Entry, Ledger, new_name
+from hedgerow.history.ledger import Ledger
+from hedgerow.history.log import Entry, new_name
 from hedgerow.history.settings import settings_to_json
 from hedgerow.places import Place, locate
 from hedgerow.staging import Destination
@@ -74,7 +75,8 @@ def save(
         parts = [ledgers[0].log.stored, *(getattr(ledgers[0], role) for role in SNAPSHOTS)]
         if not any(getattr(part, "place", None) == place for part in parts):
             return tuple(ledgers)  # The caller may move or delete what is only a copy.
-        vars(stored[0].current)["state"] = ledgers[0].state
+        current: Any = stored[0].current
+        return (replace(stored[0], current=replace(current, held=ledgers[0].state)),)
     return stored
 
 

@@ -15,8 +15,7 @@ from hedgerow.panel.answers import Answers
 from hedgerow.panel.keys import ranks
 from hedgerow.panel.learn import banks, blocks, pending, schedule, screened, weighting
 from hedgerow.panel.learn.batches import Batch
-from hedgerow.panel.learn.sharing import notices, passes
-from hedgerow.panel.learn.sharing.exchange import Exchange
+from hedgerow.panel.learn.sharing import exchange, notices, passes
 from hedgerow.panel.learn.variances import Past, follow_errors
 from hedgerow.panel.read.columns import check_finite
 from hedgerow.panel.read.layouts.points import Layout
@@ -30,7 +29,6 @@ def learn(
     answers: Answers,
     settings: Settings,
     clocks: schedule.Clocks,
-    exchange: Exchange,
     advance: Callable[[int], None],
 ) -> tuple[Track, Summary, Past | None]:
     """Fills in the answers. Also gives what a hierarchy needs to know, if there is one."""
@@ -51,7 +49,7 @@ def learn(
             own = replace(track, pending=earlier)
             part = notices.Run(batch.kind, own, taught, in_order, clocks, settings, say)
             carried, issued, commons = passes.play(
-                part, told, bank, events, answers, exchange, advance
+                part, told, bank, events, answers, exchange.current(), advance
             )
             track = replace(track, commons=commons)
         else:

@@ -13,8 +13,9 @@ import numpy as np
 import polars as pl
 
 from hedgerow.errors import InputError
-from hedgerow.history.job import Job, Shard
-from hedgerow.history.log import Ledger
+from hedgerow.history.job import Job
+from hedgerow.history.ledger import Ledger
+from hedgerow.history.shards import Shard, Shards, placed
 from hedgerow.io.files import check_columns
 from hedgerow.io.frames import require
 from hedgerow.options import Settings
@@ -22,10 +23,11 @@ from hedgerow.panel.run import Progress
 from hedgerow.panel.scoring.request import Request
 from hedgerow.panel.summary import Summary
 from hedgerow.result import Result, score_sums
+from hedgerow.scale.lazy import results_of
 from hedgerow.scale.parquet.budget import Budget, budget_for, rows_at_a_time
 from hedgerow.scale.parquet.source import Source
 from hedgerow.scale.parquet.spill import ROW, Piles, check_streamable, write_frames
-from hedgerow.scale.routing import home_hashes, placed, refuse_split_series, shard_columns
+from hedgerow.scale.routing import home_hashes, refuse_split_series, shard_columns
 from hedgerow.scale.scores import total_scores
 from hedgerow.staging import staged
 
@@ -60,19 +62,18 @@ def backtest_files(
     folders = [Path(name).expanduser().parent for name in outputs.values() if name != "-"]
     with tempfile.TemporaryDirectory(prefix=".hedgerow-", dir=next(iter(folders), None)) as name:
         scratch, size = Path(name), rows_at_a_time(budget)
-        shards = _Shards(settings, table, outcomes, budget, scratch, progress)
-        # Never one shard, as that may yet be cut into several.
-        job = Job([Ledger.blank(settings)] * max(shards.count, 2), table.header, **run)
-        refuse_split_series(job := job.with_columns(shards.each), shards.each)
-        job = job.planned(partial(shards.each, job=job))[0]
-        job = replace(job, plan=job.plan._replace(is_change=False))  # type: ignore[union-attr]  # No log is kept.
+        on_disk = _OnDisk(settings, table, outcomes, budget, scratch, progress)
+        shards, ledgers = Shards.of(on_disk), [Ledger.blank(settings)] * on_disk.count
+        refuse_split_series(ledgers, shards)
+        on_disk.job = Job(ledgers, table.header, **run).with_columns(shards)
+        job, days = on_disk.job.planned(shards)
+        results = results_of(job, job.played(days)).with_shard()
         piles = {kind: Piles(scratch / kind) for kind in outputs}
-        summaries, series, sums = [], _Names(), []
+        summaries, series, sums, done = [], _Names(), [], table.rows
 
-        def play(shard: Shard) -> int:
-            result = Result(
-                shard.forecasts, job.play(shard)[1], job.plan.closing if job.plan else None
-            )
+        def write(pair: tuple[Shard, Result]) -> None:
+            nonlocal done
+            shard, result = pair
             for kind, pile in piles.items():
                 frame, rows = getattr(result, kind), shard.numbers[0]
                 rows = rows.repeat(len(frame) // len(rows))  # Bounds alone have weights by level.
@@ -80,11 +81,10 @@ def backtest_files(
             series.add(result.summary.new_series)
             summaries.append(replace(result.summary, new_series=()))
             sums.append(score_sums(result, request))
-            return len(shard.forecasts)
+            progress(done := done + len(shard.forecasts), 2 * table.rows)
 
-        done = table.rows
-        for rows in shards.each(play, job, is_last=True):
-            progress(done := done + rows, 2 * table.rows)
+        on_disk.is_last_pass = True
+        results.each(write)
         summary = job.summary(summaries)
         with ExitStack() as pending:
             for kind, file in outputs.items():
@@ -93,8 +93,12 @@ def backtest_files(
     return replace(summary, new_series=series), total_scores(sums)  # type: ignore[arg-type]
 
 
-class _Shards:
-    """The input on disk by shard, with each row's number."""
+class _OnDisk:
+    """A source of shards: the input in piles on disk, with each row's number."""
+
+    is_held = False
+    job: Job | None = None  # once its columns tell how large a state will be
+    is_last_pass = False  # in which each pile is removed once it is read
 
     def __init__(
         self,
@@ -108,35 +112,34 @@ class _Shards:
         sources = [table] if actuals is None else [table, actuals]
         self._keys = shard_columns(settings, table.header, actuals.header if actuals else None)
         self._settings, self._budget, size = settings, budget, rows_at_a_time(budget)
-        self.count = math.ceil(sum(source.rows for source in sources) / size)
+        self._homes = math.ceil(sum(source.rows for source in sources) / size)
+        self.count = max(self._homes, 2)  # Never one, as that may yet be cut into several.
         self._most_bytes = 2 * budget.rows * (table.row_bytes + 8)
         self._piles = []
         for number, source in enumerate(sources):
             piles, done = Piles(scratch / str(number)), 0
             for batch in source.batches(max(1, int(size * table.row_bytes / source.row_bytes))):
                 rows = pl.Series(ROW, np.arange(done, done := done + len(batch)))
-                piles.deal(batch.with_columns(rows), self._hashes(batch) % self.count)
+                piles.deal(batch.with_columns(rows), self._hashes(batch) % self._homes)
                 if source is table:
                     progress(done, 2 * table.rows)
             self._piles.append((piles, source.header.hstack([pl.Series(ROW, [], pl.Int64)])))
 
-    def each(
-        self, task: Callable[[Shard], Any], job: Job | None = None, is_last: bool = False
-    ) -> Iterator[Any]:
+    def each(self, task: Callable[[Shard], Any]) -> Iterator[Any]:
         # Unlike a loop, `map` lets go of a shard before it reads the next.
-        return map(partial(placed, task), self._shards(job, is_last))
+        return map(partial(placed, task), self._shards(self.job))
 
-    def _shards(self, job: Job | None, is_last: bool) -> Iterator[Shard]:
+    def _shards(self, job: Job | None) -> Iterator[Shard]:
         """Those with forecasts, cut further if the `job`'s state needs it."""
-        for number in range(self.count):
+        for number in range(self._homes):
             tables = self._read(number)
-            for piles, _ in self._piles if is_last else ():
+            for piles, _ in self._piles if self.is_last_pass else ():
                 piles.drop(number)
             runs = len(tables[0]) and (self._budget.runs_for_state(job, tables[0]) if job else 1)
             if runs == 1:
                 yield _numbered(number, tables)
             elif runs:
-                places = [self._hashes(table) // self.count % runs for table in tables]
+                places = [self._hashes(table) // self._homes % runs for table in tables]
                 for run in np.unique(places[0]):
                     pairs = zip(tables, places, strict=True)
                     yield _numbered(number, [table.filter(at == run) for table, at in pairs])

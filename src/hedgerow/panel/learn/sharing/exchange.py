@@ -1,50 +1,39 @@
-"""How shards pool what their series learn together, though each only runs a function.
+"""Where the series of one shard meet those of the others.
 
-A run asks for three totals in turn, each of which depends on the one before. So the function is run
-once for each: it gets the totals that are known by then, and hands back its own part of the next.
+Sharing asks for three totals in turn, each of which depends on the one before. It hands in its own
+part of each, and never learns how the total came about (see `history.totals`).
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import partial, reduce
-from typing import Any, Self
+from collections.abc import Callable
+from contextvars import ContextVar
+from typing import Any, Self, TypeVar
 
 CUTOFFS, EXPERTS, MEMBERS = range(3)
-
-Parts = Mapping[int, Sequence[Any]]  # by total, a value for each time that a run asks for it
-_NOTHING: Parts = {}
+T = TypeVar("T")
 
 
 class Exchange:
-    """Each value has `plus`. A total that is not known is taken to be this shard's part alone."""
-
-    def __init__(self, known: Parts = _NOTHING, wanted: Sequence[int] = ()) -> None:
-        self._known = {which: iter(totals) for which, totals in known.items()}
-        self.parts: dict[int, list[Any]] = {which: [] for which in wanted}
+    """That of a shard which learns alone, so that its own part is the total."""
 
     def total(self, which: int, part: Any) -> Any:
-        self.parts.get(which, []).append(part)
-        return next(self._known[which]) if which in self._known else part
+        """A part has `plus`. All shards ask for the same totals in the same order."""
+        return part
+
+    def run(self, task: Callable[[], T]) -> T:
+        """Call `task`, within which this is the `current` exchange."""
+        token = _current.set(self)
+        try:
+            return task()
+        finally:
+            _current.reset(token)
 
 
-def agree(
-    each: Callable[[Callable[[Any], Parts]], Iterable[Parts]],
-    task: Callable[[Any, Exchange], Any],
-    rounds: Sequence[Sequence[int]] = ((CUTOFFS,), (EXPERTS,), (MEMBERS,)),
-    known: Parts = _NOTHING,
-) -> Parts:
-    """All that `task(shard, exchange)` asks for. `each` runs a function on every shard."""
-    for wanted in rounds:
-        known = {**known, **reduce(plus, each(partial(_parts, task, known, wanted)))}
-    return known
+ALONE = Exchange()
+_current = ContextVar("exchange", default=ALONE)
 
 
-def _parts(task: Callable[..., Any], known: Parts, wanted: Sequence[int], shard: Any) -> Parts:
-    task(shard, exchange := Exchange(known, wanted))
-    return exchange.parts
-
-
-def plus(first: Parts, second: Parts) -> Parts:
-    return {n: [a.plus(b) for a, b in zip(first[n], second[n], strict=True)] for n in first}
+def current() -> Exchange:
+    return _current.get()
 
 
 class ByName(dict[str, Any]):

@@ -1,4 +1,9 @@
-"""Tables, states and settings under the latest names of their models and series."""
+"""Renaming. Inside, every model and series goes by its latest name. These are the doors:
+
+named_forecasts, `Names.now`   a run's tables, as they come in
+named_log                      the log's entries, as they are read; they keep their day's names
+named_state, named_settings    once, when a name changes
+"""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
@@ -10,8 +15,17 @@ import polars as pl
 
 from hedgerow._engine.experts import LARGEST
 from hedgerow.errors import InputError
-from hedgerow.history.log import EDIT, FORECASTS, KEY, OUTCOMES, WEIGHT, Entry, Ledger, Log, Note
-from hedgerow.history.outcomes import OUTCOME_WEIGHT
+from hedgerow.history.log import (
+    EDIT,
+    FORECASTS,
+    KEY,
+    OUTCOME_WEIGHT,
+    OUTCOMES,
+    WEIGHT,
+    Entry,
+    Log,
+    Note,
+)
 from hedgerow.io.conventions import roles
 from hedgerow.options import Settings
 from hedgerow.pairs import Pairs
@@ -27,9 +41,9 @@ def names_in(log: Log, settings: Settings) -> Edits:
         if pairs := note.details.get("rename_models"):
             old, new = (pl.DataFrame({MODEL: each}) for each in zip(*pairs, strict=True))
             models = models.plus(old, new, note.number)
-        if pairs := note.details.get("rename_series"):
+        if keys := note.details.get("rename_series"):
             series = series if series else replace(series, whole=note.details.get("whole", ()))
-            old, new = (as_keys(each, settings) for each in zip(*pairs, strict=True))
+            old, new = (as_keys(each, settings) for each in zip(*keys, strict=True))
             series = series.plus(old, new, note.number)
     return Edits(models, series)
 
@@ -39,12 +53,11 @@ def as_keys(names: Iterable[Iterable[str]], settings: Settings) -> pl.DataFrame:
     return pl.DataFrame(list(map(tuple, names)), schema, orient="row")
 
 
-def named_log(ledger: Ledger, names: Edits | None = None) -> Log:
-    """The ledger's log, to read and not to add to."""
-    names = names or ledger.state.edits
-    view = partial(_Renamed, names, weight_col := ledger.settings.weight_col)
-    has_any = names.models or names.series or weight_col is not None
-    return replace(ledger.log, view=view) if has_any else ledger.log
+def named_log(log: Log, names: Edits, settings: Settings) -> Log:
+    """`log` to read, and not to add to."""
+    if not (names.models or names.series or settings.weight_col is not None):
+        return log
+    return replace(log, view=partial(_Renamed, names, settings.weight_col))
 
 
 def named_state(state: State, names: Edits) -> State:
@@ -113,11 +126,12 @@ def named_forecasts(frame: pl.DataFrame, edits: Edits, settings: Settings) -> pl
                     column=old,
                     other=other,
                 )
-        experts = zip(found, edits.now(role.expert for role in found.values()), strict=True)
-        banned = [n for n, expert in experts if expert in edits.banned] * (
-            not takes_labels(settings)
-        )
-        frame = frame.with_columns(_tamed(frame[name]) for name in banned).rename(renames)
+        if not takes_labels(settings):
+            experts = zip(found, edits.now(role.expert for role in found.values()), strict=True)
+            frame = frame.with_columns(
+                _tamed(frame[n]) for n, one in experts if one in edits.banned
+            )
+        frame = frame.rename(renames)
     return edits.series.now(frame)
 
 
@@ -143,14 +157,12 @@ class _Renamed:
         note, columns = self.entry.note, self._columns
         if not columns:
             return note
-        found = note.advice_roles
-        experts = self.names.now(role.expert for role in found.values())
+        experts = self.names.now(role.expert for role in note.roles.values())
         renamed = {
-            columns.get(name, name): [expert, *role[1:]]
-            for (name, role), expert in zip(found.items(), experts, strict=True)
+            columns.get(name, name): role._replace(expert=expert)
+            for (name, role), expert in zip(note.roles.items(), experts, strict=True)
         }
-        ignored = [name for name in note.ignored if name not in renamed]
-        return replace(note, advice=list(renamed), ignored=ignored, roles=note.roles and renamed)
+        return replace(note, roles=renamed, ignored=[n for n in note.ignored if n not in renamed])
 
     @cached_property
     def _columns(self) -> dict[str, str]:
@@ -159,30 +171,28 @@ class _Renamed:
         note = self.entry.note
         columns = self.names.columns(roles(note.ignored))  # a model that was left out then
         columns = {old: new for old, new in columns.items() if new not in note.ignored}
-        return columns | self.names.columns(note.advice_roles)
+        return columns | self.names.columns(note.roles)
 
     def table(self, name: str) -> pl.DataFrame:
-        table, series = self.entry.table(name), self.names.series
-        if name != OUTCOMES and not (series or self.names.models):
-            return table
+        table = self.entry.table(name)
+        if name == OUTCOMES:
+            return self._outcomes(table)
         if name == FORECASTS:  # A column that was carried along gives way to a model's name.
             columns = {old: new for old, new in self._columns.items() if old in table}
             kept = [c for c in table if c.name in columns or c.name not in columns.values()]
-            return series.now(pl.DataFrame(kept).rename(columns))
-        if name != OUTCOMES:
-            old = [n.removeprefix(WEIGHT) for n in table.columns if n.startswith(WEIGHT)]
-            pairs = zip(old, self.names.now(old), strict=True)
-            return table.rename({WEIGHT + before: WEIGHT + after for before, after in pairs})
+            return self.names.series.now(pl.DataFrame(kept).rename(columns) if columns else table)
+        old = [n.removeprefix(WEIGHT) for n in table.columns if n.startswith(WEIGHT)]
+        pairs = zip(old, self.names.now(old), strict=True)
+        return table.rename({WEIGHT + before: WEIGHT + after for before, after in pairs})
+
+    def _outcomes(self, table: pl.DataFrame) -> pl.DataFrame:
         # The weights that came with outcomes hold only while their column is the one in use.
         logged = self.names.now([self.entry.note.details.get("weight_col") or ""])[0]
         if self.weight_col and (OUTCOME_WEIGHT not in table or logged not in ("", self.weight_col)):
             table = table.with_columns(pl.Series(OUTCOME_WEIGHT, np.full(len(table), np.nan)))
-        if not series:
+        if not (series := self.names.series):
             return table
-        series = replace(
-            series,
-            known=series.known.rename(lambda column: KEY + column),
-        )
+        series = replace(series, known=series.known.rename(lambda column: KEY + column))
         # Actuals that came under a name before it was given matched nothing, and still do not.
         since = np.append(series.since, 0)[series.find(table)]
         return series.now(table.filter(since <= self.entry.note.number))

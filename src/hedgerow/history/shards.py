@@ -1,0 +1,137 @@
+"""Something for each shard, wherever the shards are: in memory, on disk, or on a cluster."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
+
+from hedgerow.errors import ACTUALS, InputError
+from hedgerow.history import totals
+from hedgerow.history.totals import Totals
+from hedgerow.options import Settings
+from hedgerow.panel.learn.banks import shares_across_shards
+
+T = TypeVar("T")
+U = TypeVar("U")
+_MOST_IN_STEP = 256  # Each takes a thread.
+
+
+class Shard(NamedTuple):
+    """All the rows of some series, as pandas, Polars or Arrow tables. There may be none."""
+
+    number: int
+    forecasts: Any
+    actuals: Any = None
+    numbers: Any = None  # where its rows are in the input, by table, if that is known
+
+
+class Source(Protocol):
+    count: int
+    is_held: bool  # whether all shards fit in this process, which then keeps the work on them
+
+    def each(self, task: Callable[[Shard], T]) -> Iterable[T]: ...
+
+
+@dataclass(frozen=True)
+class Shards(Generic[T]):
+    """What `work` makes of each shard of a `source`. Nothing is computed before `each` asks.
+
+    A step changes nothing, so it may be run again wherever its result was not kept.
+    """
+
+    source: Source
+    work: Callable[[Shard], T]
+
+    @staticmethod
+    def of(source: Source) -> "Shards[Shard]":
+        return Shards(source, lambda shard: shard)
+
+    @staticmethod
+    def holding(values: Sequence[U]) -> "Shards[U]":
+        source = Held([Shard(number, None) for number in range(len(values))])
+        return Shards(source, lambda shard: values[shard.number])
+
+    def each(self, task: Callable[[T], U]) -> list[U]:
+        work = self.work  # A task may be sent to a worker, so it must not lead to the source.
+        return list(self.source.each(lambda shard: task(work(shard))))
+
+    def collect(self) -> list[T]:
+        return self.each(lambda value: value)
+
+    def with_shard(self) -> "Shards[tuple[Shard, T]]":
+        work = self.work
+        return Shards(self.source, lambda shard: (shard, work(shard)))
+
+    def map(self, step: Callable[[T], U]) -> "Shards[U]":
+        return self._then(step, {})
+
+    def together(
+        self,
+        step: Callable[[T], U],
+        settings: Settings,
+        known: Totals | None = None,
+        is_one_day: bool = False,
+    ) -> "Shards[U]":
+        """`map` for a step that learns. Where series share, the totals are added up now."""
+        source, work = self.source, self.work
+        if source.count == 1 or not shares_across_shards(settings):
+            return self.map(step)
+
+        def each(call: Callable[[int, Callable[[], U]], Any]) -> Iterable[Any]:
+            return source.each(lambda shard: call(shard.number, partial(step, work(shard))))
+
+        if source.is_held and source.count <= _MOST_IN_STEP:
+            found, results = totals.in_step(each)
+        else:
+            found, results = totals.in_rounds(each, known or {}, is_one_day), {}
+        return self._then(lambda value: totals.Known(found).run(partial(step, value)), results)
+
+    def _then(self, step: Callable[[T], U], results: dict[int, U]) -> "Shards[U]":
+        before = self.work
+
+        def work(shard: Shard) -> U:
+            return step(before(shard))
+
+        return Shards(self.source, _Kept(work, results) if self.source.is_held else work)
+
+
+@dataclass(frozen=True, eq=False)
+class _Kept(Generic[T]):
+    work: Callable[[Shard], T]
+    results: dict[int, T]
+
+    def __call__(self, shard: Shard) -> T:
+        if shard.number not in self.results:
+            self.results[shard.number] = self.work(shard)
+        return self.results[shard.number]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Kept, (self.work, {})  # Another process needs only its own shard's.
+
+
+class Held:
+    """A source whose shards are in this process."""
+
+    is_held = True
+
+    def __init__(self, shards: Sequence[Shard]) -> None:
+        self._shards, self.count = shards, len(shards)
+
+    def each(self, task: Callable[[Shard], T]) -> list[T]:
+        return [placed(task, shard) if shard.numbers else task(shard) for shard in self._shards]
+
+
+def placed(task: Callable[[Shard], T], shard: Shard) -> T:
+    """`task(shard)`, with errors that name the input's rows, or else say which they name."""
+    try:
+        return task(shard)
+    except InputError as error:
+        if error.source is not None:  # a table that every shard has whole
+            raise
+        if shard.numbers is None:
+            error.footnote = f"In shard {shard.number}, whose rows count from 0."
+        else:
+            error.relabel(
+                lambda r: r._replace(number=int(shard.numbers[r.table == ACTUALS][r.number]))
+            )
+        raise

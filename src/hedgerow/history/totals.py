@@ -1,0 +1,114 @@
+"""Two ways to add up what the shards learn together. Both give the same bits.
+
+In step: each shard's task waits at a total until all have got there, and so runs once.
+In rounds: a task can only be run from its start. So it is run once for each kind of total, with
+the totals that are known by then, and hands back its parts of the next kind.
+"""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import CancelledError, Future
+from functools import partial, reduce
+from queue import SimpleQueue
+from threading import Thread
+from typing import Any
+
+from hedgerow.panel.learn.sharing.exchange import EXPERTS, MEMBERS, Exchange
+
+# By kind, a value for each time that a task asks for that kind.
+Totals = Mapping[int, Sequence[Any]]
+# Calls a function with each shard's number and task, and returns what it gave.
+EachTask = Callable[[Callable[[int, Callable[[], Any]], Any]], Iterable[Any]]
+
+
+class Known(Exchange):
+    """Answers with the `totals`. Of any other kind it keeps the part, and answers with that."""
+
+    def __init__(self, totals: Totals) -> None:
+        self._totals = {which: iter(values) for which, values in totals.items()}
+        self.parts: dict[int, list[Any]] = {}
+
+    def total(self, which: int, part: Any) -> Any:
+        if which in self._totals:
+            return next(self._totals[which])
+        self.parts.setdefault(which, []).append(part)
+        return part
+
+
+def added_up(parts: Iterable[Totals]) -> Totals:
+    def plus(first: Totals, second: Totals) -> Totals:
+        return {n: [a.plus(b) for a, b in zip(first[n], second[n], strict=True)] for n in first}
+
+    return reduce(plus, parts)
+
+
+def in_rounds(each: EachTask, known: Totals, is_one_day: bool) -> Totals:
+    """All the totals. In one day no new forecast is learned from, so the last two come at once."""
+    while MEMBERS not in known:
+        if not (found := added_up(each(partial(_next_parts, known, is_one_day)))):
+            break
+        known = {**known, **found}
+    return known
+
+
+def _next_parts(known: Totals, is_one_day: bool, _: int, task: Callable[[], Any]) -> Totals:
+    (exchange := Known(known)).run(task)
+    kinds = sorted(exchange.parts)
+    count = 2 if is_one_day and kinds[:1] == [EXPERTS] else 1
+    return {which: exchange.parts[which] for which in kinds[:count]}
+
+
+def in_step(each: EachTask) -> tuple[Totals, dict[int, Any]]:
+    """All the totals, and what each shard's task gave. The tasks must run in this process."""
+    tasks: dict[int, _Waiting] = {}
+    totals: dict[int, list[Any]] = {}
+
+    def go_on(total: Any, number: int, task: Callable[[], Any]) -> Totals:
+        if number not in tasks:
+            tasks[number] = _Waiting(task)
+        return tasks[number].go_on(total)
+
+    try:
+        total = None
+        while found := added_up(each(partial(go_on, total))):
+            ((which, (total,)),) = found.items()
+            totals.setdefault(which, []).append(total)
+        return totals, {number: task.result.result() for number, task in tasks.items()}
+    finally:
+        for task in list(tasks.values()):
+            task.cancel()
+
+
+class _Waiting(Exchange):
+    """A task in a thread of its own, which only moves during `go_on`."""
+
+    def __init__(self, task: Callable[[], Any]) -> None:
+        self.result: Future[Any] = Future()
+        self._parts, self._totals = SimpleQueue[Totals](), SimpleQueue[Any]()
+        Thread(target=self._work, args=[task], daemon=True).start()
+
+    def go_on(self, total: Any) -> Totals:
+        """Its part of the next total, or nothing if it has ended."""
+        self._totals.put(total)
+        if not (part := self._parts.get()):
+            self.result.result()  # Raises what the task raised.
+        return part
+
+    def cancel(self) -> None:
+        self._totals.put(CancelledError())
+
+    def total(self, which: int, part: Any) -> Any:
+        self._parts.put({which: [part]})
+        return self._wait()
+
+    def _wait(self) -> Any:
+        if isinstance(total := self._totals.get(), CancelledError):
+            raise total
+        return total
+
+    def _work(self, task: Callable[[], Any]) -> None:
+        try:
+            self._wait()
+            self.result.set_result(self.run(task))
+        except BaseException as error:
+            self.result.set_exception(error)
+        self._parts.put({})
