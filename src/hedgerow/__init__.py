@@ -20,6 +20,7 @@ _NAMES = {
     "combine": "arrays.replay",
     "demo_table": "io.demo",
     "from_long": "io.long",
+    "gather": "io.gathering",
     "hub": "hubs.ensemble",
     "HubResult": "hubs.ensemble",
     "read_hubverse": "hubs.tables",

@@ -21,6 +21,7 @@ from hedgerow.hubs.tables import write_hubverse as write_hubverse
 from hedgerow.io.demo import demo_table as demo_table
 from hedgerow.io.files import read_table as read_table
 from hedgerow.io.files import write_table as write_table
+from hedgerow.io.gathering import gather as gather
 from hedgerow.io.long import from_long as from_long
 from hedgerow.io.long import to_long as to_long
 from hedgerow.problems import bandits as bandits

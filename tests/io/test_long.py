@@ -55,3 +55,11 @@ def test_levels_that_differ_by_rounding_share_a_row():
 def test_faults_are_explained(table, message):
     with pytest.raises(hr.InputError, match=message):
         hr.from_long(table)
+
+
+def test_bounds_beside_the_value_become_each_models():
+    value = pl.col("value")
+    long = LONG.with_columns(p10=value - 1, **{"0.9": value + 1}, value_lower=value - 2)
+    ends = {"-q-10": -1, "-q-90": 1, "_lower": -2}
+    wide = WIDE.with_columns((pl.col("a", "b") + by).name.suffix(end) for end, by in ends.items())
+    assert_frame_equal(hr.from_long(long), wide, check_column_order=False)

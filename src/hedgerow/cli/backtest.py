@@ -8,6 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from hedgerow.cli.console import aligned, say, working
+from hedgerow.cli.gathering import are_gathered, by_name, gather_files, paths_of
 from hedgerow.cli.options import (
     Accept,
     CombinerOptions,
@@ -33,16 +34,19 @@ _SHOWN_ROWS = 20
 
 @with_option_groups
 def command(
-    file: Annotated[
-        str,
+    sources: Annotated[
+        list[str],
         typer.Argument(
-            metavar="FILE", help="CSV, TSV, xlsx, Parquet or a folder of it; - for standard input."
+            metavar="FILE...",
+            help="CSV, TSV, xlsx, Parquet or a folder of it; - for standard input. Several files, "
+            "one for each tool, are gathered; NAME=FILE names a file's model.",
         ),
     ],
     *,
     output: Output = None,
     predict: Annotated[
-        str | None, option("FILE", "Combine the next window too. --output then writes that.")
+        list[str] | None,
+        option("FILE", "Combine the next window too, for --output. Repeat it for each tool."),
     ] = None,
     weights: Weights = None,
     report: Annotated[
@@ -74,8 +78,9 @@ def command(
     """
     from hedgerow.combiner import Combiner
 
-    inputs = [file, actuals, predict, save, final, scoring.train, options.hierarchy]
-    check_paths(inputs=inputs, outputs=[output, weights])
+    file, later = sources[0], predict or []
+    inputs = [actuals, save, final, scoring.train, options.hierarchy]
+    check_paths(inputs=[*paths_of([*sources, *later]), *inputs], outputs=[output, weights])
     moment, kinds = files.read_cutoff(cutoff), as_alerts(items(fail_on))
     if report is not None:
         check_page(report)
@@ -86,7 +91,8 @@ def command(
         from hedgerow.cli.large import backtest_large
 
         outputs = {"forecasts": output, "weights": weights}
-        refused = {"--save": save, "--report": report, "--predict": predict}
+        refused = {"--save": save, "--report": report, "--predict": next(iter(later), None)}
+        refused["A second file"] = sources[-1] if are_gathered(sources) else None
         run = {"cutoff": moment, "accept": accept, "fail_on": kinds}
         backtest_large(file, actuals, outputs, memory, options, files, refused, run, scoring, final)
         return
@@ -95,14 +101,14 @@ def command(
 
         store.check_destination(save, force)
     combiner = Combiner(**given(options, files.encoding))
-    table, outcomes = read_inputs(file, actuals, combiner.settings, files)
-    future = None if predict is None else files.read_forecasts(predict, combiner.settings)
+    table, outcomes = read_inputs(sources, actuals, combiner.settings, files)
+    future = _read_future(later, sources, combiner.settings, files) if later else None
     check_output(table if future is None else future, output)
     keywords, reference = scoring.keywords(final, combiner.settings, files), scoring.reference
 
     with working("Combining") as progress:
         result = combiner.run(table, outcomes, moment, progress, accept=accept, fail_on=kinds)
-    window = None if future is None else _predicted(result, future, predict)
+    window = None if future is None else _predicted(result, future, ", ".join(later))
     tables = {output: result.forecasts if window is None else window} if output else {}
     tables |= {weights: result.weights} if weights else {}
     with working("Scoring and writing"), ExitStack() as pending:
@@ -132,7 +138,13 @@ def command(
         say(f"Saved the state in {save}", aside)
 
 
-def _predicted(result: Any, future: Any, file: str | None) -> Any:
+def _read_future(later: list[str], sources: list[str], settings: Any, files: FileOptions) -> Any:
+    if not are_gathered(later):
+        return files.read_forecasts(later[0], settings)
+    return gather_files(by_name(later, list(by_name(sources))), None, settings, files)
+
+
+def _predicted(result: Any, future: Any, file: str) -> Any:
     try:
         with working("Predicting"):
             return result.predict(future)
@@ -159,14 +171,25 @@ def _cell(value: Any) -> str:
 
 
 def read_inputs(
-    file: str, actuals: str | None, settings: Any, files: FileOptions
+    sources: list[str], actuals: str | None, settings: Any, files: FileOptions
 ) -> tuple[Any, Any]:
     """The table of past forecasts, and that of their outcomes or None."""
     from hedgerow.io.frames import require
 
-    table = files.read_forecasts(file, settings)
+    if are_gathered(sources):
+        # Outcomes that say when they became known need their own table.
+        joined, actuals = (None, actuals) if settings.known_col else (actuals, None)
+        table = gather_files(by_name(sources), joined, settings, files)
+        if actuals is None and settings.target_col not in table:
+            raise InputError(
+                "No file has the outcomes.",
+                "pass {actuals:FILE}",
+                "name their column with {target_col}",
+            )
+    else:
+        table = files.read_forecasts(sources[0], settings)
     if table.is_empty():
-        raise InputError(f"{file} has a header but no rows.")
+        raise InputError(f"{sources[0]} has a header but no rows.")
     require(table, settings.time_col, "time_col")
     if actuals is None:
         require(table, settings.target_col, "target_col")

@@ -55,7 +55,7 @@ def command(
     usual = [] if named else LABEL_RULES if options.loss == "zero_one" else RULES
     named += [options.rule] if options.rule else []
     combiners = {name: Combiner(name, **shared) for name in named}
-    table, outcomes = read_inputs(file, actuals, Combiner(**shared).settings, files)
+    table, outcomes = read_inputs([file], actuals, Combiner(**shared).settings, files)
 
     ranking, refusals = Ranking(), {}
     for name in dict.fromkeys([*usual, *named]):

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from hedgerow.cli.console import say, say_json, working
+from hedgerow.cli.gathering import are_gathered, by_name, gather_files, paths_of
 from hedgerow.cli.options import (
     Accept,
     FailOn,
@@ -32,9 +33,12 @@ from hedgerow.errors import InputError
 @with_option_groups
 def command(
     state: StateFolder,
-    file: Annotated[
-        str | None,
-        typer.Argument(metavar="[FILE]", help="The models' forecasts; - for standard input."),
+    sources: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[FILE]...",
+            help="The models' forecasts; - for standard input. Several files are gathered.",
+        ),
     ] = None,
     *,
     actuals: Annotated[str | None, option("FILE", "Outcomes: the new ones, or all so far.")] = None,
@@ -62,8 +66,8 @@ def command(
     from hedgerow import store
     from hedgerow.combiner import Combiner
 
-    check_paths(inputs=[file, actuals], outputs=[output, weights])
-    if file is None and (actuals is None or output or weights):
+    check_paths(inputs=[*paths_of(sources or []), actuals], outputs=[output, weights])
+    if not sources and (actuals is None or output or weights):
         raise InputError("Name a file of forecasts, or pass only --actuals.")
     if json and "-" in (output, weights):
         raise InputError("--json needs standard output. Name a file for the table.")
@@ -71,7 +75,7 @@ def command(
     with nullcontext() if dry_run else store.locked(folder, wait):
         combiner = Combiner.load(folder)
         new: dict[str, Any] = {"experts": items(experts), "ignore": items(ignore)}
-        table = None if file is None else _read(file, combiner, files, **new)
+        table = _read(sources, combiner, files, **new) if sources else None
         check_output(table, output)
         outcomes = None if actuals is None else files.read_actuals(actuals, combiner.settings)
         with working("Combining") as progress:
@@ -95,7 +99,7 @@ def command(
         say_json({**result.summary.to_dict(), "saved": not dry_run, "written": written})
         return
     say(str(result.summary), aside)
-    if file is None and moment is None and result.summary.pending:
+    if not sources and moment is None and result.summary.pending:
         say("These outcomes are learned by the next run whose cutoff has reached them.", aside)
     if result.summary.revised:
         say("Scores take the revised values. `hedgerow rebuild` relearns from them.", aside)
@@ -106,7 +110,7 @@ def command(
 
 
 def _read(
-    file: str, combiner: Any, files: FileOptions, experts: list[str], ignore: list[str]
+    sources: list[str], combiner: Any, files: FileOptions, experts: list[str], ignore: list[str]
 ) -> Any:
     """Today's forecasts, with the models' names spelled as the state spells them."""
     from hedgerow.io.files.header import respelled
@@ -117,9 +121,15 @@ def _read(
     ignored |= state.edits.banned
     is_listed = settings.experts or in_use.intersection(experts)
     experts = sorted({*settings.experts, *in_use, *experts} - ignored) if is_listed else []
-    table = files.read_forecasts(file, replace(settings, experts=experts, ignore=ignored))
+    if are_gathered(sources):
+        carried = {*settings.ignore, *ignore}
+        table = gather_files(by_name(sources), None, replace(settings, ignore=carried), files)
+    else:
+        table = files.read_forecasts(sources[0], replace(settings, experts=experts, ignore=ignored))
     if table.is_empty():
-        raise InputError(f"{file} has a header but no rows. Leave it out to send only actuals.")
+        raise InputError(
+            f"{sources[0]} has a header but no rows. Leave it out to send only actuals."
+        )
     names = respelled(table.columns, state.experts)
     if len(set(names)) == table.width:  # Otherwise case is all that tells two models apart.
         table.columns = names

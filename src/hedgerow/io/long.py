@@ -1,12 +1,13 @@
 """The long layout: a row per model, with a model column and a value column."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from hedgerow.errors import InputError, Row
+from hedgerow.io.conventions import is_point_word, parse, standard_suffix
 from hedgerow.io.frames import first_true, like, require, to_polars
 from hedgerow.options import as_names
 
@@ -26,8 +27,9 @@ def from_long(
     """A long table as the wide one that `backtest` takes, with a column per model.
 
     Rows are matched on the series, time, cutoff, `quantile` and `class` columns, and on those in
-    `keep`. The outcome may stand on any or all of the matching rows. Other columns are left out,
-    so that none is taken for an expert. A model without a row sleeps there.
+    `keep`. The outcome may stand on any or all of the matching rows. Bounds and quantiles beside
+    the value, such as `p90`, become each model's. Other columns are left out, so that none is taken
+    for a model. A model without a row sleeps there.
     """
     wanted = {*as_names(id_col), time_col, cutoff_col, "quantile", "class", *as_names(keep)}
     long = to_polars(table, keys={*wanted, model_col})
@@ -36,19 +38,47 @@ def from_long(
     require(long, time_col, "time_col")
     keys = [name for name in long.columns if name in wanted]
     shared = [name for name in long.columns if name in (target_col, known_col)]
-    long = long.select(*keys, *shared, pl.col(model_col).cast(pl.String), value_col)
+    values = {"": long[value_col]} | _bounds(long, value_col, {*keys, *shared, model_col})
     if "quantile" in keys and long.schema["quantile"].is_float():
         # One model's 0.15000000000000002 is another's 0.15.
         long = long.with_columns(pl.col("quantile").round(9))
+    return like(table, widen(long, keys, shared, long[model_col].cast(pl.String), values))
 
+
+def widen(
+    long: pl.DataFrame,
+    keys: Sequence[str],
+    shared: Sequence[str],
+    models: pl.Series,
+    values: Mapping[str, pl.Series],
+) -> pl.DataFrame:
+    """A row for each key, and a column for each model and each ending that `values` has."""
     groups = long.select(keys).with_row_index("__row").select(pl.col("__row").min().over(keys))
     firsts = groups.to_series().to_numpy()
     is_first = firsts == np.arange(long.height)
     rows = (np.cumsum(is_first) - 1)[firsts]
     wide = long.select(keys).filter(is_first)
     wide = wide.with_columns(_shared(long[name], rows, wide.height) for name in shared)
-    wide = wide.hstack(_spread(long[model_col], long[value_col], rows, wide))
-    return like(table, wide)
+    sources = _sources(models, rows, wide)
+    padded = {end: pl.concat([each, each.clear(1)]).rechunk() for end, each in values.items()}
+    columns = {
+        (model, end): column.gather(own).alias(model + end)
+        for model, own in sources.items()
+        for end, column in padded.items()
+    }
+    return wide.hstack([each for (_, end), each in columns.items() if not end or each.count()])
+
+
+def _bounds(long: pl.DataFrame, value_col: str, taken: set[str]) -> dict[str, pl.Series]:
+    """The bounds and quantiles beside the value column, by the ending that says what they are."""
+    numbers = [c.name for c in long if c.dtype.is_numeric() and c.name not in taken]
+    # Whatever its name, the value column is the point forecast of `0.9` or `lower`.
+    found = parse([*numbers, "mean"], [value_col]) if "quantile" not in long else {}
+    return {
+        standard_suffix(role): long[name]
+        for name, role in sorted(found.items())
+        if role.suffix and (role.expert == value_col or is_point_word(role.expert))
+    }
 
 
 def to_long(
@@ -87,10 +117,8 @@ def _shared(column: pl.Series, rows: np.ndarray, height: int) -> pl.Series:
     return chosen
 
 
-def _spread(
-    models: pl.Series, values: pl.Series, rows: np.ndarray, wide: pl.DataFrame
-) -> list[pl.Series]:
-    """A column per model, in one pass. Polars' `pivot` takes a pass for each model."""
+def _sources(models: pl.Series, rows: np.ndarray, wide: pl.DataFrame) -> dict[str, np.ndarray]:
+    """For each model, the long row of each wide one. Polars' `pivot` takes a pass for each."""
     if models.has_nulls():
         cause, row = "Column {column!r} is empty in {row}.", Row(first_true(models.is_null()))
         raise InputError(cause, "name the model", column=models.name, row=row)
@@ -98,8 +126,8 @@ def _spread(
     if taken := set(names) & set(wide.columns):
         raise InputError(f"A model is named {min(taken)!r}, as a column is. Rename the model.")
     cells = models.cast(pl.Enum(names)).to_physical().to_numpy().astype(int) * wide.height + rows
-    positions = np.arange(len(values))
-    sources = np.full(len(names) * wide.height, len(values))
+    positions = np.arange(len(models))
+    sources = np.full(len(names) * wide.height, len(models))
     sources[cells] = positions
     repeated = np.flatnonzero(sources[cells] != positions)
     if len(repeated):
@@ -113,9 +141,7 @@ def _spread(
             other=Row(int(sources[cells[one]])),
             keys=", ".join(wide.columns),
         )
-    padded = pl.concat([values, values.clear(1)]).rechunk()
-    by_model = sources.reshape(len(names), wide.height)
-    return [padded.gather(own).alias(name) for name, own in zip(names, by_model, strict=True)]
+    return dict(zip(names, sources.reshape(len(names), wide.height), strict=True))
 
 
 def _without_nan(column: pl.Series) -> pl.Series:

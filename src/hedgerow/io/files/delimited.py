@@ -27,6 +27,8 @@ def read_clean(source: Path | bytes, separator: str, roles: Roles) -> Cells | No
         header = sample.row(0)
         if sample.height < 2 or not roles.is_header(header) or "\r" in str(header[0]):
             return None
+        if roles.stacked_header(sample.head(SEARCHED_ROWS).rows()):
+            return None
         sample.columns = roles.names(header)
         cells = [without_missing(c) for c in sample[1:] if roles.may_hold_numbers(c.name)]
         plain = {c.name: c for c in cells if c.name not in roles.ignored and _is_plain(c)}
@@ -56,7 +58,9 @@ def read_untidy(data: bytes, encoding: str | None, roles: Roles) -> Cells:
     try:
         rows = [(row, lines.tell()) for row in islice(reader, SEARCHED_ROWS)]
         position = roles.find_header([row for row, _ in rows])
-        header, end = rows[position]
+        stacked = roles.stacked_header([row for row, _ in rows])
+        position, header = stacked or (position, rows[position][0])
+        end = rows[position][1]
         names = roles.names(header)
         overflow = f"{UNNAMED}overflow"
         table = pl.read_csv(

@@ -15,6 +15,7 @@ from hedgerow.io.text.cells import unguard
 
 SEARCHED_ROWS = 100
 UNNAMED = "Unnamed: "
+_MOST_STACKED, _YEAR_FIRST = 4, r"\d{4}(-\d\d|Q\d)"
 
 Row = Sequence[str | None]
 
@@ -39,6 +40,7 @@ class Roles:
     numbers: tuple[str, ...]
     ignored: tuple[str, ...] = ()
     names_experts: bool = False
+    stacks_names: bool = False
 
     def may_hold_numbers(self, name: str) -> bool:
         return name not in self.times and name not in self.text
@@ -57,11 +59,36 @@ class Roles:
     def find_header(self, rows: Sequence[Row]) -> int:
         """The row that names the time column, or else the first that is more than half full."""
         filled = [sum(bool(cell and cell.strip()) for cell in row) for row in rows]
+        # pandas leaves the corner above an index empty.
+        filled = [
+            n + (0 < n == len(row) - 1 and not row[0]) for n, row in zip(filled, rows, strict=True)
+        ]
         if not any(filled):
             raise InputError("it is empty.")
         named = (i for i, row in enumerate(rows) if filled[i] > 1 and self.is_header(row))
         full = (i for i, count in enumerate(filled) if 2 * count > max(filled))
         return next(named, next(full))
+
+    def stacked_header(self, rows: Sequence[Row]) -> tuple[int, list[str]] | None:
+        """The last of several rows of names, and the names as Parquet has them: `('a', 'lower')`.
+
+        pandas writes those of the columns from the top, and may add a row for those of the index.
+        """
+        dated = (
+            i for i, row in enumerate(rows) if any(re.match(_YEAR_FIRST, c or "") for c in row)
+        )
+        top = list(rows[: next(dated, 0)]) if self.stacks_names else []
+        if not 1 < len(top) <= _MOST_STACKED or len({len(row) for row in top}) > 1:
+            return None
+        levels = top if top[-1][-1] else top[:-1]
+        if len(levels) < 2 or not all(row[-1] for row in levels):
+            return None
+        names = [tuple(filter(None, cells)) for cells in zip(*levels, strict=True)]
+        index = top[-1] if len(levels) < len(top) else [None] * len(names)
+        header = [
+            own or (str(n) if n[1:] else "".join(n)) for own, n in zip(index, names, strict=True)
+        ]
+        return len(top) - 1, header
 
     def names(self, header: Row) -> list[str]:
         """The header without padding, and with `Unique ID` spelled as the caller spells it."""

@@ -44,6 +44,7 @@ def read_table(
     date_order: str | None = None,
     encoding: str | None = None,
     sheet: str | None = None,
+    stacked_names: bool = False,
 ) -> pl.DataFrame:
     """Read CSV, TSV, Parquet or a workbook into a Polars table. `"-"` is standard input.
 
@@ -62,6 +63,7 @@ def read_table(
         date_order: `"dmy"`, `"mdy"` or `"ymd"`. Needed only where the file does not show it.
         encoding: Needed only for text that is not UTF-8, UTF-16 or Windows-1252.
         sheet: Needed only where several sheets hold a table.
+        stacked_names: Whether a CSV may have several rows of names, as pandas writes them.
     """
     refuse_fork()
     numbers.check_mark(decimal)
@@ -71,6 +73,7 @@ def read_table(
         numbers=(target_col, "quantile", *as_names(experts), *as_names(amounts)),
         ignored=as_names(ignore),
         names_experts=bool(experts),
+        stacks_names=stacked_names,
     )
     path = local_path(source)
     try:

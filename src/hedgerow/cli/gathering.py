@@ -1,0 +1,73 @@
+"""Several files of forecasts, each in its own tool's layout, as one table."""
+
+from collections.abc import Sequence
+from difflib import SequenceMatcher
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from hedgerow.cli.console import working
+from hedgerow.cli.options import FileOptions
+from hedgerow.errors import InputError
+from hedgerow.options import QUANTILE, Settings
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+def paths_of(sources: Sequence[str]) -> list[str]:
+    return [_split(source)[1] for source in sources]
+
+
+def are_gathered(sources: Sequence[str]) -> bool:
+    """One plain file is a wide table already."""
+    return len(sources) > 1 or paths_of(sources) != list(sources)
+
+
+def by_name(sources: Sequence[str], earlier: Sequence[str] = ()) -> dict[str, str]:
+    """Each file's path under its name, which is the one in `NAME=FILE` or else the file's own.
+
+    As many files as there are `earlier` names take those: each the one that it is most like, or if
+    that does not pair them up, the one in its place.
+    """
+    from hedgerow.io.gathering.files import names_for
+
+    given, paths = zip(*map(_split, sources), strict=True)
+    names = names_for(paths)
+    if len(names) == len(earlier):
+        alike = [max(earlier, key=lambda e: SequenceMatcher(a=e, b=n).ratio()) for n in names]
+        names = alike if len(set(alike)) == len(alike) else list(earlier)
+    found = {name or own: path for name, own, path in zip(given, names, paths, strict=True)}
+    if len(found) < len(sources):
+        raise InputError("Two files have one name. Give each its own, as in ets=cv.csv.")
+    return found
+
+
+def gather_files(
+    paths: dict[str, str], actuals: str | None, settings: Settings, files: FileOptions
+) -> "pl.DataFrame":
+    from hedgerow.io.gathering import gathered
+    from hedgerow.io.gathering.files import read_file
+    from hedgerow.io.gathering.keys import Names
+
+    options = (*settings.by, *settings.pool_columns, *settings.features, *settings.amount_columns)
+    kept = {*options, *settings.ignore, settings.known_col or QUANTILE} - {
+        QUANTILE,
+        *settings.id_col,
+    }
+    columns = settings.id_col, settings.time_col, settings.cutoff_col, settings.target_col
+    names = Names(*columns, files.model_col, tuple(sorted(kept)), date_order=files.date_order)
+
+    def read(path: str, sheet: str | None) -> "pl.DataFrame":
+        with working(f"Reading {path}"):
+            spelling = {"decimal": files.decimal, "encoding": files.encoding, "sheet": sheet}
+            return read_file(path, names, **spelling)
+
+    tables = {name: read(path, files.sheet) for name, path in paths.items()}
+    return gathered(tables, None if actuals is None else read(actuals, None), names, {})
+
+
+def _split(source: str) -> tuple[str, str]:
+    """A path may hold a `=` too, as those of partitioned data do."""
+    name, _, path = source.partition("=")
+    is_named = path and Path(name).name == name and not Path(source).expanduser().exists()
+    return (name, path) if is_named else ("", source)
