@@ -38,6 +38,8 @@ def id_text(value: Any) -> str:
 
 
 def _sides(given: Any) -> tuple[list[Any], list[Any]]:
+    if hasattr(given, "row_labels") and hasattr(type(given), "to_sparse"):
+        return _of_sparse(given)
     if hasattr(type(given), "columns"):
         return _of_table(given)
     if isinstance(given, Mapping):
@@ -47,6 +49,17 @@ def _sides(given: Any) -> tuple[list[Any], list[Any]]:
     if not all(isinstance(pair, tuple | list) and len(pair) == 2 for pair in pairs):
         raise InputError("The hierarchy is neither a table nor pairs of ids.", *_FORMS)
     return [pair[0] for pair in pairs], [pair[1] for pair in pairs]
+
+
+def _of_sparse(matrix: Any) -> tuple[list[Any], list[Any]]:
+    """From hierarchicalforecast's `SMatrix`, which may be far too large to make dense."""
+    cells = matrix.to_sparse().tocoo()
+    if not set(cells.data.tolist()) <= {0, 1}:
+        raise InputError("The summing matrix is not all 0 and 1.", *_FORMS)
+    rows, columns = cells.nonzero()
+    totals, parts = matrix.row_labels[rows], matrix.col_labels[columns]
+    is_total = totals != parts
+    return totals[is_total].tolist(), parts[is_total].tolist()
 
 
 def _of_table(table: Any) -> tuple[list[Any], list[Any]]:
@@ -71,6 +84,8 @@ def _of_table(table: Any) -> tuple[list[Any], list[Any]]:
     totals, parts = [], []
     for name in (name for name in others if name != key):
         cells = frame.get_column(name).to_numpy()
+        if cells.dtype.kind == "f":  # pandas may leave NaN where a sparse matrix has nothing.
+            cells = np.where(np.isnan(cells), 0, cells)
         if cells.dtype.kind not in "biuf" or (cells[cells != 0] != 1).any():
             cause = "The hierarchy has no column 'part', and {column!r} is not all 0 and 1."
             raise InputError(cause, *_FORMS, column=name)

@@ -213,3 +213,40 @@ def test_real_totals_add_up_and_score_no_worse(name, data_folder):
     before, after = (each.group_by(ID).agg(square)["y"].mean() for each in results)
     assert after < before
     assert largest_gap(results[1], pairs) < 1e-12
+
+
+def first_day(a, b=None):
+    ids = ["total", "north", "south"]
+    return pl.DataFrame({"unique_id": ids, "cutoff": 0, "ds": 1, "a": a, "b": b or a}, strict=False)
+
+
+@pytest.mark.parametrize("a", [[100.0, 79, 20], [100.0, 51, 52], [-100.0, -79, -20]])
+def test_upside_down_before_any_outcome(a):
+    with pytest.raises(hr.InputError, match=r"forecasts of '\w+' are not the sums.*upside down"):
+        hr.Combiner(hierarchy={"north": "total", "south": "total"}).run(first_day(a))
+
+
+@pytest.mark.parametrize("a", [[100.0, 90, 45], [3.0, 0, 0.2], [2.0, 50, -41], [0.0, 0.1, 0.2]])
+def test_forecasts_need_not_add_up_closely(a):
+    result = hr.Combiner(hierarchy={"total": ["north", "south"]}).run(first_day(a))
+    total, *parts = result.forecasts["Combined"]
+    assert total == pytest.approx(sum(parts))
+
+
+def test_sparse_summing_matrices():
+    sparse, pandas = pytest.importorskip("scipy.sparse"), pytest.importorskip("pandas")
+    matrix, ids = sparse.csc_matrix([[1.0, 1], [1, 0], [0, 1]]), ["total", "north", "south"]
+
+    class SMatrix:
+        """What `aggregate(..., sparse_s=True)` returns in hierarchicalforecast 1.5."""
+
+        row_labels, col_labels, columns = np.array(ids), np.array(ids[1:]), ("unique_id", *ids[1:])
+
+        def to_sparse(self):
+            return matrix
+
+    frame = pandas.DataFrame.sparse.from_spmatrix(matrix, ids, ids[1:])
+    gaps = frame.sparse.to_dense().replace(0, np.nan).astype("Sparse[float]")
+    for given in (SMatrix(), frame, gaps):
+        pairs = hr.Combiner(hierarchy=given).settings.hierarchy
+        assert list(pairs) == [("total", "north"), ("total", "south")]

@@ -116,7 +116,9 @@ class Day:
         settings, hierarchy = sent.layout.settings, None
         if settings.hierarchy:
             structure = structure_of(settings.hierarchy, state.edits.series)
-            hierarchy = checks.look(structure, main.track.series, rows, not state.tracks)
+            hierarchy = checks.look(
+                structure, main.track.series, rows, not state.tracks, main.advice
+            )
         return Survey(
             plan,
             has_rows=len(sent.rows) > 0,

@@ -1,7 +1,7 @@
 """Whether a hierarchy fits the table: its series are there, in one shard, and really add up."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -11,21 +11,36 @@ from hedgerow.panel.finish.hierarchy.structure import Structure
 from hedgerow.panel.rows import Placed
 from hedgerow.panel.summary import few
 
-TIMES = 9  # at which outcomes are compared
+TIMES, _FEWEST_TIMES = 9, 3  # at which outcomes are compared
+_FAR_BELOW = 0.6
 _GAP = 0.1  # of the larger side: beyond rounding, and figures that are published apart
+
+
+class Misfit(NamedTuple):
+    """A total's value and its parts' sum. `what` they are is "outcomes" or "forecasts"."""
+
+    total: int
+    own: float
+    parts: float
+    what: str
 
 
 class Found(NamedTuple):
     """What one shard shows."""
 
     nodes: np.ndarray
-    misfit: tuple[int, float, float] | None  # a total, its outcome, and that of its parts
+    misfit: Misfit | None
 
 
-def look(structure: Structure, series: pl.DataFrame, rows: Placed, is_new: bool) -> Found:
-    """`rows` have slots among the `series`. Their outcomes are compared if the hierarchy is new."""
+def look(
+    structure: Structure, series: pl.DataFrame, rows: Placed, is_new: bool, advice: Any = None
+) -> Found:
+    """`rows` have slots among the `series`. A new hierarchy must fit their outcomes.
+
+    Where those are too few, it must fit the `advice`, which has a row for each model.
+    """
     nodes = structure.nodes(series)
-    misfit = _misfit(structure, nodes, rows) if is_new and len(rows) else None
+    misfit = _misfit(structure, nodes, rows, advice) if is_new and len(rows) else None
     return Found(nodes[nodes >= 0], misfit)
 
 
@@ -53,39 +68,58 @@ def judge(structure: Structure, shards: Sequence[Found], is_strict: bool) -> Non
             "if they start later, go on with {accept:True}",
             series=few(tuple(map(repr, names.filter(is_unknown).sort())), 5),
         )
-    for total, outcome, parts in sorted(shard.misfit for shard in shards if shard.misfit):
+    for total, own, parts, what in sorted(shard.misfit for shard in shards if shard.misfit):
         raise InputError(
-            "The outcomes of {total!r} are not the sums of its parts': it has {outcome:.6g} where "
+            "The {what} of {total!r} are not the sums of its parts': it has {own:.6g} where "
             "they have {parts:.6g}, and differs at most times.",
+            "swap totals and parts if the hierarchy is upside down",
             "list all its parts in the hierarchy, down to series that do not overlap",
             "if the forecasts should add up all the same, go on with {accept:True}",
             total=names[total],
-            outcome=outcome,
+            what=what,
+            own=own,
             parts=parts,
         )
 
 
-def _misfit(
-    structure: Structure, nodes: np.ndarray, rows: Placed
-) -> tuple[int, float, float] | None:
-    """The first total whose outcome is far from its parts' at most of a few times."""
-    outcomes, terms = rows.counted, structure.sums.terms
-    times = pl.Series(rows.time[~np.isnan(outcomes)]).unique().sort()
+def _misfit(structure: Structure, nodes: np.ndarray, rows: Placed, advice: Any) -> Misfit | None:
+    """The first total that is far from its parts at most of a few times."""
+    some = _at_a_few_times(rows, ~np.isnan(rows.counted))
+    totals, own, parts, sizes = _sides(structure, nodes, rows, some, rows.counted[some])
+    is_far = np.abs(own - parts) > _GAP * np.maximum(np.abs(own), sizes)
+    compared = np.count_nonzero(~np.isnan(parts), axis=0)
+    misfits, what = (2 * is_far.sum(axis=0) > compared) & (compared >= _FEWEST_TIMES), "outcomes"
+    if compared.max(initial=0) < _FEWEST_TIMES and advice is not None and rows.quantile is None:
+        # Forecasts add up only roughly, and those of rare sales fall short of their total's. But
+        # upside down, half of the totals or more are at most half of what should be their parts.
+        some = _at_a_few_times(rows, ~np.isnan(advice).all(axis=0))
+        middle = np.nanmedian(advice[:, some], axis=0) if len(some) else np.empty(0)
+        totals, own, parts, sizes = _sides(structure, nodes, rows, some, middle)
+        is_far = (own * parts > 0) & (np.abs(own) < _FAR_BELOW * np.abs(parts))
+        is_far &= np.isclose(np.abs(parts), sizes)  # Parts that cancel say nothing.
+        misfits = 2 * is_far.sum(axis=0) > np.count_nonzero(~np.isnan(parts), axis=0)
+        misfits, what = misfits & (2 * misfits.sum() >= len(totals)), "forecasts"
+    for place in np.flatnonzero(misfits):
+        time = is_far[:, place].argmax()
+        return Misfit(int(totals[place]), float(own[time, place]), float(parts[time, place]), what)
+    return None
+
+
+def _at_a_few_times(rows: Placed, chosen: np.ndarray) -> np.ndarray:
+    times = pl.Series(rows.time[chosen]).unique().sort()
     times = times.gather_every((len(times) - 1) // TIMES + 1 if len(times) else 1)
-    some = np.flatnonzero(
-        pl.Series(rows.time).is_in(times.implode()).to_numpy() & ~np.isnan(outcomes)
-    )
+    return np.flatnonzero(pl.Series(rows.time).is_in(times.implode()).to_numpy() & chosen)
+
+
+def _sides(
+    structure: Structure, nodes: np.ndarray, rows: Placed, some: np.ndarray, given: np.ndarray
+) -> tuple[np.ndarray, ...]:
+    """The totals; and by time and total its own value, its parts' sum, and that of their sizes."""
+    terms, (times, places) = structure.sums.terms, np.unique(rows.time[some], return_inverse=True)
     values = np.full((len(times), len(structure.names) + 1), np.nan)  # The last is for no node.
-    values[times.to_numpy().searchsorted(rows.time[some]), nodes[rows.series[some]]] = outcomes[
-        some
-    ]
+    values[places, nodes[rows.series[some]]] = given
     totals = np.flatnonzero(np.diff(terms.edges))
     own, addends = values[:, totals], values[:, terms.items]
     parts = np.add.reduceat(addends, terms.edges[totals], axis=1) - own
     sizes = np.add.reduceat(np.abs(addends), terms.edges[totals], axis=1) - np.abs(own)
-    is_far = np.abs(own - parts) > _GAP * np.maximum(np.abs(own), sizes)
-    compared = np.count_nonzero(~np.isnan(parts), axis=0)
-    for place in np.flatnonzero((2 * is_far.sum(axis=0) > compared) & (compared >= 3)):
-        time = is_far[:, place].argmax()
-        return int(totals[place]), float(own[time, place]), float(parts[time, place])
-    return None
+    return totals, own, parts, sizes
