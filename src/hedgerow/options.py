@@ -114,7 +114,7 @@ def _prior(prior: Any, experts: Names) -> dict[str, float]:
             raise InputError(
                 "The prior of {column!r} is {weight!r}.",
                 "give a positive number",
-                "leave the expert out with {ignore}",
+                "leave the model out with {ignore}",
                 column=name,
                 weight=weight,
             )
@@ -138,7 +138,7 @@ class Settings:
     )
     _: KW_ONLY
     gradient: bool = _option(
-        True, "", "Compete with the best fixed blend of the experts, not only the best expert."
+        True, "", "Compete with the best fixed blend of the models, not only the best model."
     )
     horizon: int | None = _option(
         None, "N", "Without a cutoff column: each row was forecast N steps earlier.", _horizon

@@ -39,7 +39,7 @@ def expected():
 def test_it_names_the_experts_and_scores_them(hedgerow, expected):
     status, out, _ = hedgerow(*BACKTEST)
     assert status == 0
-    assert "Experts: good, poor" in out
+    assert "Models: good, poor" in out
     lines = {line.split()[0]: line for line in out.splitlines() if line}
     forecasts = expected.forecasts.with_columns(mean=pl.mean_horizontal("good", "poor"))
     for name in ("Combined", "mean", "good", "poor"):

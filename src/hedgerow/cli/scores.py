@@ -101,12 +101,12 @@ def score_table(scores: "pl.DataFrame", reference: str | None = None, is_full: b
     for start in starts[:MOST_GROUPS]:
         for row in _shown(rows[start : start + size], str(reference), is_full):
             figures = [_figure(head, row[head]) for head in ("loss", "ratio", *metrics)]
-            remark = "best expert, in hindsight" if row["best"] else ""
+            remark = "best model, in hindsight" if row["best"] else ""
             labels = [str(row[key]) for key in (*keys, "name")]
             lines.append([*labels, f"{row['rows']:,}", *figures, remark])
     text = [aligned(lines, right=range(len(keys) + 1, len(lines[0]) - 1))]
     if (more := sum(row["kind"] == "expert" for row in rows[:size]) - MOST_EXPERTS) > 0:
-        text.append(f"... and {more:,} more experts")
+        text.append(f"... and {more:,} more models")
     if len(starts) > MOST_GROUPS:
         text.append(f"... and {len(starts) - MOST_GROUPS:,} more groups, which -o FILE writes")
     for head in (head for head in heads if head.endswith("_rows") and head not in keys):

@@ -20,4 +20,10 @@ def check_size(**counts: int) -> None:
                 else "split the table by series, and combine each part separately"
             )
             cause = "{count:,} {what} are over the limit of {limit:,}."
-            raise InputError(cause, remedy, count=count, what=what, limit=LIMITS[what])
+            raise InputError(
+                cause,
+                remedy,
+                count=count,
+                what=what.replace("experts", "models"),
+                limit=LIMITS[what],
+            )

@@ -38,7 +38,7 @@ class Summary:
 
     Attributes:
         issued: Forecasts made in this run.
-        unanswered: Those of them that are empty, because no expert was awake.
+        unanswered: Those of them that are empty, because no model had a forecast.
         learned: Forecasts, of this run or an earlier one, whose outcome was learned.
         pending: Forecasts that wait for an outcome, or for the time at which it is known.
         expired: Forecasts that stopped waiting.
@@ -113,15 +113,15 @@ class Summary:
         ]
         counts = {
             "Issued before, and returned as stored": self.repeated,
-            "Empty, as no expert was awake": self.unanswered,
+            "Empty, as no model had a forecast": self.unanswered,
             "Expired": self.expired,
             "Revised outcomes": self.revised,
             "Actuals of unknown series": self.unmatched,
         }
         names = {
-            "Experts": self.experts,
-            "New experts": self.new_experts if self.new_experts != self.experts else (),
-            "Absent experts": self.absent_experts,
+            "Models": self.experts,
+            "New models": self.new_experts if self.new_experts != self.experts else (),
+            "Absent models": self.absent_experts,
             "New series": self.new_series,
             "Absent series": self.absent_series,
             "Ignored columns": self.ignored_columns,

@@ -56,9 +56,7 @@ def to_numbers(
         whole = plain.cast(pl.Int64, strict=False)  # A float would round an id of 17 digits.
         return whole if 0 < whole.count() == plain.count() else plain.cast(pl.Float64)
     if required or valid.any() or cells.str.contains(_MEANT_AS_NUMBER).any():
-        others = (
-            [] if required else ["if the column is no expert, name those that are in {experts}"]
-        )
+        others = [] if required else ["if the column is no model, name those that are in {experts}"]
         refuse(cells, ~valid, first_row, f"is not a number like 1234{mark}5.", *_MEND, *others)
     return None
 
