@@ -96,7 +96,9 @@ def test_an_outcome_that_the_loss_refuses_is_named_even_if_pending(row):
 @pytest.mark.parametrize("what", limits.LIMITS)
 def test_limits(what, monkeypatch):
     monkeypatch.setitem(limits.LIMITS, what, 2)
-    with pytest.raises(hr.InputError, match=f"{what} are over the limit of 2"):
+    with pytest.raises(
+        hr.InputError, match=f"{what.replace('experts', 'models')} are over the limit of 2"
+    ):
         hr.backtest(TABLE)
 
 

@@ -128,8 +128,8 @@ def refuse_open_periods(dates: Dates, latest: int | None, grid: Grid, *more: str
     if latest is not None:
         remedies = [
             "leave out each outcome until its period is over",
-            f"run `hedgerow rebuild STATE --delay {found.length}` once, which in Python is "
-            f"rebuild(delay={length}), with a delay of 0 if outcomes are no totals",
+            f"run `hedgerow rebuild STATE --delay {found.length}` once (in Python "
+            f"rebuild(delay={length}); give 0 if outcomes are no totals)",
         ]
     raise InputError(
         "The times are evenly spaced, so each outcome may be the total of a period that starts at "

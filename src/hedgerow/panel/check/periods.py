@@ -15,8 +15,9 @@ from hedgerow.io import coded, times
 
 SECOND, MINUTE, HOUR, DAY = (seconds * 10**6 for seconds in (1, 60, 3600, 86_400))
 WEEK, _MONTH = 7 * DAY, 30.44 * DAY
-_FEWEST_GAPS = 4
-_MOST = 0.6  # of the gaps must be alike, where not all are multiples of the least
+_FEWEST_GAPS = 4  # to show a spacing of any length
+_SKIPS = 1.7  # steps make a gap in which a time is missing
+_STRAYS = 0.1  # of the gaps may be neither that nor a step, as around a holiday
 _SURELY = 0.9  # of its step is the least that a period lasts: February has 28 days of 31
 
 
@@ -83,7 +84,8 @@ def _in_time(
     if not (step := step or DAY * is_midnight):  # Any date may name the total of its day.
         return None
     is_usual = _are_alike(gaps, step)
-    lengths = np.append(np.where(is_usual, gaps, np.minimum(gaps, _SURELY * step)), _SURELY * step)
+    least = _SURELY * gaps[is_usual].min(initial=step)
+    lengths = np.append(np.where(is_usual, gaps, np.minimum(gaps, least)), least)
     last = DAY + HOUR if step > DAY + HOUR else MINUTE if step > MINUTE else SECOND
     is_open = cutoffs - ticks[places] < lengths[places] - last
     if not is_open.any():
@@ -97,7 +99,8 @@ def _step(gaps: np.ndarray, is_time: bool = False) -> int:
     if not (gaps % least).any():
         return least
     alike = _are_alike(gaps, middle) if is_time else gaps == middle
-    return middle if alike.mean() >= _MOST else 0
+    is_stray = ~alike & (gaps < _SKIPS * middle)
+    return middle if alike.mean() >= 0.5 and is_stray.mean() <= _STRAYS else 0
 
 
 def _is_round(step: int) -> bool:
@@ -107,8 +110,9 @@ def _is_round(step: int) -> bool:
 def _are_alike(gaps: np.ndarray, step: int) -> np.ndarray:
     """Summer time moves a day by an hour, months differ by days, and fiscal periods by a week."""
     off = np.abs(gaps - step)
-    room = 3 * DAY + HOUR if step >= 13 * DAY else HOUR if step >= DAY - HOUR else 0
-    return (off <= room) | ((np.abs(off - WEEK) <= HOUR) & (step >= 4 * WEEK - HOUR))
+    room = 3 * DAY + HOUR if step >= 10 * DAY else HOUR if step >= DAY - HOUR else 0
+    is_fiscal = step >= 4 * WEEK - HOUR and _is_round(step)
+    return (off <= room) | ((np.abs(off - WEEK) <= HOUR) & is_fiscal)
 
 
 def _are_ends(clock: pl.Series, is_midnight: bool) -> bool:
