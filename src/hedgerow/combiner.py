@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import fields, replace
 from functools import partial
 from operator import itemgetter
-from typing import Any, Self
+from typing import Any, Self, Unpack, cast
 
 from hedgerow.errors import InputError
 from hedgerow.history import commands
@@ -18,10 +18,11 @@ from hedgerow.history.rebuild import Rebuild
 from hedgerow.history.repeats import recall
 from hedgerow.history.shards import Shards
 from hedgerow.history.status import Status, status
+from hedgerow.keywords import Options, refuse_unknown
 from hedgerow.options import DEFAULT_RULE, Settings, as_alerts
 from hedgerow.panel.learn.banks import recipe_for
 from hedgerow.panel.run import Progress
-from hedgerow.panel.summary import Summary
+from hedgerow.panel.summary import Summary, few
 from hedgerow.prediction import FirstRun, Predictor
 from hedgerow.result import Result
 from hedgerow.scale.engines import OnEngine
@@ -44,8 +45,11 @@ class Combiner:
 
     _unsaved: Shards[Ledger] | None = None  # what a lazy run leads to
 
-    def __init__(self, rule: Any = DEFAULT_RULE, loss: Any = "square", **options: Any) -> None:
-        self.ledgers: Sequence[Ledger] = [Ledger.blank(Settings(rule, loss, **options))]
+    def __init__(
+        self, rule: Any = DEFAULT_RULE, loss: Any = "square", **options: Unpack[Options]
+    ) -> None:
+        refuse_unknown(options)
+        self.ledgers: Sequence[Ledger] = [Ledger.blank(Settings(rule, loss, **cast(Any, options)))]
         recipe_for(self.settings)  # A wrong rule or loss is refused now, before any data.
 
     @property
@@ -240,6 +244,17 @@ class Combiner:
         combiner.ledgers = ledgers
         return combiner
 
+    def __repr__(self) -> str:
+        states, call = [each.state for each in self.ledgers], f"Combiner({self.settings.spelled()})"
+        if self._unsaved is not None:
+            return f"{call}\nIts latest run is lazy, and not yet saved."
+        if not (models := set().union(*(state.experts for state in states))):
+            return f"{call}\nNothing has been run."
+        series = sum(max((len(t.series) for t in s.tracks.values()), default=0) for s in states)
+        pending = sum(state.pending for state in states)
+        names = few(tuple(sorted(models)))
+        return f"{call}\n{series:,} series, {pending:,} forecasts pending\nModels: {names}"
+
     def _predictor(self, first: FirstRun | None = None) -> Predictor:
         return Predictor(self.settings, copy.copy(self)._in_memory, first)
 
@@ -257,22 +272,17 @@ class Combiner:
             )
 
 
-# So that `help` and editors show the options, which are declared in one place.
-Combiner.__signature__ = inspect.signature(Settings)  # type: ignore[attr-defined]
-Combiner.__doc__ = f"{Combiner.__doc__}\n    Args:" + "".join(
-    f"\n        {option.name}: {option.metadata['text']}" for option in fields(Settings)
-)
-
-
 def backtest(
     table: Any,
     *,
+    rule: Any = DEFAULT_RULE,
+    loss: Any = "square",
     actuals: Any = None,
     progress: Progress | None = None,
     accept: bool = False,
     fail_on: str | Sequence[str] = (),
     shards: int | None = None,
-    **options: Any,
+    **options: Unpack[Options],
 ) -> Result:
     """Combine the models in `table` as a daily job would have, without look-ahead.
 
@@ -282,8 +292,33 @@ def backtest(
     >>> table = pl.DataFrame({"ds": [1, 2], "y": [1.0, 1.0], "a": [1.0, 1.0], "b": [3.0, 3.0]})
     >>> backtest(table, horizon=1, rule="ftl").forecasts["Combined"].to_list()
     [2.0, 1.0]
+
+    Args:
+        table: A pandas, Polars, Arrow, Dask or Spark table with a column for each model.
+        actuals: A table of outcomes by series and time, if `table` lacks them.
+        progress: Called as `progress(done, total)`, by one worker thread at a time.
+        accept: Go on despite an alert that would stop the run.
+        fail_on: More kinds of alert that stop the run, or `"any"`.
+        shards: For Dask or Spark: into how many parts to split the series.
     """
-    combiner = Combiner(**options)
+    refuse_unknown(options, ("actuals", "progress", "accept", "fail_on", "shards"))
+    combiner = Combiner(rule, loss, **options)
     return combiner.run(
         table, actuals, None, progress, accept=accept, fail_on=fail_on, shards=shards
     )
+
+
+def _show_options(owner: Any, signature: inspect.Signature) -> None:
+    """So that `help` and notebooks list the options, which are declared in `Settings` alone."""
+    own = [each for each in signature.parameters.values() if each.kind != each.VAR_KEYWORD]
+    options = inspect.signature(Settings).parameters.values()
+    more = [each.replace(annotation=each.empty) for each in options]
+    more = [each for each in more if each.name not in signature.parameters]
+    owner.__signature__ = signature.replace(parameters=[*own, *more])
+    lines = [f"    {option.name}: {option.metadata['text']}" for option in fields(Settings)]
+    text = inspect.getdoc(owner) or ""
+    owner.__doc__ = "\n".join([text if "Args:" in text else f"{text}\n\nArgs:", *lines])
+
+
+_show_options(Combiner, inspect.signature(Combiner))
+_show_options(backtest, inspect.signature(backtest))

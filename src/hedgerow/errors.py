@@ -124,6 +124,10 @@ class InputError(ValueError):
         return "".join(words)
 
 
+class UnknownOptionError(InputError, TypeError):
+    """A keyword that is no option. It is a TypeError too, as Python's own would be."""
+
+
 class AlertError(InputError):
     """A run that stopped, having changed nothing. `alerts` are all that it raised."""
 

@@ -226,6 +226,11 @@ class Settings:
                 column=name,
             )
 
+    def spelled(self) -> str:
+        """The rule, and the options that are not at their defaults, as keywords."""
+        usual = vars(Settings()) | {"rule": None}
+        return ", ".join(f"{n}={value!r}" for n, value in vars(self).items() if value != usual[n])
+
     @property
     def amount_columns(self) -> Names:
         """The columns of weights and of bounds."""

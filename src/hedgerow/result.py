@@ -43,15 +43,15 @@ class Result:
 
     @cached_property
     def weights(self) -> Any:
-        """Each row's keys, a weight per expert and an `offset`.
+        """Each row's keys, a weight per model and an `offset`.
 
-        `Combined` is the offset plus the weighted sum of the experts that are awake.
+        `Combined` is the offset plus the weighted sum of the models that are awake.
         """
         return self._weights_of(self._main)
 
     @cached_property
     def quantile_weights(self) -> Any:
-        """The same for the quantiles, or for the bounds of the experts' intervals, by level."""
+        """The same for the quantiles, or for the bounds of the models' intervals, by level."""
         return self._weights_of(self._quantiles)
 
     @cached_property
@@ -83,10 +83,10 @@ class Result:
         train: Any = None,
         season: int | None = None,
     ) -> Any:
-        """The mean loss of the combination, the plain mean and median, each expert and oracles.
+        """The mean loss of the combination, the plain mean and median, each model and oracles.
 
         Beside its `name` and `kind`, each has the `rows` scored, its `loss`, the `ratio` of that to
-        the reference's on the same rows, whether it is the `best` expert, and how many of its
+        the reference's on the same rows, whether it is the `best` model, and how many of its
         outcomes were `not_due` at the latest cutoff.
 
         Args:
@@ -167,7 +167,9 @@ class Result:
         return write_report(view, path, baseline, series, **options)
 
     def __repr__(self) -> str:
-        return repr(self.summary)
+        rows, settings = len(self._output.layout.frame), self._output.layout.settings
+        more = "See .forecasts, .weights, .scores(), .predict(future) and .report(path)."
+        return f"Result of {rows:,} rows ({settings.spelled()})\n{self.summary}\n{more}"
 
     @cached_property
     def _added(self) -> pl.DataFrame:

@@ -1,7 +1,7 @@
 """A rebuild as it is asked for: checked against the state and its log, and made in every shard."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from operator import itemgetter
 from typing import Any, Self
 
@@ -16,6 +16,7 @@ from hedgerow.history.names import named_settings
 from hedgerow.history.settings import settings_to_json
 from hedgerow.history.shards import Shard, Shards
 from hedgerow.io.frames import first_true, require, to_polars
+from hedgerow.keywords import refuse_unknown
 from hedgerow.options import FOR_GOOD, POINTS, Settings
 from hedgerow.panel.edits import Edits
 from hedgerow.panel.finish.hierarchy import checks
@@ -85,8 +86,7 @@ def _with_options(
     if not options:
         return old, {}
     state = ledgers[0].state
-    for name in sorted(set(options) - {option.name for option in fields(Settings)}):
-        raise InputError("There is no option {name!r}.", "correct its name", name=name)
+    refuse_unknown(options, ("actuals", "progress", "withdraw", "accept"))
     new = named_settings(replace(old, **options), Edits(), state.edits)
     if new == old:
         return old, {}

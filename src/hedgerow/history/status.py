@@ -69,7 +69,7 @@ class Status:
             "Latest cutoff": self.latest_cutoff,
             "Latest outcome": self.latest_outcome,
             "Series": f"{self.series:,}",
-            "Experts": few(self.experts),
+            "Models": few(self.experts),
             "Forecasts": f"{self.issued:,} issued, {self.learned:,} learned from, "
             f"{self.pending:,} pending, {self.expired:,} expired",
             "Past their time, with no outcome": self.overdue
