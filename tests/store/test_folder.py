@@ -2,11 +2,13 @@
 
 import dataclasses
 import errno
+import gc
 import json
 import os
 import pickle
 import shutil
 import threading
+import weakref
 from datetime import timedelta
 from pathlib import Path
 
@@ -17,7 +19,7 @@ import pytest
 import hedgerow as hr
 from hedgerow import store
 from hedgerow.places import locate
-from hedgerow.store import disk
+from hedgerow.store import disk, learned
 from tests.reference.days import ACTUALS, OPTIONS, TABLE, combined, files_in, forecasts_of, play
 from tests.store.looking import counts, files_at
 
@@ -85,6 +87,19 @@ def test_a_day_built_on_one_that_was_redone_is_refused(place):
     other.save(place)
     with pytest.raises(hr.InputError, match="holds runs"):
         stale.save(place)
+
+
+def test_a_snapshots_bytes_are_freed_without_the_garbage_collector():
+    gc.disable()
+    try:
+        array = np.arange(9.0)
+        content = np.frombuffer(b"".join(learned._encode({"a": [array]})), np.uint8)
+        assert learned._decode(content)["a"][0].tolist() == array.tolist()
+        watched = weakref.ref(array), weakref.ref(content)
+        del array, content
+        assert [each() is None for each in watched] == [True, True]
+    finally:
+        gc.enable()
 
 
 def test_a_writer_waits_for_the_lock_and_a_reader_does_not(tmp_path):

@@ -7,7 +7,7 @@ of a `State` is stored under its own name, which tests pin: renaming one needs a
 
 import io
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import Any
@@ -108,22 +108,24 @@ def _encode(tree: Any) -> Iterator[Any]:
             size += data.nbytes + -data.nbytes % _ALIGNMENT
         return [starts[id(data)][0], starts[id(data)][0] + data.nbytes]
 
-    def node(value: Any) -> Any:
-        if isinstance(value, np.ndarray | Picks):
-            return {"array": place(value), "dtype": value.dtype.str, "shape": value.shape}
-        if isinstance(value, pl.DataFrame):
-            return {"table": place(np.frombuffer(to_parquet(value), np.uint8))}
-        if isinstance(value, Mapping):
-            return {"mapping": {name: node(each) for name, each in value.items()}}
-        return [node(each) for each in value] if isinstance(value, list | tuple) else value
-
-    header = json.dumps(node(tree)).encode()
+    header = json.dumps(_node(tree, place)).encode()
     header += b" " * (-(_LENGTH_BYTES + len(header)) % _ALIGNMENT)
     yield len(header).to_bytes(_LENGTH_BYTES, "little") + header
     for _, data in starts.values():
         for piece in data.pieces() if isinstance(data, Picks) else [data]:
             yield np.ascontiguousarray(piece).reshape(-1).view(np.uint8).data
         yield bytes(-data.nbytes % _ALIGNMENT)
+
+
+def _node(value: Any, place: Callable[[Any], list[int]]) -> Any:
+    """Not a closure: one that calls itself would keep the arrays until garbage is collected."""
+    if isinstance(value, np.ndarray | Picks):
+        return {"array": place(value), "dtype": value.dtype.str, "shape": value.shape}
+    if isinstance(value, pl.DataFrame):
+        return {"table": place(np.frombuffer(to_parquet(value), np.uint8))}
+    if isinstance(value, Mapping):
+        return {"mapping": {name: _node(each, place) for name, each in value.items()}}
+    return [_node(each, place) for each in value] if isinstance(value, list | tuple) else value
 
 
 def _decode(content: np.ndarray) -> Any:
@@ -134,20 +136,21 @@ def _decode(content: np.ndarray) -> Any:
     def array(first: int, stop: int, dtype: np.dtype, *shape: int) -> np.ndarray:
         return data[first:stop].view(dtype).reshape(shape)
 
-    def value(node: Any) -> Any:
-        if not isinstance(node, dict):
-            return list(map(value, node)) if isinstance(node, list) else node
-        if "array" in node:
-            if (dtype := np.dtype(node["dtype"])).kind not in "biuf":
-                raise TypeError(f"an array of {dtype}")
-            return array(*node["array"], dtype, *node["shape"])
-        if "table" in node:
-            return from_parquet(data[slice(*node["table"])])
-        if "mapping" in node:
-            return {name: value(each) for name, each in node["mapping"].items()}
-        return value(upgrade.node(node))
+    return _value(json.loads(content[_LENGTH_BYTES:start].tobytes()), data, array)
 
-    return value(json.loads(content[_LENGTH_BYTES:start].tobytes()))
+
+def _value(node: Any, data: np.ndarray, array: Callable[..., np.ndarray]) -> Any:
+    if not isinstance(node, dict):
+        return [_value(each, data, array) for each in node] if isinstance(node, list) else node
+    if "array" in node:
+        if (dtype := np.dtype(node["dtype"])).kind not in "biuf":
+            raise TypeError(f"an array of {dtype}")
+        return array(*node["array"], dtype, *node["shape"])
+    if "table" in node:
+        return from_parquet(data[slice(*node["table"])])
+    if "mapping" in node:
+        return {name: _value(each, data, array) for name, each in node["mapping"].items()}
+    return _value(upgrade.node(node), data, array)
 
 
 def to_parquet(table: pl.DataFrame) -> memoryview:
