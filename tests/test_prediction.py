@@ -103,7 +103,9 @@ def test_against_the_timing_rule():
 def test_outcomes_of_the_window_are_not_used():
     past, future = split(TABLE)
     actuals = TABLE.select("unique_id", "ds", "y")
-    told = hr.backtest(past.drop("y"), actuals=actuals).predict(future.with_columns(y=0.0))
+    told = hr.backtest(past.drop("y"), actuals=actuals).predict(
+        future.with_columns(y=0.0, cutoff=None)
+    )
     assert_frame_equal(combined(told), combined(hr.backtest(past).predict(future)))
 
 

@@ -12,7 +12,7 @@ import polars as pl
 
 from hedgerow.errors import FORECASTS, AlertError, InputError, Row
 from hedgerow.io import times
-from hedgerow.io.frames import beside, first_true, is_a, require, snapshot, to_polars
+from hedgerow.io.frames import as_lazy_as, beside, collected, first_true, require, to_polars
 from hedgerow.options import Settings
 from hedgerow.panel.keys import encode, look_up
 from hedgerow.panel.read.reading import read_ids
@@ -20,7 +20,6 @@ from hedgerow.panel.state import State
 from hedgerow.panel.summary import few
 
 _logger = logging.getLogger("hedgerow")
-_DASK, _SPARK = "dask.dataframe.DataFrame", "pyspark.sql.DataFrame"
 # What an error must not offer as a remedy, since `predict` does not take it.
 _NO_REMEDIES = frozenset({"accept", "redo", *(option.name for option in fields(Settings))})
 
@@ -44,13 +43,13 @@ class Predictor:
     first: FirstRun | None = None
 
     def predict(self, future: Any, cutoff: Any) -> Any:
-        table = _in_memory(future)
+        table = collected(future)
         try:
             added = self._added(to_polars(table, self.settings.key_columns), cutoff)
         except InputError as error:
             error.settled |= _NO_REMEDIES
             raise
-        return _as_lazy_as(future, beside(table, added))
+        return as_lazy_as(future, beside(table, added))
 
     def _added(self, window: pl.DataFrame, cutoff: Any) -> pl.DataFrame:
         combiner, settings = self.combiner(), self.settings
@@ -63,6 +62,8 @@ class Predictor:
         }
         for name in sorted(keys.intersection(settings.id_col)):
             require(window, name, "id_col", "table to predict")
+        if settings.cutoff_col in window and not window[settings.cutoff_col].count():
+            window = window.drop(settings.cutoff_col)  # It was stacked under a table of the past.
         reached = _last_cutoffs(window, settings, states)
         if cutoff is not None:
             window = _with_cutoff(window, settings, cutoff)
@@ -159,12 +160,12 @@ def _run_on(combiner: Any, window: pl.DataFrame) -> Any:
 
 
 def _backtest_with(window: pl.DataFrame, settings: Settings, first: FirstRun) -> Any:
-    past = to_polars(_in_memory(first.table), settings.key_columns)
+    past = to_polars(collected(first.table), settings.key_columns)
     if first.cutoff is not None and settings.cutoff_col not in past:
         past = _with_cutoff(past, settings, first.cutoff)
     both = pl.concat([_comparable(t, settings) for t in (past, window)], how="diagonal_relaxed")
     try:
-        return copy.copy(first.combiner).run(both, _in_memory(first.actuals), **first.options)
+        return copy.copy(first.combiner).run(both, collected(first.actuals), **first.options)
     except InputError as error:
         error.relabel(
             lambda row: (
@@ -213,17 +214,3 @@ def _check_names(
         _logger.warning(
             "All series of the window are new. Their ids may be spelled in another way."
         )
-
-
-def _in_memory(table: Any) -> Any:
-    if is_a(table, _DASK):
-        return table.compute()
-    return table.toArrow() if is_a(table, _SPARK) else snapshot(table)
-
-
-def _as_lazy_as(given: Any, table: Any) -> Any:
-    if is_a(given, _DASK):
-        from dask.dataframe import from_pandas
-
-        return from_pandas(table, npartitions=given.npartitions, sort=False)
-    return given.sparkSession.createDataFrame(table) if is_a(given, _SPARK) else table

@@ -123,6 +123,10 @@ def test_spark_backtest(spark):
     assert result.experts == expected.experts
     assert_same_rows(result.forecasts.toArrow(), expected.forecasts)
     assert_same_rows(result.weights.toArrow(), expected.weights)
+    future = table.filter(cutoff=table["cutoff"].max()).drop("y", "cutoff")
+    future = future.with_columns(pl.col("ds") + pl.duration(days=9))
+    lazy = spark.createDataFrame(future.to_arrow(compat_level=pl.CompatLevel.oldest()))
+    assert_same_rows(result.predict(lazy).toArrow(), expected.predict(future))
     ours = result.scores(metrics="wis", actuals=frame.select("unique_id", "ds", "y"))
     theirs = expected.scores(oracles=False, metrics="wis")
     assert ours["rows"].to_pylist() == theirs["rows"].to_list()

@@ -14,6 +14,8 @@ from hedgerow.io.arrow import from_arrow, zone_at
 from hedgerow.io.forks import refuse_fork
 from hedgerow.io.limits import check_size
 
+_DASK, _SPARK = "dask.dataframe.DataFrame", "pyspark.sql.DataFrame"
+
 
 def is_a(value: Any, name: str) -> bool:
     """`isinstance` for the class of this full name, which imports nothing."""
@@ -87,6 +89,22 @@ def snapshot(table: Any) -> Any:
         copies_on_write = int(sys.modules["pandas"].__version__.split(".")[0]) >= 3
         return table.copy(deep=not copies_on_write)
     return table
+
+
+def collected(table: Any) -> Any:
+    """A lazy table computed: pandas from Dask, and Arrow from Spark. Any other as it is."""
+    if is_a(table, _DASK):
+        return table.compute()
+    if isinstance(table, pl.LazyFrame):
+        return table.collect()
+    return table.toArrow() if is_a(table, _SPARK) else table
+
+
+def as_lazy_as(given: Any, table: Any) -> Any:
+    """`table` back on Dask or Spark, if it was `collected` from there."""
+    if is_a(given, _DASK):
+        return sys.modules["dask.dataframe"].from_pandas(table, given.npartitions, sort=False)
+    return given.sparkSession.createDataFrame(table) if is_a(given, _SPARK) else table
 
 
 def pick(frame: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:

@@ -3,12 +3,10 @@
 from functools import cached_property
 from typing import Any
 
-import narwhals.dependencies as kinds
-
 from hedgerow.history.job import Job
 from hedgerow.history.ledger import Ledger
 from hedgerow.history.shards import Shards
-from hedgerow.io.frames import like
+from hedgerow.io.frames import collected, like
 from hedgerow.panel.explanation import Explanation, NotFoundError
 from hedgerow.panel.finish.output import Output, unplayed
 from hedgerow.panel.scoring.request import request_for
@@ -17,7 +15,6 @@ from hedgerow.prediction import Predictor
 from hedgerow.result import Result, score_sums
 from hedgerow.scale.engines import OnEngine
 from hedgerow.scale.scores import total_scores
-from hedgerow.scale.split import engine_of
 
 
 class LazyResult:
@@ -73,7 +70,7 @@ class LazyResult:
 
         Every shard is sent all of `actuals` and `train`, which must fit in memory.
         """
-        job, final, past = self._job, _in_memory(actuals), _in_memory(train)
+        job, final, past = self._job, collected(actuals), collected(train)
         request = request_for(job.settings, by, oracles, metrics, reference, final, past, season)
         sums = self._results.each(lambda one: [score_sums(one, request)] if len(one._table) else [])
         return like(self._source.empty, total_scores([each for part in sums for each in part]))
@@ -104,9 +101,3 @@ class LazyResult:
 def results_of(job: Job, played: Shards[tuple[Ledger, Output]]) -> Shards[Result]:
     work, now = played.work, job.plan.closing
     return Shards(played.source, lambda shard: Result(shard.forecasts, work(shard)[1], now))
-
-
-def _in_memory(table: Any) -> Any:
-    if kinds.is_dask_dataframe(table):
-        return table.compute()
-    return table.toArrow() if engine_of(table) else table

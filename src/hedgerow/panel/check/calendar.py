@@ -155,13 +155,18 @@ def _open_periods(reading: Reading, batch: Batch) -> tuple[OpenPeriod | None, np
     for places in _distinct_series(batch):
         own = order.row_at(places)
         earlier = waiting[owners == rows.series[own[0]]]
-        ticks, cutoffs = np.union1d(earlier, rows.time[own]), np.unique(rows.cutoff[own])
+        ticks, cutoffs = _once(np.append(earlier, rows.time[own])), _once(rows.cutoff[own])
         outcomes = np.append(earlier, rows.time[own][~np.isnan(rows.outcome[own])])
         if len(ticks) >= _FEWEST_TIMES:
             found.append(find_open_period(ticks, outcomes, cutoffs, rows.kind, rows.zone))
         else:
             pairs += [np.array([[t, c]]) for t in set(outcomes) for c in cutoffs[cutoffs >= t]]
     return min(filter(None, found), default=None), np.concatenate(pairs)
+
+
+def _once(ticks: np.ndarray) -> np.ndarray:
+    """As `np.unique`, which takes many times as long on times that are nearly in order."""
+    return pl.Series(ticks).sort().unique(maintain_order=True).to_numpy()
 
 
 def _distinct_series(batch: Batch) -> Iterator[np.ndarray]:
