@@ -95,16 +95,14 @@ class Combiner:
         try:
             source, ledgers = split(self.ledgers, forecasts, actuals, shards)
             job = Job(ledgers, source.header, source.moment(cutoff), accept, as_alerts(fail_on))
-            job, days = job.with_columns(parts := Shards.of(source), experts, ignore).planned(
-                parts, redo
-            )
+            parts = Shards.of(source)
+            job, days = job.with_columns(parts, experts, ignore).planned(parts, redo)
             if isinstance(source, OnEngine):
                 played, after = job.played(days), self.from_ledgers(ledgers)
                 after._unsaved = played.map(itemgetter(0))
                 first = FirstRun(before, forecasts, actuals, cutoff, options) if is_first else None
-                lazy: Any = LazyResult(
-                    job, source, results_of(job, played), after._predictor(first)
-                )
+                results = results_of(job, played)
+                lazy: Any = LazyResult(job, source, results, after._predictor(first))
                 if {"wild", "odd"}.intersection(job.fail_on):
                     _ = lazy.summary  # Only playing shows these.
                 self.ledgers, self._unsaved = ledgers, after._unsaved

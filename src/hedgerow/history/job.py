@@ -17,7 +17,7 @@ from hedgerow.history.ledger import Ledger
 from hedgerow.history.names import named_forecasts
 from hedgerow.history.recording import Plan
 from hedgerow.history.shards import Shard, Shards
-from hedgerow.history.totals import added_up
+from hedgerow.history.totals import Foreseen
 from hedgerow.io.frames import require, to_polars
 from hedgerow.options import Settings, as_names
 from hedgerow.panel.check import alerts, calendar, counters, screening
@@ -26,7 +26,6 @@ from hedgerow.panel.finish.hierarchy import checks
 from hedgerow.panel.finish.hierarchy.structure import structure_of
 from hedgerow.panel.finish.output import Output
 from hedgerow.panel.learn.banks import is_outdated, reads_features
-from hedgerow.panel.learn.sharing.exchange import CUTOFFS
 from hedgerow.panel.read.columns import TEXT_TYPES, Columns, choose_columns, takes_labels
 from hedgerow.panel.read.reading import Reading, read_input
 from hedgerow.panel.run import Progress
@@ -67,7 +66,7 @@ class Job:
     columns: Columns = Columns({})  # noqa: RUF009  # immutable
     depth: redo.Depth | None = None
     plan: Plan = Plan()  # noqa: RUF009  # immutable
-    notices: Sequence[Any] = ()  # the first totals of what the shards learn together, if known
+    foreseen: Foreseen | None = None
     edits: Edits = field(default_factory=Edits)
 
     @property
@@ -122,10 +121,7 @@ class Job:
                 day = self._day(start, plan)
             return day.play(plan, progress, owners)
 
-        if self.depth:  # What it does again after the day asks for more totals.
-            return days.together(play, self.settings)
-        is_one_day = plan.opening in (None, plan.closing)
-        return days.together(play, self.settings, {CUTOFFS: self.notices}, is_one_day)
+        return days.together(play, self.settings, self.foreseen)
 
     def _planned(self, shards: Shards[Shard], is_redo: bool, relearns: bool) -> tuple[Self, Days]:
         depth = None
@@ -142,8 +138,12 @@ class Job:
 
         days = shards.together(start, self.settings) if depth or relearns else shards.map(start)
         surveys = days.each(lambda pair: pair[1].survey(suspects, len(self.ledgers), is_young))
-        notices = added_up({CUTOFFS: survey.notices} for survey in surveys)[CUTOFFS]
-        return replace(job, plan=job.agreed(surveys), notices=notices), days
+        plan = job.agreed(surveys)
+        foreseen = Foreseen(
+            [each.notices for each in surveys], plan.opening in (None, plan.closing)
+        )
+        # What a redo does again after its day asks for more totals than those.
+        return replace(job, plan=plan, foreseen=None if depth else foreseen), days
 
     def _day(self, start: Start, plan: Plan | None = None) -> Day:
         state = start.ledger.state

@@ -50,16 +50,18 @@ class Replay:
 
     def stretches(self, done: int) -> Iterator[list[Step]]:
         """The entries after number `done`, in lists that can be played at once."""
-        stretch: list[Step] = []
+        stretch, rows, former = list[Step](), 0, None
         for place, entry in enumerate(self.entries):
             if (note := entry.note).number <= done:
                 continue
             table = entry.table(FORECASTS) if note.has_forecasts else pl.DataFrame()
-            step = Step(place, note, table)
-            if stretch and not (place in self._joining and _fits(step, stretch)):
+            form = table.schema, note.roles, note.added, note.has_cutoffs, note.has_dates, note.zone
+            joins = place in self._joining and form == former and rows + len(table) <= _MOST_ROWS
+            if stretch and not joins:
                 yield stretch
-                stretch = []
-            stretch.append(step)
+                stretch, rows = [], 0
+            stretch.append(Step(place, note, table))
+            rows, former = rows + len(table), form
         yield stretch
 
     def play(self, state: State, stretch: Sequence[Step]) -> tuple[State, Summary]:
@@ -82,9 +84,7 @@ class Replay:
         revise an outcome. The latest day stays apart, as the state before it is kept.
         """
         settings, notes = self._settings, [entry.note for entry in self.entries]
-        earlier = [
-            note.details["settings_before"] for note in notes if note.details.get("settings_before")
-        ]
+        earlier = filter(None, (note.details.get("settings_before") for note in notes))
         if (
             settings.expire is not None  # What expires, or is late, depends on each run's clock.
             or settings.known_col is not None
@@ -182,25 +182,12 @@ class _Arrivals:
         return found.take(np.isfinite(found.outcome))
 
 
-def _fits(step: Step, stretch: Sequence[Step]) -> bool:
-    """Whether its table is of the same make, and there is room for it."""
-
-    def make(of: Step) -> tuple[object, ...]:
-        note = of.note
-        return of.table.schema, note.roles, note.added, note.has_cutoffs, note.has_dates, note.zone
-
-    has_room = sum(len(each.table) for each in (step, *stretch)) <= _MOST_ROWS
-    return has_room and make(step) == make(stretch[-1])
-
-
 def _dated(state: State, reading: Reading) -> tuple[State, Reading]:
     """Each forecast's outcome is known no sooner than it came, as `schedule` has it day by day."""
     rows, tracks = reading.rows, dict(state.tracks)
     for kind, track in state.tracks.items():
         if len(pending := track.pending):
-            came = outcomes.looked_up(
-                replace(pending.outcomes(), ids=track.series[pending.series]), reading.actuals
-            )
+            came = _for_pending(track, reading.actuals)
             is_news = ~np.isnan(came.outcome) & (came.outcome != pending.outcome)
             known = np.where(is_news, np.maximum(pending.known, came.known), pending.known)
             outcome = np.where(is_news, came.outcome, pending.outcome)
@@ -224,6 +211,11 @@ def _not_waiting_for(withdrawn: Outcomes, track: Track) -> Track:
     """A forecast whose time has passed and whose outcome is withdrawn would be overdue for ever."""
     if not len(rows := track.pending):
         return track
-    found = outcomes.looked_up(replace(rows.outcomes(), ids=track.series[rows.series]), withdrawn)
+    found = _for_pending(track, withdrawn)
     is_gone = np.isinf(found.outcome) & (rows.time <= track.clock[rows.group])
     return replace(track, pending=replace(rows.take(~is_gone), number=None))
+
+
+def _for_pending(track: Track, among: Outcomes) -> Outcomes:
+    rows = replace(track.pending.outcomes(), ids=track.series[track.pending.series])
+    return outcomes.looked_up(rows, among)

@@ -7,7 +7,6 @@ from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 from hedgerow.errors import ACTUALS, InputError
 from hedgerow.history import totals
-from hedgerow.history.totals import Totals
 from hedgerow.options import Settings
 from hedgerow.panel.learn.banks import shares_across_shards
 
@@ -66,11 +65,7 @@ class Shards(Generic[T]):
         return self._then(step, {})
 
     def together(
-        self,
-        step: Callable[[T], U],
-        settings: Settings,
-        known: Totals | None = None,
-        is_one_day: bool = False,
+        self, step: Callable[[T], U], settings: Settings, foreseen: totals.Foreseen | None = None
     ) -> "Shards[U]":
         """`map` for a step that learns. Where series share, the totals are added up now."""
         source, work = self.source, self.work
@@ -83,7 +78,7 @@ class Shards(Generic[T]):
         if source.is_held and source.count <= _MOST_IN_STEP:
             found, results = totals.in_step(each)
         else:
-            found, results = totals.in_rounds(each, known or {}, is_one_day), {}
+            found, results = totals.in_rounds(each, foreseen), {}
         return self._then(lambda value: totals.Known(found).run(partial(step, value)), results)
 
     def _then(self, step: Callable[[T], U], results: dict[int, U]) -> "Shards[U]":

@@ -10,14 +10,21 @@ from concurrent.futures import CancelledError, Future
 from functools import partial, reduce
 from queue import SimpleQueue
 from threading import Thread
-from typing import Any
+from typing import Any, NamedTuple
 
-from hedgerow.panel.learn.sharing.exchange import EXPERTS, MEMBERS, Exchange
+from hedgerow.panel.learn.sharing.exchange import CUTOFFS, EXPERTS, MEMBERS, Exchange
 
 # By kind, a value for each time that a task asks for that kind.
 Totals = Mapping[int, Sequence[Any]]
 # Calls a function with each shard's number and task, and returns what it gave.
 EachTask = Callable[[Callable[[int, Callable[[], Any]], Any]], Iterable[Any]]
+
+
+class Foreseen(NamedTuple):
+    """What an ordinary run knows before it plays. Each field can spare a round."""
+
+    notices: Sequence[Sequence[Any]]  # each shard's parts of the first kind
+    is_one_day: bool  # Then no new forecast is learned from, and the last two kinds come at once.
 
 
 class Known(Exchange):
@@ -34,17 +41,18 @@ class Known(Exchange):
         return part
 
 
-def added_up(parts: Iterable[Totals]) -> Totals:
+def _added_up(parts: Iterable[Totals]) -> Totals:
     def plus(first: Totals, second: Totals) -> Totals:
         return {n: [a.plus(b) for a, b in zip(first[n], second[n], strict=True)] for n in first}
 
     return reduce(plus, parts)
 
 
-def in_rounds(each: EachTask, known: Totals, is_one_day: bool) -> Totals:
-    """All the totals. In one day no new forecast is learned from, so the last two come at once."""
+def in_rounds(each: EachTask, foreseen: Foreseen | None) -> Totals:
+    known = _added_up({CUTOFFS: part} for part in foreseen.notices) if foreseen else {}
+    is_one_day = foreseen is not None and foreseen.is_one_day
     while MEMBERS not in known:
-        if not (found := added_up(each(partial(_next_parts, known, is_one_day)))):
+        if not (found := _added_up(each(partial(_next_parts, known, is_one_day)))):
             break
         known = {**known, **found}
     return known
@@ -69,7 +77,7 @@ def in_step(each: EachTask) -> tuple[Totals, dict[int, Any]]:
 
     try:
         total = None
-        while found := added_up(each(partial(go_on, total))):
+        while found := _added_up(each(partial(go_on, total))):
             ((which, (total,)),) = found.items()
             totals.setdefault(which, []).append(total)
         return totals, {number: task.result.result() for number, task in tasks.items()}
@@ -84,7 +92,7 @@ class _Waiting(Exchange):
     def __init__(self, task: Callable[[], Any]) -> None:
         self.result: Future[Any] = Future()
         self._parts, self._totals = SimpleQueue[Totals](), SimpleQueue[Any]()
-        Thread(target=self._work, args=[task], daemon=True).start()
+        Thread(target=self._work, name="hedgerow-shard", args=[task], daemon=True).start()
 
     def go_on(self, total: Any) -> Totals:
         """Its part of the next total, or nothing if it has ended."""

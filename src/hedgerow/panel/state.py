@@ -1,7 +1,7 @@
 """All that a combiner carries from one run to the next: plain records, never changed in place.
 
 Its size grows with the series, the experts and the pending forecasts, and not with the history.
-The names of the fields are those of the stored format (see `store.records`).
+The names of the fields are those of the stored format (see `store.learned`).
 """
 
 from collections.abc import Mapping
