@@ -12,6 +12,7 @@ from hedgerow import store
 from hedgerow.places import FORMAT
 from scripts import more_fixtures as more
 from scripts.make_fixture import DAYS, FIXTURES, OPTIONS, STORED_DAYS, rounds, run_day, table
+from scripts.renamed_fixtures import renamed
 
 
 @pytest.fixture(params=range(1, FORMAT + 1))
@@ -52,6 +53,27 @@ def test_a_stored_combiner_goes_on(stored, expected, name, rebuild, tmp_path):
         assert forecasts[column].to_list() == pytest.approx(values, rel=1e-9)
     combiner.save(folder)
     store.check(folder)
+
+
+@pytest.mark.parametrize("name", ["renamed", "renamed-from-1"])
+@pytest.mark.parametrize("step", ["rebuild", "undo", "status"])
+def test_a_renamed_state_goes_on_under_old_names_and_new(name, step, tmp_path):
+    folder = shutil.copytree(FIXTURES / "format-2" / name, tmp_path / name)
+    expected = json.loads((FIXTURES / "format-2" / "expected.json").read_text())["mlpoly"]
+    getattr(combiner := hr.Combiner.load(folder), step)()
+    if step == "undo":
+        assert combiner.status().renamed_models == (("a", "a2"),)
+        combiner.edit(rename_models={"a": "z"})
+    run_day(combiner, STORED_DAYS + 1)
+    combiner.save(folder)
+    combiner = hr.Combiner.load(folder)
+    rows = renamed(table())
+    combiner.run(
+        rows.filter(pl.col("cutoff") > STORED_DAYS + 1), rows.select("unique_id", "ds", "y")
+    )
+    history = combiner.history().forecasts
+    assert history["Combined"].tail(16).to_list() == pytest.approx(expected["Combined"], rel=1e-9)
+    assert history.select("unique_id", "z").equals(rows.select("unique_id", "z"))
 
 
 @pytest.mark.parametrize("name", ["mixture", "mixture-auto"])

@@ -1,0 +1,135 @@
+"""The fold: where it starts, and that days played at once give the bits of days played in turn."""
+
+import copy
+import threading
+
+import numpy as np
+import polars as pl
+import pytest
+
+import hedgerow as hr
+from hedgerow.panel import run
+from tests.reference.days import ACTUALS, TABLE, combined, forecasts_of, play
+
+ID, DS = pl.col("unique_id"), pl.col("ds")
+
+
+@pytest.fixture
+def plays(monkeypatch):
+    """How many rows each pass of the learners has had."""
+    sizes, original = [], run.play
+
+    def counted(state, reading, *more):
+        sizes.append(len(reading.rows))
+        return original(state, reading, *more)
+
+    monkeypatch.setattr(run, "play", counted)
+    return sizes
+
+
+def uneven_job(days, seed, **options):
+    """Series miss days, and outcomes come up to two days early or three days late."""
+    rng, combiner = np.random.default_rng(seed), hr.Combiner(**options)
+    arrival, since = ACTUALS["ds"] + rng.choice([-2, 0, 0, 3], len(ACTUALS)), -9
+    for day in days:
+        table = forecasts_of(day).filter(f"s{rng.integers(5)}" != ID)
+        actuals = ACTUALS.filter((arrival > since) & (arrival <= day))
+        combiner.run(table, actuals, cutoff=day, accept=True)
+        since = day
+    return combiner
+
+
+@pytest.mark.parametrize("step", [1, 2])
+@pytest.mark.parametrize(
+    "options", [{"rule": "boa"}, {"level": 80}, {"rule": "mlpoly", "pool": True}]
+)
+def test_days_played_at_once_give_the_same_bits(options, step, plays):
+    combiner = uneven_job(range(0, 9 * step, step), step, **options)
+    twin = copy.copy(combiner)
+    plays.clear()
+    combiner.rebuild()
+    assert len(plays) == 2  # All days but the latest, and then that.
+    assert combiner.status().learned == twin.status().learned
+    rest = TABLE.filter(pl.col("cutoff").is_between(20, 22))
+    assert combined(combiner.run(rest, ACTUALS, accept=True)).equals(
+        combined(twin.run(rest, ACTUALS, accept=True))
+    )
+
+
+def test_a_revision_that_no_rebuild_has_settled_is_not_learned(plays):
+    combiner = hr.Combiner("mlpoly")
+    revised = ACTUALS.with_columns(pl.col("y") + (DS == 1))
+    play(
+        combiner,
+        range(8),
+        actuals_on=lambda day: (revised if day > 3 else ACTUALS).filter(day >= DS),
+    )
+    twin = copy.copy(combiner)
+    combiner.rebuild()
+    plays.clear()
+    combiner.undo()
+    assert plays == [36, 27, 9]
+    assert combined(*play(combiner, [8])).equals(combined(*play(twin, [8])))
+
+
+def test_an_error_in_days_played_at_once_names_its_run():
+    combiner = hr.Combiner("mlpoly", ignore="w")
+    play(
+        combiner,
+        range(6),
+        TABLE.with_columns(w=pl.when(pl.col("cutoff") == 2).then(-1).otherwise(1)),
+    )
+    with pytest.raises(hr.InputError, match="Run 3 of the log"):
+        combiner.rebuild(weight_col="w", ignore=())
+
+
+def test_an_undo_starts_from_the_nearest_valid_snapshot(plays):
+    play(combiner := hr.Combiner("mlpoly"), range(6))
+    combiner.edit(ban="a")
+    combiner.rebuild()
+    for rows in ([45, 9], [9], [], [27, 9]):  # the rebuild, the edit, and two days
+        plays.clear()
+        combiner.undo()
+        assert plays == rows
+
+
+def test_a_revision_that_stands_beside_several_forecasts_counts():
+    past, combiner = TABLE.filter(pl.col("cutoff") < 6), hr.Combiner("mlpoly")
+    combiner.run(past)
+    changed = past.with_columns(pl.col("y") + (DS == 4))
+    assert combiner.run(changed).summary.revised == 3
+    assert combiner.run(past).summary.revised == 0  # an old value with an old day
+
+
+def test_shards_in_step_play_once_and_rounds_give_the_same_bits(lazy, plays, tmp_path, monkeypatch):
+    def life(folder):
+        combiner, found = hr.Combiner(), []
+        for day, how in ((3, {}), (4, {}), (4, {"redo": True}), (5, {})):
+            rows = TABLE.filter(pl.col("cutoff").clip(3) == day).drop("y")
+            rows = rows.with_columns(pl.col("a") + len(found))
+            result = combiner.run(lazy(rows), lazy(ACTUALS.filter(day >= DS)), shards=2, **how)
+            found.append(result.forecasts.compute().sort_index()["Combined"].to_list())
+            combiner.save(folder)
+            counts.append(len(plays))
+            if how:
+                combiner.rebuild(lazy(ACTUALS.filter(ds=1).with_columns(pl.col("y") + 1)))
+                combiner.save(folder)
+        return found
+
+    counts = []
+    in_step = life(tmp_path / "held")
+    assert counts[:3] == [2, 4, 6]
+    monkeypatch.setattr("hedgerow.scale.dask._MOST_CELLS_HELD", -1)
+    assert life(tmp_path / "streamed") == in_step
+    assert counts[4] - counts[3] == 2 * 4  # two rounds, the forecasts and the save
+
+
+def test_a_shard_that_fails_leaves_none_waiting(lazy):
+    broken = TABLE.with_columns(a=pl.when(ID == "s1").then(np.inf).otherwise("a"))
+    before = set(threading.enumerate())
+    with pytest.raises(hr.InputError, match="'a' has inf"):
+        hr.backtest(lazy(broken), shards=5)
+    for thread in set(threading.enumerate()) - before:
+        if thread.name == "hedgerow-shard":
+            thread.join(30)
+            assert not thread.is_alive()
