@@ -76,7 +76,8 @@ def named_state(state: State, names: Edits) -> State:
         for kind, track in state.tracks.items()
     }
     pinned = None if own.pinned is None else models([own.pinned])[0]
-    edits = Edits(names.models, names.series, frozenset(models(own.banned)), pinned)
+    banned = frozenset(models(own.banned))
+    edits = replace(own, models=names.models, series=names.series, banned=banned, pinned=pinned)
     return replace(state, ignored=frozenset(models(state.ignored)), tracks=tracks, edits=edits)
 
 

@@ -25,6 +25,7 @@ from hedgerow.places import FORMAT, Place
 from hedgerow.store import disk, upgrade
 
 _LENGTH_BYTES, _ALIGNMENT = 8, 64
+_RENAMES = ("models", "series")  # the fields of `Edits` that are `Names`
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,8 +75,8 @@ def to_tree(state: State) -> Any:
     for kind, track in state.tracks.items():
         pending = {n: c for n, c in vars(track.pending).items() if c is not None and len(c)}
         tracks[kind] = vars(track) | {"seen": sorted(track.seen), "pending": pending}
-    names = {n: vars(each) for n in ("models", "series") if (each := getattr(state.edits, n))}
-    edits = {"banned": sorted(state.edits.banned), "pinned": state.edits.pinned, **names}
+    edits = {n: sorted(v) if isinstance(v, frozenset) else v for n, v in vars(state.edits).items()}
+    edits |= {name: vars(edits[name]) if edits[name] else {} for name in _RENAMES}
     ignored = sorted(state.ignored)
     return {"time_kind": state.time_kind, "ignored": ignored, "tracks": tracks, "edits": edits}
 
@@ -91,9 +92,9 @@ def _from_tree(tree: Any) -> State:
             else NONE_PENDING,
         }
         tracks[kind] = Track(**fields | records)
-    found = tree["edits"]
-    models, series = (Names(**found.get(name, {})) for name in ("models", "series"))
-    edits = Edits(models, series, frozenset(found.get("banned", ())), found.get("pinned"))
+    found = tree["edits"] | {name: Names(**tree["edits"].get(name, {})) for name in _RENAMES}
+    sets = (name for name in found if isinstance(getattr(Edits, name, None), frozenset))
+    edits = Edits(**found | {name: frozenset(found[name]) for name in sets})
     return State(tree["time_kind"], frozenset(tree["ignored"]), tracks, edits)
 
 
