@@ -47,6 +47,7 @@ def test_a_daily_run_gathers_too(hedgerow):
     ("arguments", "message"),
     [
         (["ets.csv", "m.parquet"], "No file has the outcomes. Pass --actuals"),
+        ([*BACKTEST[1:], "--predict", "wide.csv", "--predict", "m_next.csv"], "as in ets=FILE"),
         (["a=ets.csv", "a=m.parquet"], "Two files have one name"),
         (["a=ets.csv", "m.parquet", "-o", "ets.csv"], "would be overwritten"),
         (["m.parquet", "m.parquet", "--memory", "1GB"], "A second file does not go with --memory"),

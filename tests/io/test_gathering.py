@@ -149,11 +149,19 @@ LAYOUTS = {
     "etna wide": (CV, etna_wide(CV), QUANTILES),
     "fable": (CV, fable(CV).assign(**{"80%_lower": CV["lo"], "80%_upper": CV["hi"]}), BOUNDS),
     "fable hilo": (CV, fable(CV).assign(**{"80%": HILO}), BOUNDS),
-    "bigquery": (CV, bigquery(CV), BOUNDS),
+    "bigquery": (CV, bigquery(CV).assign(ai_forecast_status=""), BOUNDS),
+    "by hand": (CV, CV[KEYS].assign(y_pred=CV["m"], y_lower=CV["lo"], y_upper=CV["hi"]), UNKNOWN),
+    "one named model": (CV, CV[KEYS].assign(lgbm=CV["m"], p10=CV["lo"], p90=CV["hi"]), QUANTILES),
 }
 CONTAINERS = {
     "a list of windows": (CV, windows(autogluon(CV), CV), QUANTILES),
     "windows by model": (CV, {"m": windows(autogluon(CV), CV)}, QUANTILES),
+    "windows one below the other": (
+        CV,
+        pd.concat(windows(chronos(CV), CV), keys=range(4)),
+        QUANTILES,
+    ),
+    "models one below the other": (CV, pd.concat({"m": autogluon(CV)}), QUANTILES),
     "windows by cutoff": (CV, {c: chronos(rows) for c, rows in CV.groupby("cutoff")}, QUANTILES),
     "tables by series": (CV, {s: prophet(rows) for s, rows in CV.groupby("unique_id")}, UNKNOWN),
     "gluonts objects": (CV, gluonts(CV), QUANTILES),
@@ -272,7 +280,7 @@ def test_samples_give_their_mean_and_quantiles():
 
 
 def test_ids_and_dates_of_different_types_match():
-    numbers = CV.assign(unique_id=(CV["unique_id"] == "south") + 7)
+    numbers = CV.assign(unique_id=(CV["unique_id"] == "south") + 9)
     other = pl.DataFrame(bigquery(numbers)).with_columns(pl.col("forecast_timestamp").dt.date())
     for table in (other, other.with_columns(pl.col("store").cast(str))):
         assert_gives(hr.gather({"ets": nixtla(numbers), "m": table}), numbers, BOUNDS)
@@ -299,6 +307,12 @@ def test_actuals_in_their_own_layout(actuals):
     assert_gives(gathered, CV, QUANTILES, check_exact=True)
 
 
+def test_actuals_that_match_nothing():
+    actuals = CV[["ds", "y"]].assign(unique_id=CV["unique_id"].str.upper())
+    with pytest.raises(hr.InputError, match=r"No actual.*'NORTH'"):
+        hr.gather({"m": chronos(CV)}, actuals)
+
+
 OVERLAPPING = cross_validation(pd.date_range("2024-01-01", periods=13), step=1)
 
 
@@ -313,7 +327,8 @@ OVERLAPPING = cross_validation(pd.date_range("2024-01-01", periods=13), step=1)
         (chronos(CV).assign(y=CV["y"], actual=CV["y"]), "could both be the outcome"),
         (chronos(CV).assign(made=CV["cutoff"]), "'made' could be the cutoff.*cutoff_col="),
         (CV["m"].to_numpy(), "no table"),
-        (pl.DataFrame(chronos(CV)).drop("timestamp"), "which column holds the times.*time_col="),
+        (etna(CV)[["segment", "timestamp", "target", "lag_7"]], "'target' could be the outcome"),
+        (chronos(CV).drop(columns="timestamp"), "which column holds the times.*time_col="),
         (
             chronos(CV).assign(predictions=CV["m"].astype(str)),
             "'predictions' holds numbers as text",

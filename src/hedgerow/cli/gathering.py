@@ -1,7 +1,7 @@
 """Several files of forecasts, each in its own tool's layout, as one table."""
 
+import re
 from collections.abc import Sequence
-from difflib import SequenceMatcher
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -26,20 +26,30 @@ def are_gathered(sources: Sequence[str]) -> bool:
 def by_name(sources: Sequence[str], earlier: Sequence[str] = ()) -> dict[str, str]:
     """Each file's path under its name, which is the one in `NAME=FILE` or else the file's own.
 
-    As many files as there are `earlier` names take those: each the one that it is most like, or if
-    that does not pair them up, the one in its place.
+    The files of a next window take the `earlier` names, as `ets_next.csv` takes `ets_cv`.
     """
     from hedgerow.io.gathering.files import names_for
 
     given, paths = zip(*map(_split, sources), strict=True)
-    names = names_for(paths)
-    if len(names) == len(earlier):
-        alike = [max(earlier, key=lambda e: SequenceMatcher(a=e, b=n).ratio()) for n in names]
-        names = alike if len(set(alike)) == len(alike) else list(earlier)
-    found = {name or own: path for name, own, path in zip(given, names, paths, strict=True)}
+    found = {
+        name or (_most_like(own, earlier) if earlier else own): path
+        for name, own, path in zip(given, names_for(paths), paths, strict=True)
+    }
     if len(found) < len(sources):
         raise InputError("Two files have one name. Give each its own, as in ets=cv.csv.")
     return found
+
+
+def _most_like(name: str, earlier: Sequence[str]) -> str:
+    """The one that has the most words in common with `name`."""
+    words = {each: set(re.findall(r"[^\W_]+", each.casefold())) for each in (name, *earlier)}
+    shared = [len(words[name] & words[each]) for each in earlier]
+    if name not in earlier and shared.count(max(shared)) > 1:
+        raise InputError(
+            f"It is not clear whether {name} continues {' or '.join(earlier)}. "
+            f"Say so, as in {earlier[0]}=FILE."
+        )
+    return name if name in earlier else earlier[shared.index(max(shared))]
 
 
 def gather_files(

@@ -16,7 +16,7 @@ from hedgerow.io.gathering.cutoffs import with_cutoffs
 from hedgerow.io.gathering.files import names_for, read_file
 from hedgerow.io.gathering.keys import CUTOFF, OUTCOME, SERIES, TIME, Names
 from hedgerow.io.gathering.shapes import flat
-from hedgerow.io.gathering.values import OUTCOME_NAMES, Part, read_part
+from hedgerow.io.gathering.values import OUTCOME_NAMES, Part, read_part, without_etna_features
 from hedgerow.options import as_names
 
 _ACTUALS = "actuals"
@@ -81,6 +81,8 @@ def gathered(
     parts = with_cutoffs(parts, pl.concat(part.rows[TIME] for part in every))
     row_keys = [key for key in (SERIES, CUTOFF, TIME) if key in parts[0].rows]
     wide = joining.side_by_side(parts, row_keys, names.keep)
+    for part in outcomes:
+        joining.check_actuals(part, wide)
     if (found := joining.outcomes_of([*parts, *outcomes])) is not None:
         matched = wide.select(row_keys).join(
             found, on=[SERIES, TIME], how="left", maintain_order="left"
@@ -130,10 +132,9 @@ def _parts(
     parts = []
     for name, frame in frames.items():
         with _about(name):
-            is_etna = {"segment", "timestamp", "target"} <= set(frame.columns)
             folded = {each.casefold() for each in outcome_names}
-            table = keys.with_keys(frame, names, series)
-            parts.append(read_part(name, table, names, folded, is_etna))
+            table = keys.with_keys(without_etna_features(frame, names), names, series)
+            parts.append(read_part(name, table, names, folded))
     # Tools that give a column for each series are known by the names that other tables have.
     unkeyed = [part for part in parts if SERIES not in part.rows and not part.names_models]
     twins = Counter(frozenset(part.models) for part in unkeyed if len(part.models) > 1)
@@ -191,7 +192,11 @@ def _with_public_names(wide: pl.DataFrame, names: Names, first: pl.DataFrame) ->
     }
     if taken := {*id_col, *public.values()}.intersection(wide.columns):
         raise InputError(f"A model is named {min(taken)!r}, as a column is. Rename the model.")
-    return wide.drop(SERIES).rename(public, strict=False).select(*columns, pl.all())
+    wide = pl.DataFrame(
+        [*columns, *(c.alias(public.get(c.name, c.name)) for c in wide.drop(SERIES))]
+    )
+    has_numbers = any(column.dtype.is_integer() for column in columns)  # As text, 10 came before 2.
+    return wide.sort(id_col, maintain_order=True) if has_numbers else wide
 
 
 def _first_table(source: Any) -> Any:

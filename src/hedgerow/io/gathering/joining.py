@@ -5,16 +5,17 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import time
 
+import numpy as np
 import polars as pl
 
 from hedgerow.errors import InputError
 from hedgerow.io import times
-from hedgerow.io.frames import check_names
+from hedgerow.io.frames import changes, check_names
 from hedgerow.io.gathering.keys import BETWEEN_IDS, CUTOFF, OUTCOME, SERIES, TIME
 from hedgerow.io.gathering.values import Part
 
 _FLOAT32 = 1e-6  # Outcomes that agree this far are one. Nixtla's libraries return float32.
-_TABLE = "(table)"
+_TABLE, _PLACE = "(table)", "(row)"
 
 
 def on_one_clock(parts: Sequence[Part]) -> list[Part]:
@@ -58,16 +59,17 @@ def with_series(parts: Sequence[Part]) -> list[Part]:
 
 def side_by_side(parts: Sequence[Part], keys: list[str], kept: Sequence[str]) -> pl.DataFrame:
     """A row for each key of any table, with the columns `kept` and then the models'."""
-    for part in parts:
-        _check_unique(part, keys)
-    stacked = pl.concat(part.rows.select(keys) for part in parts)
-    _check_overlap(parts, stacked.is_duplicated())
-    wide = stacked.unique().sort(keys)
+    stacked = pl.concat(part.rows.select(keys) for part in parts).with_row_index(_PLACE).sort(keys)
+    is_first = changes(stacked.select(keys), len(stacked))
+    wide, targets = stacked.select(keys).filter(is_first), np.empty(len(stacked), np.int64)
+    targets[stacked[_PLACE].to_numpy()] = np.cumsum(is_first) - 1
+    by_part = np.split(targets, np.cumsum([len(part.rows) for part in parts])[:-1])
+    sources = [_sources(part, own, len(wide)) for part, own in zip(parts, by_part, strict=True)]
+    is_shared = np.bincount(targets) > 1
+    _check_overlap(parts, [bool(is_shared[own].any()) for own in by_part])
     shared: dict[str, pl.Series] = {}
     forecasts: list[pl.Series] = []
-    for part, names in zip(parts, _model_names(parts), strict=True):
-        numbered = part.rows.select(keys).with_row_index(_TABLE)
-        rows = wide.join(numbered, on=keys, how="left", maintain_order="left")[_TABLE]
+    for part, names, rows in zip(parts, _model_names(parts), sources, strict=True):
         for (model, end), column in part.values.items():
             forecasts.append(column.fill_nan(None).gather(rows).alias(names[model] + end))
         for name in (name for name in kept if name in part.rows):
@@ -109,6 +111,19 @@ def outcomes_of(parts: Sequence[Part]) -> pl.DataFrame | None:
     return found.select(SERIES, TIME, pl.coalesce("fine", "high").alias(OUTCOME))
 
 
+def check_actuals(actuals: Part, wide: pl.DataFrame) -> None:
+    """Actuals may all be older than the forecasts. If they are not, some must match."""
+    is_meanwhile = (actuals.rows[TIME] >= wide[TIME].min()).any()
+    if is_meanwhile and wide.join(actuals.rows, on=[SERIES, TIME], how="semi").is_empty():
+        raise InputError(
+            "No actual has the series and the time of a forecast. They start with {own}, and the "
+            "forecasts with {theirs}.",
+            "give them the same series and times",
+            own=_where(actuals.rows),
+            theirs=_where(wide),
+        )
+
+
 def _model_names(parts: Sequence[Part]) -> list[dict[str, str]]:
     """A lone model takes its table's name. Others keep theirs, unless two tables have it."""
     proposed = [
@@ -128,8 +143,9 @@ def _model_names(parts: Sequence[Part]) -> list[dict[str, str]]:
     ]
 
 
-def _check_unique(part: Part, keys: list[str]) -> None:
-    if len(repeated := part.rows.filter(part.rows.select(keys).is_duplicated())):
+def _sources(part: Part, targets: np.ndarray, height: int) -> pl.Series:
+    """For each wide row the table's own, or null. `targets` has the wide row of each own one."""
+    if len(repeated := part.rows.filter(np.bincount(targets)[targets] > 1)):
         raise InputError(
             "Table {table!r} has several rows for {where}.",
             "name the column that tells them apart with {id_col}, {cutoff_col} or {model_col}",
@@ -137,24 +153,25 @@ def _check_unique(part: Part, keys: list[str]) -> None:
             table=part.name,
             where=_where(repeated),
         )
+    empty = pl.Series(dtype=pl.get_index_type()).extend_constant(None, height)
+    return empty.scatter(targets, np.arange(len(targets)))
 
 
-def _check_overlap(parts: Sequence[Part], is_shared: pl.Series) -> None:
+def _check_overlap(parts: Sequence[Part], meet: list[bool]) -> None:
     """A table that meets no other was most likely keyed in another way, and would only sleep."""
-    start = 0
-    for part in parts if len(parts) > 1 else ():
-        own, start = is_shared[start : start + len(part.rows)], start + len(part.rows)
-        if own.any():
+    for part, meets in zip(parts, meet, strict=True):
+        if meets or len(parts) == 1:
             continue
         other = next(each for each in parts if each is not part)
         others = pl.concat(each.rows[TIME] for each in parts if each is not part)
         is_meanwhile = part.rows[TIME].is_between(others.min(), others.max()).any()
-        if is_meanwhile or not is_shared.any():
+        if is_meanwhile or not any(meet):
             raise InputError(
                 "Table {table!r} shares no row with the others. It starts with {own}, and "
                 "{other!r} with {theirs}.",
                 "give them the same series, times and cutoffs",
                 "name the columns with {id_col}, {time_col} and {cutoff_col}",
+                "leave out text that names no series with {ignore}",
                 table=part.name,
                 own=_where(part.rows),
                 other=other.name,

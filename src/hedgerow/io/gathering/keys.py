@@ -25,6 +25,7 @@ CUTOFF_NAMES = ("cutoff", "cutoff_date", "cutoff_time", "origin_date", "forecast
 MODEL_NAMES = (".model", "model", "model_name", "model_id")
 _WINDOW_NAMES = ("fold", "fold_number", ".id", "window")
 _TARGET_NAME = "target_name"  # Chronos' column that says what was forecast
+_STATUS = "ai_forecast_status"  # BigQuery's
 
 _TEXT_TYPES = (pl.String, pl.Categorical, pl.Enum)
 _DATE_LIKE = r"^\s*(\d{4}[-/. ]\w|\d\d?[-/. ]\w+[-/. ]\d\d|[A-Za-z]{3,9}[- ]\d)"
@@ -66,7 +67,7 @@ def with_keys(table: pl.DataFrame, names: Names, known_series: Collection[str]) 
 def named_ids(table: pl.DataFrame, names: Names) -> list[str]:
     if names.id_col and set(names.id_col) <= set(table.columns):
         return list(names.id_col)
-    fractions = [column.name for column in table if _has_fractions(column)]
+    fractions = [c.name for c in table if c.name.casefold() in SERIES_NAMES and _has_fractions(c)]
     found = named(table, SERIES_NAMES, besides=fractions)
     return [found] if found else []
 
@@ -75,7 +76,11 @@ def series_of(table: pl.DataFrame, ids: list[str], names: Names) -> pl.Series:
     """As text, so that 1 in one table is "1" in another."""
     for column in map(table.get_column, ids):
         if column.has_nulls():
-            raise InputError("Column {column!r} has empty cells.", "fill them", column=column.name)
+            raise InputError(
+                "Column {column!r} has empty or merged cells.",
+                "give each row its series",
+                column=column.name,
+            )
     between = BETWEEN_IDS if names.id_col[1:] else "/"
     texts = (_as_text(table.get_column(name)) for name in ids)
     return pl.select(pl.concat_str(texts, separator=between).alias(SERIES)).to_series()
@@ -96,7 +101,7 @@ def _with_times(table: pl.DataFrame, names: Names) -> pl.DataFrame:
     if not time and dated and (len(dated) == 1 or set(dated) <= set(indexes)):
         time = dated[-1]
     if not (time or dated):
-        counted = [name for name in indexes if table[name].dtype.is_integer()]
+        counted = [name for name in indexes if _counts_on(table[name])]
         time = named(table, PERIOD_NAMES) or "".join(counted[-1:])
     if not time:
         raise InputError(
@@ -120,6 +125,11 @@ def _with_times(table: pl.DataFrame, names: Names) -> pl.DataFrame:
     found |= zip(texts, to_times(list(texts.values()), None, names.date_order), strict=True)
     kept = [column for column in table if column.name not in {time, cutoff, *dated}]
     return pl.DataFrame([*kept, *(times.parse(column).alias(new) for new, column in found.items())])
+
+
+def _counts_on(index: pl.Series) -> bool:
+    """Whether an index goes on from a series' past, and does not just number the rows."""
+    return index.dtype.is_integer() and bool((index > 1).all())
 
 
 def _holds_times(column: pl.Series) -> bool:
@@ -155,12 +165,14 @@ def _is_label(column: pl.Series) -> bool:
 
 
 def _is_about_the_run(name: str) -> bool:
-    return name in (_TARGET_NAME, "ai_forecast_status") or name.casefold() in PERIOD_NAMES
+    return name in (_TARGET_NAME, _STATUS) or name.casefold() in PERIOD_NAMES
 
 
 def _is_spare(column: pl.Series, names: Names) -> bool:
     if column.name in (SERIES, TIME, CUTOFF, WINDOW, MODEL, PLACE, *names.keep):
         return False
+    if column.name in (_TARGET_NAME, _STATUS):
+        return True
     if column.dtype in _TEXT_TYPES and _has_fractions(column):
         cause = "Column {column!r} holds numbers as text."
         raise InputError(cause, "convert it", "leave it out with {ignore}", column=column.name)

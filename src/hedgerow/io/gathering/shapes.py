@@ -18,6 +18,7 @@ from hedgerow.io.times import scalar
 
 # Columns that say where in a list, or under which name in a dict, a row was found.
 PLACE, LABEL = "(place)", "(label)"
+ETNA_FORECASTS = r"target(_0\.\d+)?|fold_number"  # Its other columns are the model's features.
 _LEVELS = (0.1, 0.5, 0.9)  # that are taken from samples
 
 
@@ -70,8 +71,7 @@ def _from_pandas(table: Any) -> pl.DataFrame:
     if isinstance(table.columns, pandas.DatetimeIndex | pandas.PeriodIndex):
         return flat({cutoff: each.dropna().rename("pred") for cutoff, each in table.items()})
     columns = [(str(_plain(name)), values.array) for name, values in table.items()]
-    for place, name in enumerate(table.index.names):
-        name = f"__index_level_{place}__" if name is None else str(name)
+    for place, name in enumerate(_index_names(table.index)):
         if name not in dict(columns):
             columns.append((name, table.index.get_level_values(place).array))
     check_names([name for name, _ in columns])
@@ -89,6 +89,18 @@ def _with_period_as_start(column: pl.Series) -> pl.Series:
     freq = json.loads(column.dtype.ext_metadata() or "")["freq"]
     periods = pandas.PeriodIndex.from_ordinals(column.ext.storage().to_numpy(), freq=freq)
     return to_polars(pandas.DataFrame({column.name: periods})).to_series()
+
+
+def _index_names(index: Any) -> list[str]:
+    """`pd.concat` puts its keys in front of the index, with no name."""
+    names = [f"__index_level_{k}__" if n is None else str(n) for k, n in enumerate(index.names)]
+    if index.nlevels > 1 and index.names[0] is None:
+        first, last = (index.get_level_values(k).inferred_type for k in (0, -1))
+        if first == "string":
+            names[0] = LABEL
+        elif first == "integer" and (any(index.names) or last == "integer"):
+            names[0] = PLACE
+    return names
 
 
 def _plain(name: Any) -> Any:
@@ -145,7 +157,7 @@ def _one_row_of_names(table: pl.DataFrame) -> pl.DataFrame:
     ]
     segments: dict[str, list[pl.Series]] = {}
     for name, (segment, *rest) in parts.items():
-        if rest:
+        if rest and re.fullmatch(ETNA_FORECASTS, rest[0]):
             segments.setdefault(segment, []).append(table.get_column(name).alias(_joined(rest)))
     return _stacked(
         [

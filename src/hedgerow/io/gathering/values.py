@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import pairwise
 from typing import Self
 
@@ -11,10 +12,27 @@ import polars as pl
 
 from hedgerow.errors import InputError
 from hedgerow.io import conventions
-from hedgerow.io.conventions import LOWER, NAMELESS, UPPER, Role, bound_suffix, standard_suffix
+from hedgerow.io.conventions import (
+    LOWER,
+    NAMELESS,
+    UPPER,
+    Role,
+    bound_suffix,
+    is_saved_index,
+    standard_suffix,
+)
 from hedgerow.io.frames import pick
-from hedgerow.io.gathering.keys import CUTOFF, MODEL, OUTCOME, SERIES, TIME, WINDOW, Names
-from hedgerow.io.gathering.shapes import PLACE, summed_up
+from hedgerow.io.gathering.keys import (
+    CUTOFF,
+    CUTOFF_NAMES,
+    MODEL,
+    OUTCOME,
+    SERIES,
+    TIME,
+    WINDOW,
+    Names,
+)
+from hedgerow.io.gathering.shapes import ETNA_FORECASTS, PLACE, summed_up
 from hedgerow.io.long import widen
 from hedgerow.options import QUANTILE
 
@@ -38,7 +56,7 @@ class Part:
     values: dict[tuple[str, str], pl.Series]
     names_models: bool = False
 
-    @property
+    @cached_property
     def models(self) -> set[str]:
         return {model for model, _ in self.values}
 
@@ -63,18 +81,14 @@ class Part:
         return replace(self, values=values)
 
 
-def read_part(
-    name: str, table: pl.DataFrame, names: Names, outcome_names: Collection[str], is_etna: bool
-) -> Part:
-    """`table` has its keys. etna's holds the model's features too, and has `target` for a point."""
+def read_part(name: str, table: pl.DataFrame, names: Names, outcome_names: Collection[str]) -> Part:
+    """`table` has its keys. `outcome_names` are in lower case."""
     table = _with_marked_quantiles(_with_unpacked_intervals(_with_samples_summed_up(table)))
     keys = [key for key in _KEYS if key in table]
     kept = [column for column in names.keep if column in table]
     numbers = [n for n in table.columns if n not in (*keys, *kept, MODEL, QUANTILE)]
-    outcome = _outcome(numbers, outcome_names, is_etna)
-    found = conventions.parse(column for column in numbers if column != outcome)
-    if is_etna and outcome != "target":
-        found = {column: role for column, role in found.items() if role.expert == "target"}
+    outcome = _outcome(numbers, outcome_names)
+    found = _roles([column for column in numbers if column != outcome], outcome)
     _check_forecasts(found, MODEL in table)
     table = table.rename({outcome: OUTCOME} if outcome else {})
     shared = [*kept, OUTCOME] if outcome else kept
@@ -130,16 +144,18 @@ def _with_marked_quantiles(table: pl.DataFrame) -> pl.DataFrame:
     return table.rename(marked)
 
 
-def _outcome(numbers: list[str], outcome_names: Collection[str], is_etna: bool) -> str:
+def _outcome(numbers: list[str], outcome_names: Collection[str]) -> str:
     """Several tools name the forecast after the outcome. It is then the only forecast there is."""
     named = [name for name in numbers if name.casefold() in outcome_names]
     found = conventions.parse(numbers)
-    has_others = any(
-        name not in named
-        and (role.expert not in named or not name.startswith(role.expert) or role.quantile == 0.5)
-        for name, role in found.items()
-    )
-    if named and (is_etna or not has_others):
+
+    def stands_alone(name: str, role: Role) -> bool:
+        if role.expert not in named or not name.startswith(role.expert):
+            return name not in named
+        return role.quantile == 0.5 and role.expert != "target"  # darts' quantiles need no point.
+
+    has_others = any(stands_alone(name, role) for name, role in found.items())
+    if named and not has_others:
         named.remove(max(named, key=lambda name: (name not in OUTCOME_NAMES, name == "target")))
     if named[1:]:
         raise InputError(
@@ -149,6 +165,39 @@ def _outcome(numbers: list[str], outcome_names: Collection[str], is_etna: bool) 
             other=named[1],
         )
     return "".join(named)
+
+
+def _roles(numbers: list[str], outcome: str) -> dict[str, Role]:
+    """Bounds that name no model, such as `p90` or `y_lower`, are those of the only one."""
+    found = conventions.parse(numbers)
+    if {".mean", ".median"} <= set(found):  # fable
+        found[".median"] = Role(".mean", "-median", 0.5)
+    points = [name for name, role in found.items() if not role.suffix]
+    for name, role in found.items() if len(points) == 1 else ():
+        if role.expert in (NAMELESS, outcome):
+            found[name] = role._replace(expert=points[0])
+    return found
+
+
+def without_etna_features(table: pl.DataFrame, names: Names) -> pl.DataFrame:
+    """etna has its forecast in `target`, beside its features. Others have outcomes there."""
+    if not {"segment", "timestamp", "target"} <= set(table.columns) or names.target_col == "target":
+        return table
+    own = [name for name in table.columns if re.fullmatch(ETNA_FORECASTS, name)]
+    wanted = {*own, *OUTCOME_NAMES, *CUTOFF_NAMES, "segment", "timestamp", PLACE}
+    wanted |= {names.target_col or "", *names.keep, *names.ignore}
+    others = [c.name for c in table if c.name not in wanted and not is_saved_index(c.name)]
+    if own[1:]:
+        return table.drop(others)
+    if numbers := [name for name in others if table[name].dtype.is_float()]:
+        raise InputError(
+            "Column 'target' could be the outcome, or etna's forecast beside a feature {column!r}.",
+            'pass {target_col:"target"} if it is the outcome',
+            "leave the features out with {ignore}",
+            column=numbers[0],
+            columns=numbers,
+        )
+    return table
 
 
 def _check_forecasts(found: dict[str, Role], is_long: bool) -> None:
