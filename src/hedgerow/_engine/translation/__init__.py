@@ -28,7 +28,8 @@ def translate(function: Callable[..., Any], layout: Layout) -> Source:
     scope = {"__name__": __name__, "_function": inline(function), "_unpack": unpacker(layout)}
     for marked in list(MARKED):
         teach(marked)
-    for kind in Cells.__subclasses__():
+    kinds: list[type] = [*Cells.__subclasses__()]
+    for kind in kinds:
         teach_cells(kind)
     dispatcher = numba.njit(**OPTIONS)(types.FunctionType(_entry.__code__, scope))
     try:
