@@ -126,6 +126,12 @@ def test_a_cutoff_of_its_own():
     assert not combined(result.predict(future)).equals(combined(held))
 
 
+def test_a_cutoff_inside_a_period():
+    past, future = split(CASES["dates"][0])
+    with pytest.raises(hr.InputError, match=r"inside the period.*Backtest with delay="):
+        hr.backtest(past).predict(future, cutoff=future["ds"].min() - timedelta(4))
+
+
 def test_nothing_changes():
     (past, future), combiner = split(TABLE), hr.Combiner()
     result, today = combiner.run(past), TABLE.filter(IS_LAST)

@@ -47,6 +47,9 @@ class Predictor:
         try:
             added = self._added(to_polars(table, self.settings.key_columns), cutoff)
         except InputError as error:
+            if "began" in error.facts:  # an open period, for which there is no state to rebuild
+                remedies = "backtest with {delay} if outcomes are totals", "with {delay:0} if not"
+                raise InputError(error.args[0], *remedies, **error.facts) from None
             error.settled |= _NO_REMEDIES
             raise
         return as_lazy_as(future, beside(table, added))

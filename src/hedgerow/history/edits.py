@@ -93,7 +93,7 @@ def _refuse_conflicts(state: State, details: Details, pin: list[str], unpin: boo
         raise InputError("Model {column!r} cannot be pinned and banned.", remedy, column=pinned)
     if pin and pinned in state.ignored:
         cause = "Model {column!r} has been left out, and its column is only carried along."
-        raise InputError(cause, "first name it among the experts of a run", column=pinned)
+        raise InputError(cause, "first name it as a model in a run", column=pinned)
     if details["ban"] and state.experts - state.ignored <= banned:
         raise InputError("That would ban every model.", "leave at least one out of {ban}")
 
