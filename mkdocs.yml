@@ -42,6 +42,7 @@ nav:
       - Glossary: glossary.md
   - Everyday use:
       - Tables: tables.md
+      - Forecasts from several tools: gather.md
       - Which columns are models: columns.md
       - Files: files.md
       - The report and the charts: report.md
