@@ -67,7 +67,7 @@ class Job:
     depth: redo.Depth | None = None
     plan: Plan = Plan()  # noqa: RUF009  # immutable
     foreseen: Foreseen | None = None
-    edits: Edits = field(default_factory=Edits)
+    edits: Edits = field(default_factory=Edits)  # so that no worker needs the first shard's state
 
     @property
     def settings(self) -> Settings:
@@ -139,18 +139,16 @@ class Job:
         days = shards.together(start, self.settings) if depth or relearns else shards.map(start)
         surveys = days.each(lambda pair: pair[1].survey(suspects, len(self.ledgers), is_young))
         plan = job.agreed(surveys)
-        foreseen = Foreseen(
-            [each.notices for each in surveys], plan.opening in (None, plan.closing)
-        )
+        is_one_day = plan.opening in (None, plan.closing)
+        foreseen = Foreseen([each.notices for each in surveys], is_one_day)
         # What a redo does again after its day asks for more totals than those.
         return replace(job, plan=plan, foreseen=None if depth else foreseen), days
 
     def _day(self, start: Start, plan: Plan | None = None) -> Day:
-        state = start.ledger.state
-        reading = self.read(
-            start.shard, replace(state, time_kind=plan.time_kind) if plan else state
-        )
-        is_old = plan.is_old if plan else None
+        state, is_old = start.ledger.state, None
+        if plan is not None:
+            state, is_old = replace(state, time_kind=plan.time_kind), plan.is_old
+        reading = self.read(start.shard, state)
         if self.depth:
             return redo.RedoneDay(start.found, start.ledger, self.depth, reading, is_old)
         return Day(start.ledger, reading, is_old)

@@ -46,31 +46,36 @@ def sort_out(log: Log, reading: Reading, since: int | None, is_old: bool) -> Sor
     if not count:
         return Sorted(sent, sent)
 
-    last = past.unique(_KEYS, keep="last", maintain_order=True)
-    found = _judged(
-        _queryable(sent, series[rows]), past, last, is_old, log.head.reach.get(CUTOFFS, BEFORE)
-    )
-    news = replace(sent, known=found["known"].to_numpy()).take(found["is_news"].to_numpy())
-    sent = replace(sent, outcome=found["outcome"].to_numpy())
-    others = last.filter(_is_since(since)).join(found, on=_KEYS, how="anti", maintain_order="left")
-    is_current = found.select(pl.col("is_news") | _is_since(since)).to_series().to_numpy()
-    current = stack([both.take(others["row"].to_numpy()), sent.take(is_current)])
-    is_logged = bool((sent.numbers[found["is_logged"].to_numpy()] < 0).any())
+    # A left join to each outcome's last row in the log. On years of actuals, Polars' is far slower.
+    hidden = np.append(earlier.outcome, np.full(len(given), np.nan))
+    last = pl.Series(last_given(series, both.time, hidden)[rows])
+    values = pl.col("known", "outcome", "weight").gather(last.set(last >= count, None))
+    found = _queryable(sent, series[rows]).hstack(past.select(values.name.suffix("_logged")))
+    found = _judged(found, past, is_old, reached=log.head.reach.get(CUTOFFS, BEFORE))
+
+    is_needed = pl.col("time") >= (NEVER if since is None else since)
+    unsent = past.filter(is_needed).join(found.filter(is_needed), on=_KEYS, how="anti")
+    unsent = unsent.group_by(_KEYS).agg(pl.col("row").max()).sort("row")
+    news, kept = found.filter("is_news"), found.filter(pl.col("is_news") | is_needed)
+    current = replace(sent.take(kept["row"].to_numpy()), outcome=kept["outcome"].to_numpy())
     return Sorted(
-        news, current, int(found["is_revised"].sum()), int(found["is_echo"].sum()), is_logged
+        replace(sent.take(news["row"].to_numpy()), known=news["known"].to_numpy()),
+        stack([both.take(unsent["row"].to_numpy()), current]),
+        revised=int(news["is_revised"].sum()),
+        echoes=int(news["is_echo"].sum()),
+        is_logged=bool((sent.numbers[found["is_logged"].to_numpy()] < 0).any()),
     )
 
 
-def _judged(
-    sent: pl.DataFrame, past: pl.DataFrame, last: pl.DataFrame, is_old: bool, reached: int
-) -> pl.DataFrame:
-    """Each outcome that was `sent`, set against the `last` and all `past` values in the log."""
-    found = sent.join(last, on=_KEYS, how="left", suffix="_logged", maintain_order="left")
+def _judged(found: pl.DataFrame, past: pl.DataFrame, is_old: bool, reached: int) -> pl.DataFrame:
+    """What each outcome is, given its last value in the log and all its `past` ones."""
     outcome, weight = pl.col("outcome"), pl.col("weight")
     is_logged = pl.col("outcome_logged").is_not_null()
     is_reweighed = weight.is_not_nan() & (weight != pl.col("weight_logged"))
     differs = is_logged & ((outcome != pl.col("outcome_logged")) | is_reweighed)
-    echoes = found.filter(differs).join(past, on=[*_KEYS, "outcome"], how="semi")
+    changed = found.filter(differs)
+    former = past.filter(pl.col("time").is_in(changed["time"].implode()))
+    echoes = changed.join(former, on=[*_KEYS, "outcome"], how="semi")
     is_echo = pl.col("row").is_in(echoes["row"].implode())
     stays_withdrawn = is_echo & (pl.col("outcome_logged") == WITHDRAWN)
     is_change = differs & ~stays_withdrawn & ~(is_echo & is_old)
@@ -78,26 +83,21 @@ def _judged(
     is_revised = is_change & (pl.col("known_logged") <= reached)
     return found.select(
         *_KEYS,
+        "row",
         outcome=pl.when(stays_withdrawn).then(WITHDRAWN).otherwise(outcome),
         known=pl.when(is_revised).then("known_logged").otherwise("known"),
         is_logged=is_logged,
         is_news=is_change | ~is_logged,
         is_revised=is_revised,
-        is_echo=is_change & is_echo,
+        is_echo=is_echo,
     )
 
 
 def _queryable(outcomes: Outcomes, series: np.ndarray) -> pl.DataFrame:
-    weights = outcomes.outcome_weight
-    columns = {"series": series, "time": outcomes.time, "known": outcomes.known}
-    columns |= {"outcome": outcomes.outcome, "row": np.arange(len(outcomes))}
-    return pl.DataFrame(
-        columns | {"weight": np.full(len(outcomes), np.nan) if weights is None else weights}
-    )
-
-
-def _is_since(since: int | None) -> pl.Expr:
-    return pl.col("time") >= (NEVER if since is None else since)
+    rows, weights = np.arange(len(outcomes)), outcomes.outcome_weight
+    columns = {"row": rows, "series": series, "time": outcomes.time, "known": outcomes.known}
+    weights = np.full(len(rows), np.nan) if weights is None else weights
+    return pl.DataFrame(columns | {"outcome": outcomes.outcome, "weight": weights})
 
 
 def given_in(reading: Reading) -> Outcomes:

@@ -1,5 +1,6 @@
 """Dask as an `Engine`."""
 
+import math
 from typing import Any
 
 import polars as pl
@@ -9,7 +10,6 @@ from hedgerow.io.frames import to_polars
 from hedgerow.scale.engines import SHARD, Route, Task
 
 _INDEX = "__hedgerow_index__"
-_MOST_CELLS_HELD = 30_000_000  # The work on them takes up to 2 GB.
 
 
 def header(frame: Any, keys: set[str]) -> pl.DataFrame:
@@ -38,12 +38,12 @@ def default_shards(frame: Any) -> int:
     return frame.npartitions
 
 
-def fits_here(frames: list[Any]) -> bool:
+def local_cells(frames: list[Any]) -> float:
     from dask import base, local, threaded
 
     if base.get_scheduler(collections=frames) not in (local.get_sync, threaded.get):
-        return False
-    return sum(len(frame) * len(frame.columns) for frame in frames) <= _MOST_CELLS_HELD
+        return math.inf
+    return sum(len(frame) * len(frame.columns) for frame in frames)
 
 
 def gather(forecasts: Any, actuals: Any, route: Route, shards: int, hold: bool) -> list[Any]:

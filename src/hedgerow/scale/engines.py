@@ -1,6 +1,6 @@
 """All that Dask and Spark are asked: bring each shard's rows together, and call a function."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, Protocol
 
@@ -8,13 +8,14 @@ import numpy as np
 import polars as pl
 
 from hedgerow.errors import InputError
+from hedgerow.history.ledger import Ledger
 from hedgerow.history.shards import Shard, placed
 from hedgerow.io import times
-from hedgerow.options import Settings
-from hedgerow.panel.edits import Names
+from hedgerow.panel.state import State
 from hedgerow.scale.routing import route, shard_columns
 
 SHARD = "__hedgerow_shard__"
+_BYTES_PER_CELL, _MOST_BYTES_HELD = 64, 2 * 10**9
 
 Route = Callable[[Any], np.ndarray]  # from some rows to their shards' numbers
 Task = Callable[[Shard], Any]
@@ -40,8 +41,8 @@ class Engine(Protocol):
     def gather(self, forecasts: Any, actuals: Any, route: Route, shards: int, hold: bool) -> Any:
         """Both frames by shard, lazily unless `hold`. Every shard is there, even an empty one."""
 
-    def fits_here(self, frames: list[Any]) -> bool:
-        """Whether the tasks run in this process, and it has room for the work on all shards."""
+    def local_cells(self, frames: list[Any]) -> float:
+        """How many cells they have, or infinity if the tasks run in other processes."""
 
     def apply(self, gathered: Any, task: Task, like: Any) -> Any:
         """The lazy frame of each shard's table, which has the columns of `like`."""
@@ -54,23 +55,19 @@ class OnEngine:
     """A source of shards. `empty` is the table of forecasts as a task sees it, without rows."""
 
     def __init__(
-        self,
-        engine: Engine,
-        settings: Settings,
-        forecasts: Any,
-        actuals: Any,
-        count: int,
-        renames: Names,
+        self, engine: Engine, ledgers: Sequence[Ledger], forecasts: Any, actuals: Any
     ) -> None:
+        settings, state, self.count = ledgers[0].settings, ledgers[0].state, len(ledgers)
         keys, self._engine, self._time_col = settings.key_columns, engine, settings.time_col
         self._frame = engine.no_rows(actuals, keys) if forecasts is None else forecasts
         self.header, self.empty = engine.header(self._frame, keys), engine.empty(self._frame)
         shard_columns(
             settings, self.header, None if actuals is None else engine.header(actuals, keys)
         )
-        homes, self.count = partial(route, settings, count, renames=renames), count
-        self.is_held = engine.fits_here([each for each in (forecasts, actuals) if each is not None])
-        self._gathered = engine.gather(self._frame, actuals, homes, count, self.is_held)
+        cells = engine.local_cells([each for each in (forecasts, actuals) if each is not None])
+        self.is_held = cells * _BYTES_PER_CELL + self.count * _work_on(state) <= _MOST_BYTES_HELD
+        homes = partial(route, settings, self.count, renames=state.edits.series)
+        self._gathered = engine.gather(self._frame, actuals, homes, self.count, self.is_held)
 
     def each(self, task: Task) -> list[Any]:
         values = self._engine.collect(self._gathered, partial(_attempt, task))
@@ -90,6 +87,13 @@ class OnEngine:
         if time is not None and times.zone_of(time) and times.kind_of(given) == times.NAIVE:
             return times.scalar(self._engine.moment(self._frame, cutoff), "cutoff")
         return given
+
+
+def _work_on(state: State) -> int:
+    """About how many bytes a run takes for it: the state, the next one, and a copy in between."""
+    tracks = state.tracks.values()
+    arrays = [a for t in tracks for a in (*t.bank.values(), t.pending.memo, t.pending.advice)]
+    return 3 * sum(array.nbytes for array in arrays)
 
 
 def _attempt(task: Task, shard: Shard) -> Any:

@@ -1,5 +1,6 @@
 """Spark as an `Engine`."""
 
+import math
 import pickle
 from collections.abc import Iterator
 from datetime import datetime
@@ -48,8 +49,8 @@ def default_shards(frame: Any) -> int:
     return int(setting) if setting.isdecimal() else 200  # Some platforms say "auto".
 
 
-def fits_here(frames: list[Any]) -> bool:
-    return False  # Its tasks run in other processes.
+def local_cells(frames: list[Any]) -> float:
+    return math.inf
 
 
 def gather(forecasts: Any, actuals: Any, route: Route, shards: int, hold: bool) -> Gathered:

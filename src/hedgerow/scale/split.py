@@ -13,8 +13,6 @@ from hedgerow.history.ledger import Ledger
 from hedgerow.history.shards import Held, Shard, Shards
 from hedgerow.io import times
 from hedgerow.io.frames import is_a, like, pick, snapshot, to_polars
-from hedgerow.options import Settings
-from hedgerow.panel.edits import Names
 from hedgerow.scale.engines import Engine, OnEngine
 from hedgerow.scale.routing import refuse_split_series, route, shard_columns
 
@@ -22,9 +20,8 @@ from hedgerow.scale.routing import refuse_split_series, route, shard_columns
 class InMemory(Held):
     """`table` and `actuals` are the caller's, out of reach of later edits. `frame` is in Polars."""
 
-    def __init__(
-        self, settings: Settings, forecasts: Any, actuals: Any, count: int, renames: Names
-    ) -> None:
+    def __init__(self, ledgers: Sequence[Ledger], forecasts: Any, actuals: Any) -> None:
+        settings, renames, count = ledgers[0].settings, ledgers[0].state.edits.series, len(ledgers)
         keys, self.actuals = settings.key_columns, snapshot(actuals)
         outcomes = None if actuals is None else to_polars(self.actuals, keys)
         if forecasts is None and outcomes is not None:
@@ -54,7 +51,7 @@ def split(
 ) -> tuple[InMemory | OnEngine, Sequence[Ledger]]:
     """The tables by shard, and a ledger for each."""
     first, count = ledgers[0], len(ledgers)
-    settings, renames, is_first = first.settings, first.state.edits.series, not first.state.tracks
+    settings, is_first = first.settings, not first.state.tracks
     engines = {engine_of(table) for table in (forecasts, actuals) if table is not None}
     if not engines or (forecasts is None and is_first):
         raise InputError("Pass a table of forecasts or, after the first run, one of actuals.")
@@ -72,7 +69,7 @@ def split(
         ledgers = [Ledger.blank(settings) for _ in range(count)]
     elif shards not in (None, count):
         raise InputError(f"The state has {count} shards for good. Leave out shards=.")
-    tables = settings, forecasts, actuals, count, renames
+    tables = ledgers, forecasts, actuals
     source = InMemory(*tables) if engine is None else OnEngine(engine, *tables)
     if count > 1:
         refuse_split_series(ledgers, Shards.of(source))
