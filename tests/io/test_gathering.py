@@ -307,9 +307,20 @@ def test_actuals_in_their_own_layout(actuals):
     assert_gives(gathered, CV, QUANTILES, check_exact=True)
 
 
+def test_ids_that_one_table_tells_apart_are_two_series():
+    cv = CV.replace({"unique_id": {"north": "01", "south": "1"}})
+    assert_gives(hr.gather({"ets": nixtla(cv), "m": chronos(cv)}), cv, QUANTILES)
+
+
+def test_a_row_of_units_is_no_row_of_names(tmp_path):
+    (path := tmp_path / "m.csv").write_text("ds,fold,pred\n,-,kWh\n2024-01-02,0,5.5\n")
+    with pytest.raises(hr.InputError, match="row 2"):
+        hr.gather([path])
+
+
 def test_actuals_that_match_nothing():
-    actuals = CV[["ds", "y"]].assign(unique_id=CV["unique_id"].str.upper())
-    with pytest.raises(hr.InputError, match=r"No actual.*'NORTH'"):
+    actuals = CV[["ds", "y"]].assign(unique_id=CV["unique_id"] + "ern")
+    with pytest.raises(hr.InputError, match=r"No actual.*'northern'"):
         hr.gather({"m": chronos(CV)}, actuals)
 
 
@@ -334,7 +345,8 @@ OVERLAPPING = cross_validation(pd.date_range("2024-01-01", periods=13), step=1)
             "'predictions' holds numbers as text",
         ),
         (chronos(OVERLAPPING), "several rows for series 'north', time 2024-01-03"),
-        (chronos(CV).assign(id=CV["unique_id"].str.title()), "shares no row.*'North'"),
+        (chronos(CV).assign(id=CV["unique_id"] + "ern"), "shares no row.*'northern'"),
+        (chronos(CV).replace({"id": {"north": "North"}}), "'north', but 'm' has 'North'"),
         (chronos(CV).assign(timestamp=CV["ds"] + pd.Timedelta(days=1)), "no cutoffs.*2024-01-14"),
         (chronos(CV).assign(timestamp=CV["ds"].dt.tz_localize("CET")), "times with a zone"),
         (prophet(NORTH), "no column of series, but the others have 2"),

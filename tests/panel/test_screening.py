@@ -112,6 +112,8 @@ def test_a_good_model_among_poor_ones():
     assert refused(WEEKLY.with_columns(best=y + 2.2 * NOISE[7])) == []
     noisy = {name: y + 8 * NOISE[k] for k, name in enumerate("bc")}
     assert refused(WEEKLY.with_columns(a=y + NOISE[7], **noisy)) == []
+    biased = WEEKLY.with_columns(a=y + NOISE[7], **noisy, unique_id=col("ds") // 40)
+    assert refused(biased.with_columns(y=y + 20 * (col("unique_id") % 2) - 10)) == []
     walk = pl.Series(1000 + 5 * NOISE[0].cumsum())
     assert refused(table_of(walk, naive=walk.shift(), mean=1000.0, slow=walk.shift(90))) == []
     growth = np.cumsum(1 + NOISE[0] ** 2)

@@ -81,7 +81,10 @@ class Roles:
         if not 1 < len(top) <= _MOST_STACKED or len({len(row) for row in top}) > 1:
             return None
         levels = top if top[-1][-1] else top[:-1]
-        if len(levels) < 2 or not all(row[-1] for row in levels):
+        # Over a row of units no name repeats. Nor does one in etna's table of one series.
+        above = [name for name in top[0] if name]
+        is_grouped = len(set(above)) < len(above) or above[:1] == ["segment"]
+        if len(levels) < 2 or not is_grouped or not all(row[-1] for row in levels):
             return None
         names = [tuple(filter(None, cells)) for cells in zip(*levels, strict=True)]
         index = top[-1] if len(levels) < len(top) else [None] * len(names)

@@ -43,7 +43,9 @@ def on_one_clock(parts: Sequence[Part]) -> list[Part]:
 
 def with_series(parts: Sequence[Part]) -> list[Part]:
     """A table without series is about the only one that the others have, or else about ""."""
-    ids = {each for part in parts if SERIES in part.rows for each in part.rows[SERIES].unique()}
+    own_ids = {part.name: set(part.rows[SERIES].unique()) for part in parts if SERIES in part.rows}
+    ids = set().union(*own_ids.values())
+    _check_spelling(ids, own_ids)
     lacking = [part for part in parts if SERIES not in part.rows]
     if lacking and len(ids) > 1:
         raise InputError(
@@ -122,6 +124,18 @@ def check_actuals(actuals: Part, wide: pl.DataFrame) -> None:
             own=_where(actuals.rows),
             theirs=_where(wide),
         )
+
+
+def _check_spelling(ids: set[str], own_ids: dict[str, set[str]]) -> None:
+    """`01` and `1`, or `North` and `north`, are two series only if one table has both."""
+    first: dict[str, str] = {}
+    for one in sorted(ids):
+        other = first.setdefault(one.strip().casefold().lstrip("0"), one)
+        if other != one and not any({one, other} <= own for own in own_ids.values()):
+            tables = [next(n for n, own in own_ids.items() if each in own) for each in (one, other)]
+            cause = "Table {first!r} has the series {one!r}, but {second!r} has {other!r}."
+            facts = {"one": one, "other": other, "first": tables[0], "second": tables[1]}
+            raise InputError(cause, "spell them alike", **facts)
 
 
 def _model_names(parts: Sequence[Part]) -> list[dict[str, str]]:

@@ -7,7 +7,7 @@ geometric mean, in which a model that alone foresees some promotions gains littl
 
 import numpy as np
 
-from hedgerow.panel.check.screening.sample import HANDFUL, Sample, median, resolution
+from hedgerow.panel.check.screening.sample import HANDFUL, Sample, resolution
 
 _TIMES = 3.5  # more exact than all the rest, where they miss together
 _TIMES_ALONE = 12  # where each errs in its own way, and so may just be noisy
@@ -69,7 +69,7 @@ def _far_ahead(sample: Sample) -> np.ndarray:
 def _miss_together(sample: Sample, ranked: np.ndarray) -> bool:
     """Whether the best of these columns err to the same side, as at what nobody can foresee."""
     errors = sample.table[ranked[:_MOST_COPIES]] - sample.outcome
-    sides = np.sign(errors - median(errors.T)[:, None])
+    sides = np.sign(np.diff(errors))  # A bias that they share is no surprise.
     agreement = np.nan_to_num(sides[0] * sides[1:])
     return bool(agreement.sum() > 0.2 * np.abs(agreement).sum())
 
