@@ -22,7 +22,7 @@ _NAMES = {
     "from_long": "io.long",
     "gather": "io.gathering",
     "hub": "hubs.ensemble",
-    "HubResult": "hubs.ensemble",
+    "HubResult": "hubs.result",
     "read_hubverse": "hubs.tables",
     "read_table": "io.files",
     "to_long": "io.long",

@@ -14,8 +14,8 @@ from hedgerow.combiner import backtest as backtest
 from hedgerow.errors import AlertError as AlertError
 from hedgerow.errors import InputError as InputError
 from hedgerow.evaluation import oracles as oracles
-from hedgerow.hubs.ensemble import HubResult as HubResult
 from hedgerow.hubs.ensemble import hub as hub
+from hedgerow.hubs.result import HubResult as HubResult
 from hedgerow.hubs.tables import read_hubverse as read_hubverse
 from hedgerow.hubs.tables import write_hubverse as write_hubverse
 from hedgerow.io.demo import demo_table as demo_table

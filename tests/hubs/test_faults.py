@@ -113,7 +113,7 @@ def test_odd_names_copies_and_other_units_do_not_stop_the_week(hub):
         hub.files["team-median", day], hub.files["seer-q0.5", day] = table, copy
     hub.change(lambda table: table.with_columns(VALUE * 1000), "c-high")
     assert len(hub.save().run().models) == 5
-    assert hub.run(exclude=["a-low", "team-median", "seer-q0.5"]).models == ("b-fair", "c-high")
+    assert hub.run(exclude=["a-low", "team-median", "seer-q0.5"]).models == ("b-fair",)
 
 
 def test_the_own_and_the_excluded_models_change_nothing(hub, usual):

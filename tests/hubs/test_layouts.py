@@ -66,6 +66,27 @@ def test_an_origin_and_a_horizon_give_the_date(hub, usual, shift):
     assert "target_end_date" not in result.submission
 
 
+@pytest.mark.parametrize(
+    ("name", "origin", "due"),
+    [
+        ("forecast_date", "origin_date", {"relative_to": "forecast_date", "end": 0}),
+        ("sent_on", "origin_date", {"relative_to": "origin_date", "end": -3}),
+        ("forecast_date", "reference_date", {"relative_to": "reference_date", "end": -3}),
+    ],
+)
+def test_horizons_count_from_the_origin_whatever_names_the_rounds(hub, usual, name, origin, due):
+    rename(hub, "reference_date", origin)
+    drop(hub, "target_end_date")
+    hub.entry |= {"round_id": name, "submissions_due": due | {"start": -9}}
+    hub.task["task_ids"][name] = optional(day - 3 * DAY for day in ROUNDS)
+    hub.change(lambda table: table.with_columns((pl.col(origin) - 3 * DAY).alias(name)))
+    hub.files = {(model, day - 3 * DAY): table for (model, day), table in hub.files.items()}
+    hub.files["d-stale", LAST - 3 * DAY] = hub.files["a-low", ROUNDS[0] - 3 * DAY]
+    result = hub.save().run()
+    assert values(result) == values(usual) and result.cutoff == usual.cutoff
+    assert result.asleep["reason"].to_list() == [f"its {name} is not that of its file's name"]
+
+
 def test_a_nowcast_date_and_a_target_date_need_no_horizon(hub, usual):
     rename(hub, "reference_date", "nowcast_date")
     rename(hub, "target_end_date", "target_date")
@@ -249,7 +270,6 @@ def test_observations_that_do_not_fit_are_refused(hub, edit, message):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"target": None}, "targets are 'admissions', 'visits'. Name one with target="),
         ({"target": "deaths"}, "no target 'deaths', only 'admissions', 'visits'"),
         ({"output_type": "sample"}, "only quantile, pmf, mean, median can be combined"),
         ({"round": date(2024, 1, 7)}, "no round '2024-01-07'"),
@@ -257,6 +277,7 @@ def test_observations_that_do_not_fit_are_refused(hub, edit, message):
         ({"exclude": "b-fiar"}, "no model 'b-fiar'"),
         ({"exclude": ["a-low", "b-fair", "c-high"]}, "No model has"),
         ({"model": "../blend"}, "team-model"),
+        ({"model": "our-blend+"}, "letters, digits and underscores"),
         ({"delay": "soon"}, "no length of time"),
     ],
 )

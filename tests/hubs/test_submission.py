@@ -6,7 +6,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import hedgerow as hr
-from tests.hubs.making import HORIZONS, KEYS, LEVELS, ROUNDS
+from tests.hubs.making import DATES, HORIZONS, KEYS, LEVELS, ROUNDS, WEEK, Hub, optional
 
 LAST = ROUNDS[-1]
 
@@ -58,11 +58,37 @@ def test_required_values_are_checked_before_writing(hub):
     hub.change(lambda table: table.filter(~gap), day=LAST)
     result = hub.save().run()
     assert set(result.submission["location"]) == {"01", "US"}
-    assert "10 rows were left out: tasks.json requires horizon 1" in result.notes[-1]
+    assert (
+        "left out (2): tasks.json requires horizon 1 for location 02, which no" in result.notes[-1]
+    )
 
     hub.task["task_ids"]["location"] = {"required": ["02"], "optional": ["01", "US"]}
     with pytest.raises(hr.InputError, match=r"No valid submission.*horizon 1.*location 02"):
         hub.save().run()
+
+
+def test_a_refusal_gives_the_cause_for_which_required_rows_were_dropped(hub):
+    hub.task["task_ids"]["horizon"] = {"required": HORIZONS, "optional": None}
+    hub.task["task_ids"]["target_end_date"] = optional(d for d in DATES if d < LAST + WEEK)
+    with pytest.raises(hr.InputError, match=r"horizon 1.*target_end_date is not one.*round="):
+        hub.save().run()
+
+
+@pytest.mark.parametrize("names", [["-5% or less", "=0, or so"], ["2024-01-06", "2024-01-13"]])
+@pytest.mark.parametrize(("kind", "read"), [("csv", pl.read_csv), ("parquet", pl.read_parquet)])
+def test_categories_are_written_as_the_hub_lists_them(hub, names, kind, read):
+    hub.admin["file_format"] = [kind]
+    hub.task["output_type"] = {"pmf": {"output_type_id": {"required": names}, "value": {}}}
+    ids = pl.DataFrame({"output_type": "pmf", "output_type_id": names, "value": 0.5})
+    hub.change(lambda t: t.filter(output_type_id=0.5).drop(ids.columns).join(ids, how="cross"))
+    hub.observed = hub.final.with_columns(observation=pl.lit(names[0]))
+    hub.save().run(target="visits").write()
+    assert read(hub.run().write())["output_type_id"].sort().to_list() == sorted(names * 18)
+
+
+def test_whole_levels_are_written_without_a_point(tmp_path):
+    path = Hub(tmp_path, [0, 0.5, 1]).save().run().write()
+    assert set(pl.read_csv(path, infer_schema=False)["output_type_id"]) == {"0", "0.5", "1"}
 
 
 def interval_score(low, high, y, alpha):

@@ -142,6 +142,28 @@ def test_rounds_that_share_one_last_day_each_have_their_own_cutoff(hub, usual):
     assert_frame_equal(hub.save().run().submission, usual.submission)
 
 
+@pytest.mark.parametrize(("has_vintages", "weeks"), [(True, 3), (False, 3), (False, 1)])
+def test_a_round_learns_up_to_its_last_data_date(hub, has_vintages, weeks):
+    hub.observed = hub.observed if has_vintages else hub.final
+    hub.config["rounds"] = [
+        hub.entry | {"last_data_date": str(day - weeks * WEEK), "model_tasks": [task]}
+        for day in ROUNDS
+        for ids in [hub.task["task_ids"] | {"reference_date": optional([day])}]
+        for task in [hub.task | {"task_ids": ids}]
+    ]
+    learned = hub.save().run().backtest.forecasts.drop_nulls("y")
+    assert learned["ds"].max() == ROUNDS[-1] - weeks * WEEK
+    assert (learned["known"] == learned["ds"] + weeks * WEEK - 3 * DAY).all()
+
+
+@pytest.mark.parametrize("name", ["oracle-output.csv", "oracle-output/as_of=2024-06-01/0.parquet"])
+def test_as_of_in_the_oracle_output_is_no_vintage(hub, name):
+    hub.observed = hub.final
+    expected, oracle = hub.save().run(), hub.observed.rename({"observation": "oracle_value"})
+    hub.put(f"target-data/{name}", oracle.with_columns(as_of=ROUNDS[-1] + 15 * WEEK))
+    assert_frame_equal(hub.run().submission, expected.submission)
+
+
 def test_no_outcome_is_known_on_its_own_date(hub):
     hub.entry["submissions_due"]["end"] = 0
     hub.observed = hub.observed.with_columns(pl.col("as_of") - 4 * DAY)

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Collection, Sequence
-from dataclasses import replace
 from datetime import date
 
 import numpy as np
@@ -10,9 +9,8 @@ import polars as pl
 
 from hedgerow.hubs import faults
 from hedgerow.hubs.config import DATES, HORIZON, ID, MODEL, ORIGINS, Question
-from hedgerow.hubs.faults import REASON
 from hedgerow.hubs.files import ROUND, Fault, Submitted
-from hedgerow.hubs.forecasts import DAY, ORIGIN, Forecasts
+from hedgerow.hubs.forecasts import DAY, ORIGIN, REASON, Forecasts
 from hedgerow.hubs.spelling import NA, as_dates, as_floats, respell
 
 _STEPS = {"day": "d", "week": "w", "month": "mo"}
@@ -35,13 +33,10 @@ def arrange(
     is_voter = np.array([name not in excluded for name in models])
     written, timing = _dated(written, question)
     written = faults.judge_tasks(written, question, timing[0], is_writer[is_voter])
-    found = list(unread)
-    for model, own in zip(
-        models, is_writer & written[REASON].is_not_null().to_numpy(), strict=True
-    ):
-        found += [
-            Fault(model, *each) for each in written[ROUND, REASON].filter(own).unique().rows()
-        ]
+    culprits, spoiled = np.nonzero(is_writer & written[REASON].is_not_null().to_numpy())
+    refused = written[spoiled].select(
+        pl.Series(MODEL, models).gather(culprits), ROUND, *columns, REASON
+    )
 
     names = [ROUND, *sorted(columns)]
     tasks = written.filter(pl.col(REASON).is_null()).unique(names).sort(names)
@@ -56,16 +51,14 @@ def arrange(
     places = places.astype(np.int32 if math.prod(shape) < 2**31 else np.int64)
     values, flaws = _filled(shape, places.repeat(rows.lengths), codes, rows.values)
     derived = {name for rules in question.rules for name in rules.derived}
-    series = sorted(set(columns) - {*timing, *ORIGINS, *derived, HORIZON})
-    forecasts = Forecasts(question, tasks.drop(REASON), columns, series, ids, models, values, ())
+    series = sorted(set(columns) - {*timing, *ORIGINS, *question.round_cols, *derived, HORIZON})
+    tasks = tasks.drop(REASON)
+    forecasts = Forecasts(question, tasks, columns, series, ids, models, values, unread, refused)
     for reason, where in faults.judge_values(forecasts, flaws, is_voter):
-        values[where] = np.nan
-        culprits, spoiled = np.nonzero(where)
-        pairs = pl.DataFrame({MODEL: culprits, ROUND: tasks[ROUND].gather(spoiled)}).unique()
-        found += [Fault(models[number], name, reason) for number, name in pairs.rows()]
+        forecasts = forecasts.refusing(where, reason)
     if (wholes := forecasts.wholes()) is not None:
         _fill_zeros(values, wholes, ~np.isnan(values[is_voter]).all(axis=0))
-    return replace(forecasts, faults=sorted(set(found)))
+    return forecasts
 
 
 def _distinct(table: pl.DataFrame) -> tuple[pl.DataFrame, np.ndarray]:
@@ -78,12 +71,13 @@ def _distinct(table: pl.DataFrame) -> tuple[pl.DataFrame, np.ndarray]:
 
 def _dated(written: pl.DataFrame, question: Question) -> tuple[pl.DataFrame, tuple[str, str]]:
     """With the date that horizons count from and the date that is forecast; and their columns."""
-    named = [rules.round_col for rules in reversed(question.rules)]
+    # The schema counts horizons from origin_date, whichever column names the rounds.
+    origins = ("origin_date", "reference_date", *question.round_cols, *ORIGINS)
     is_date = {name: question.kinds.get(name) not in (str, int) for name in written.columns}
-    origin_col = next((n for n in (*named, *ORIGINS) if n and is_date.get(n)), ROUND)
+    origin_col = next((name for name in origins if is_date.get(name)), ROUND)
     dated = [name for name, kind in question.kinds.items() if kind is date]
-    others = [name for name in (question.date_col, *DATES, *dated) if name not in (origin_col, ID)]
-    date_col = next((n for n in others if n and n in written and n not in ORIGINS), "")
+    others = [name for name in (question.date_col, *DATES, *dated) if name not in (*origins, ID)]
+    date_col = next((n for n in others if n and n in written), "")
     written = written.with_columns(as_dates(written[origin_col]).alias(ORIGIN))
     day = pl.lit(None, pl.Date)
     if date_col:

@@ -4,6 +4,7 @@ import json
 import math
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import date, timedelta
 from functools import cached_property
@@ -26,6 +27,10 @@ _COMMENT = re.compile(r'("(?:\\.|[^"\\])*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
 Values = Mapping[str, list[str]]
 
 
+class NothingToCombineError(InputError):
+    """The target has no forecasts of a kind that can be combined. Others may still have."""
+
+
 @dataclass(frozen=True, eq=False)
 class Task:
     """A model task for one output type. `values` and `required` have the ids under `ID` too."""
@@ -45,6 +50,8 @@ class Rules:
         columns: The task columns that each file has, whatever its targets.
         tasks: Those of the target.
         demanded: The output types that are marked as required for the target.
+        required_targets: The targets that every file must have.
+        last_data: The date of the last observation that its rounds may use, if the hub says.
     """
 
     columns: tuple[str, ...]
@@ -53,6 +60,8 @@ class Rules:
     formats: tuple[str, ...]
     tasks: tuple[Task, ...]
     demanded: tuple[str, ...]
+    required_targets: tuple[str, ...]
+    last_data: date | None
 
 
 @dataclass(frozen=True)
@@ -94,6 +103,11 @@ class Question:
         return list(dict.fromkeys(each.rules for each in self.rounds.values()))
 
     @property
+    def round_cols(self) -> list[str]:
+        """The task columns that name rounds, the latest first."""
+        return list(dict.fromkeys(r.round_col for r in reversed(self.rules) if r.round_col))
+
+    @property
     def depends_on_round(self) -> bool:
         """A trend is measured from the round's date, and each round lists its own variants."""
         return self.output_type == "pmf" or self.parts is not None
@@ -118,11 +132,22 @@ def output_folder(folder: Path) -> Path:
     return folder / str(settings_of(folder, "admin.json").get("model_output_dir", "model-output"))
 
 
-def read_question(folder: Path, target: str | None, output_type: str | None) -> Question:
+def read_targets(folder: Path) -> tuple[str, ...]:
+    with _tasks_json(folder) as config:
+        return _targets(config)
+
+
+def read_question(folder: Path, target: str, output_type: str | None) -> Question:
+    with _tasks_json(folder) as config:
+        return _question(folder, config, target, output_type)
+
+
+@contextmanager
+def _tasks_json(folder: Path) -> Iterator[Any]:
     if not (config := settings_of(folder, "tasks.json")):
         raise InputError(f"{folder} has no hub-config/tasks.json. Name the top folder of a hub.")
     try:
-        return _question(folder, config, target, output_type)
+        yield config
     except InputError:
         raise
     except (LookupError, TypeError, ValueError, AttributeError) as error:
@@ -136,20 +161,25 @@ def listed(names: Any) -> str:
     return ", ".join(map(repr, names))
 
 
-def _question(folder: Path, config: Any, target: str | None, output_type: str | None) -> Question:
+def _targets(config: Any) -> tuple[str, ...]:
+    every = (task for entry in config["rounds"] for task in entry["model_tasks"])
+    return tuple(dict.fromkeys(m["target_id"] for task in every for m in task["target_metadata"]))
+
+
+def _question(folder: Path, config: Any, target: str, output_type: str | None) -> Question:
     every = [task for entry in config["rounds"] for task in entry["model_tasks"]]
-    targets = tuple(dict.fromkeys(m["target_id"] for t in every for m in t["target_metadata"]))
-    if target is None and len(targets) == 1:
-        target = targets[0]
-    if target not in targets:
-        cause = "The hub has no target {name!r}, only" if target else "The hub's targets are"
-        remedy = "name one with {target}"
-        raise InputError(cause + " {known}.", remedy, name=target, known=listed(targets))
+    if target not in (targets := _targets(config)):
+        raise InputError(
+            "The hub has no target {name!r}, only {known}.",
+            "name one with {target}",
+            name=target,
+            known=listed(targets),
+        )
     own = [(t, m) for t in every for m in t["target_metadata"] if m["target_id"] == target]
     output_type = _output_type([task for task, _ in own], target, output_type)
     own = [(task, about) for task, about in own if output_type in task[TYPE]]
     task, about = own[-1]
-    keys = about.get("target_keys") or ({"target": target} if "target" in task["task_ids"] else {})
+    keys = _keys(task, about)
     formats = settings_of(folder, "admin.json").get("file_format", ["csv"])
     rounds = [
         each
@@ -159,7 +189,7 @@ def _question(folder: Path, config: Any, target: str | None, output_type: str | 
     return Question(
         output_type,
         target,
-        keys={name: _texts(value)[0] for name, value in keys.items()},
+        keys=keys,
         targets=targets,
         rounds={each.id: each for each in sorted(rounds, key=lambda each: each.cutoff)},
         all_rounds=frozenset(n for e in config["rounds"] for n in _names(e, e["model_tasks"])),
@@ -175,7 +205,7 @@ def _output_type(tasks: list[Any], target: str | None, wanted: str | None) -> st
     usable = [name for name in OUTPUT_TYPES if name in offered]
     if usable and wanted in (None, *usable):
         return wanted or usable[0]
-    raise InputError(
+    raise NothingToCombineError(
         "The target {name!r} takes {offered} output, and only {known} can be combined"
         + (", so {wanted!r} will not do." if wanted else "."),
         'pass {output_type:"' + usable[0] + '"}' if usable else "choose another with {target}",
@@ -195,12 +225,13 @@ def _rounds(entry: Any, own: list[tuple[Any, Any]], output_type: str) -> Iterato
         formats=tuple(_texts(entry["file_format"])),
         tasks=tuple(_task(task, output_type) for task in mine),
         demanded=tuple(n for task in mine for n, kind in task[TYPE].items() if _is_demanded(kind)),
+        required_targets=tuple(n for task in entry["model_tasks"] for n in _required_targets(task)),
+        last_data=date.fromisoformat(last) if (last := entry.get("last_data_date")) else None,
     )
-    due = entry["submissions_due"]
+    due, names = entry["submissions_due"], sorted(_names(entry, mine))
     column = due.get("relative_to")
-    origins = vocabulary(task.values.get(column, ()) for task in rules.tasks)
-    for name in (names := _names(entry, mine)):
-        start = origins[0] if column and len(origins) == 1 else name
+    anchors = vocabulary(task.values.get(column, ()) for task in rules.tasks)
+    for name, start in zip(names, _starts(names, sorted(filter(_is_date, anchors))), strict=True):
         if column:
             deadline = date.fromisoformat(start) + timedelta(due["end"])
         else:
@@ -209,6 +240,31 @@ def _rounds(entry: Any, own: list[tuple[Any, Any]], output_type: str) -> Iterato
         # One last day for many rounds is the season's end, and no round's own deadline.
         is_loose = deadline - day > _LONGEST_WAIT or (not column and len(names) > 1)
         yield Round(name, rules, deadline, day if is_loose else deadline)
+
+
+def _starts(names: list[str], anchors: list[str]) -> list[str]:
+    """For each round, the date that its deadline counts from. Where in doubt, an earlier one."""
+    if len(anchors) == len(names):
+        return anchors
+    if not anchors:
+        return names
+    return [
+        max((day for day in anchors if _is_date(name) and day <= name), default=anchors[0])
+        for name in names
+    ]
+
+
+def _required_targets(task: Any) -> Iterator[str]:
+    if any(map(_is_demanded, task[TYPE].values())):
+        for about in task["target_metadata"]:
+            keys, ids = _keys(task, about).items(), task["task_ids"]
+            if keys and all(value in _texts(ids[name].get("required")) for name, value in keys):
+                yield about["target_id"]
+
+
+def _keys(task: Any, about: Any) -> dict[str, str]:
+    usual = {"target": about["target_id"]} if "target" in task["task_ids"] else {}
+    return {name: _texts(value)[0] for name, value in (about.get("target_keys") or usual).items()}
 
 
 def _names(entry: Any, tasks: list[Any]) -> list[str]:
@@ -265,6 +321,8 @@ def _kinds(tasks: list[Any], id_kind: str | None) -> dict[str, type]:
         for name, each in lists:
             values = {*(each.get("required") or ()), *(each.get("optional") or ())} - {NA, None}
             found.setdefault(name, set()).update(date if _is_date(v) else type(v) for v in values)
+    # hubData takes ids for numbers or for text, and for nothing else unless the hub says so.
+    found[ID] = {kind if kind in (int, float) else str for kind in found[ID]}
     if id_kind in named:
         found[ID] = {named[str(id_kind)]}
     return {

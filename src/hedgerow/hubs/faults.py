@@ -7,10 +7,10 @@ import polars as pl
 
 from hedgerow.hubs.config import HORIZON, ID, Question, Task
 from hedgerow.hubs.files import ROUND
-from hedgerow.hubs.forecasts import DAY, ORIGIN, Forecasts
-from hedgerow.hubs.spelling import NA, as_dates, as_floats, respell
+from hedgerow.hubs.forecasts import DAY, ORIGIN, REASON, Forecasts
+from hedgerow.hubs.spelling import NA, as_floats, respell
 
-TASK, REASON = "(task)", "(reason)"  # a place in `all_tasks`, and why a row is not used
+TASK = "(task)"  # a place in `all_tasks`
 UNKNOWN_ID = "an output_type_id is not one of the hub's"
 _ABSURD_RATIO, _ABSURD_SIZE = 1e6, 1e30
 _ROUNDING, _ROUNDED_TOTAL = 1e-6, 0.05
@@ -29,12 +29,12 @@ def judge_tasks(
     """
     written = written.with_columns(pl.lit(None, pl.String).alias(REASON), pl.lit(0).alias(TASK))
     if origin_col != ROUND:
-        named = pl.lit(as_dates(written[ROUND]))
-        is_other, is_undated = pl.col(ORIGIN) != named, pl.col(ORIGIN).is_null()
+        is_undated = pl.col(ORIGIN).is_null()
         written = _blamed(written, is_undated, f"its {origin_col} is no date like 2024-01-31")
-        is_round = [rules.round_col == origin_col for rules in question.rules]
-        if all(is_round):
-            written = _blamed(written, is_other, f"its {origin_col} is not that of its file's name")
+    for column in (name for name in question.round_cols if name in written):
+        own = [name for name, each in question.rounds.items() if each.rules.round_col == column]
+        is_other = pl.col(ROUND).is_in(own) & (pl.col(column) != pl.col(ROUND))
+        written = _blamed(written, is_other, f"its {column} is not that of its file's name")
     if question.rounds:
         written = _matched(written, question)
     else:

@@ -43,6 +43,7 @@ class Fault(NamedTuple):
     model: str
     round: str
     reason: str
+    forecasts: int = 0  # how many it loses, or 0 where the whole file is of no use
 
 
 class Submitted(NamedTuple):

@@ -7,12 +7,13 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from hedgerow.hubs.config import Question
+from hedgerow.hubs.config import MODEL, Question
 from hedgerow.hubs.files import ROUND, Fault
 from hedgerow.io.conventions import roles
 from hedgerow.options import CLASS, COMBINED, QUANTILE
 
 ORIGIN, DAY = "(origin)", "(day)"  # the date that horizons count from, and the one that is forecast
+REASON = "(reason)"  # why a forecast is not used
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +26,8 @@ class Forecasts:
         series: Those of them that name what is observed, and not when.
         ids: The quantile levels in rising order, the classes, or just `NA`.
         values: (models, tasks, ids), with NaN where a model sleeps.
+        unread: The files that could not be used at all.
+        refused: The `MODEL`, `ROUND`, task columns and `REASON` of each forecast that sleeps.
     """
 
     question: Question
@@ -34,11 +37,26 @@ class Forecasts:
     ids: Sequence[str]
     models: Sequence[str]
     values: np.ndarray
-    faults: Sequence[Fault]
+    unread: Sequence[Fault]
+    refused: pl.DataFrame
+
+    @property
+    def faults(self) -> list[Fault]:
+        counts = self.refused.group_by(MODEL, ROUND, REASON).len()
+        return sorted({*self.unread, *map(Fault._make, counts.rows())})
 
     @property
     def levels(self) -> np.ndarray:
         return np.array(self.ids, float)
+
+    def refusing(self, where: np.ndarray, reason: str) -> Self:
+        """With the (models, tasks) of a mask asleep. The values are emptied in place."""
+        self.values[where] = np.nan
+        models, tasks = np.nonzero(where)
+        rows = self.tasks[tasks].with_columns(
+            pl.Series(MODEL, self.models, pl.String).gather(models), pl.lit(reason).alias(REASON)
+        )
+        return replace(self, refused=pl.concat([self.refused, rows.select(self.refused.columns)]))
 
     def take(self, tasks: np.ndarray) -> Self:
         """The tasks where a mask holds."""

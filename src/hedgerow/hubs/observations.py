@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import timedelta
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -11,20 +11,28 @@ from hedgerow.errors import InputError
 from hedgerow.hubs.config import DATES
 from hedgerow.hubs.files import ROUND
 from hedgerow.hubs.forecasts import DAY, ORIGIN, Forecasts
-from hedgerow.hubs.sources import FACTS, Reader, Source
+from hedgerow.hubs.sources import FACTS, Observations, Reader, sources_in
 
 _NEW_SEASON = timedelta(days=62)
 
 
-def observe(
-    forecasts: Forecasts, sources: Sequence[Source], is_vouched: bool
-) -> tuple[Forecasts, pl.DataFrame, list[str]]:
-    """The forecasts, a row with `task` and the `FACTS` for each version of an outcome, and notes.
+class Observed(NamedTuple):
+    """A class is given as its place among the ids.
 
-    A class is given as its place among the ids. `is_vouched` if the user has chosen the sources
-    for this target, so that they need not name it.
+    Attributes:
+        forecasts: With their dates as the observations have them.
+        versions: The `task`, `DAY` and `FACTS` of each version of a forecast's outcome.
+        history: The `unique_id`, `DAY` and `FACTS` of the series' observations, forecast or not.
     """
-    reader = Reader(forecasts, is_vouched)
+
+    forecasts: Forecasts
+    versions: pl.DataFrame
+    history: pl.DataFrame
+    notes: list[str]
+
+
+def observe(forecasts: Forecasts, observations: Observations) -> Observed:
+    reader, sources = Reader(forecasts, observations), sources_in(observations.place)
     tables = reader.read([source for source in sources if source.rank > 0])
     if not any(table["as_of"].count() for table in tables):
         tables += reader.read([source for source in sources if source.rank <= 0], bool(tables))
@@ -33,16 +41,20 @@ def observe(
     recent = [t for t in tables if t["as_of"].fill_null(first).ge(first - _NEW_SEASON).any()]
     tables = recent or tables
     if not tables and forecasts.tasks[ROUND].n_unique() == 1 and reader.has_seen_data:
-        return forecasts, pl.DataFrame(schema={"task": pl.UInt32, **FACTS}), reader.damaged
+        nothing = pl.DataFrame(
+            schema={"task": pl.UInt32, "unique_id": pl.String, DAY: pl.Date, **FACTS}
+        )
+        return Observed(forecasts, nothing.drop("unique_id"), nothing.drop("task"), reader.damaged)
     if not tables:
         reader.refuse()
     forecasts = _as_observed(forecasts, tables)
     tasks, alike = forecasts.tasks.with_row_index("task"), dict[Any, list[pl.DataFrame]]()
     for table in tables:
         alike.setdefault(tuple(n for n in table.columns if n not in FACTS), []).append(table)
+    joined = {keys: pl.concat(group) for keys, group in alike.items()}
     versions = pl.concat(
-        tasks.select("task", *keys).join(pl.concat(group), keys).select("task", *FACTS)
-        for keys, group in alike.items()
+        tasks.select("task", *keys).join(table, keys).select("task", DAY, *FACTS)
+        for keys, table in joined.items()
     )
     if versions.is_empty():
         _refuse_unmatched(forecasts, tables)
@@ -55,7 +67,17 @@ def observe(
     kept = _without_clashes(versions, forecasts)
     if lost := versions["task"].n_unique() - kept["task"].n_unique():
         notes.append(f"Forecasts whose outcome has two values are not scored ({lost:,}).")
-    return forecasts, kept, notes
+    history = pl.concat(_history(forecasts, table) for table in joined.values())
+    return Observed(forecasts, kept, history, notes)
+
+
+def _history(forecasts: Forecasts, table: pl.DataFrame) -> pl.DataFrame:
+    """The first version of each observation of each series that is forecast."""
+    names = forecasts.tasks.select(*forecasts.series, forecasts.names(False)).unique()
+    keys = [name for name in forecasts.series if name in table]
+    table = table.filter(pl.col("as_of").eq_missing(pl.col("as_of").min().over(*keys, DAY)))
+    found = names.join(table, keys) if keys else names.join(table, how="cross")
+    return found.select("unique_id", DAY, *FACTS)
 
 
 def _as_observed(forecasts: Forecasts, tables: Sequence[pl.DataFrame]) -> Forecasts:

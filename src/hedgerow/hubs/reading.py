@@ -1,16 +1,27 @@
 """A configured hub's forecasts, for the rounds up to the one that is due."""
 
 from collections.abc import Collection
+from fnmatch import fnmatchcase
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from hedgerow.errors import InputError
 from hedgerow.hubs.arranging import arrange
-from hedgerow.hubs.config import TYPE, Question, listed, output_folder
-from hedgerow.hubs.files import ROUND, Fault, File, Progress, model_files, read_rows
+from hedgerow.hubs.config import TYPE, NothingToCombineError, Question, Round, listed, output_folder
+from hedgerow.hubs.files import ROUND, Fault, Progress, model_files, read_rows
 from hedgerow.hubs.forecasts import Forecasts
+from hedgerow.hubs.notices import on_faults
 from hedgerow.panel.summary import few
+
+
+class Held(NamedTuple):
+    """A target's rounds, up to the one that is due."""
+
+    forecasts: Forecasts
+    due: Round
+    notes: list[str]
 
 
 def read_hub(
@@ -20,19 +31,19 @@ def read_hub(
     excluded: Collection[str] = (),
     wanted: object = None,
     progress: Progress | None = None,
-) -> tuple[Forecasts, str, list[str]]:
-    """The forecasts of all but `model`, the round that is due, and notes.
+) -> Held:
+    """The forecasts of all but `model`.
 
     Only tasks that some model other than the `excluded` has forecast are kept.
     """
     files, rounds = model_files(output_folder(root)), list(question.rounds)
-    _check_excluded(root, excluded, files)
     if wanted is not None:
         if str(wanted) not in rounds:
-            raise InputError(
-                "The hub has no round {name!r} for this target. They run from {first} to {last}.",
+            raise NothingToCombineError(
+                "The hub has no round {name!r} for {of!r}. They run from {first} to {last}.",
                 "name one with {round}",
                 name=str(wanted),
+                of=question.target,
                 first=rounds[0],
                 last=rounds[-1],
             )
@@ -73,25 +84,30 @@ def read_hub(
         notes.append(f"In the round before, but not in this one: {few(tuple(absent))}.")
     if loose := sum(question.rounds[n].cutoff != question.rounds[n].deadline for n in held):
         notes.append(f"Rounds with no close deadline take their own date as the cutoff ({loose}).")
-    return everyone.take(is_awake.any(axis=0)), due.id, notes
+    if (last_data := due.rules.last_data) is not None and last_data < due.cutoff:
+        notes.append(f"tasks.json ends this round's data on {last_data}.")
+    return Held(everyone.take(is_awake.any(axis=0)), due, notes)
 
 
-def _check_excluded(root: Path, excluded: Collection[str], files: list[File]) -> None:
-    """A misspelt name would let the model in."""
-    folders = [path.name for path in output_folder(root).glob("*/")]
-    described = [path.stem for path in root.glob("model-metadata/*")]
-    for name in sorted(set(excluded) - {*folders, *described}):
-        raise InputError(
-            "The hub has no model {name!r}. It has {known}.",
-            "correct {exclude}",
-            name=name,
-            known=listed(sorted({file.model for file in files})),
-        )
+def models_like(root: Path, patterns: Collection[str]) -> set[str]:
+    """The models that names or patterns such as `hub-*` stand for. A misspelt one is refused."""
+    folders = sorted(path.name for path in output_folder(root).glob("[!.]*/"))
+    models, found = {*folders, *(path.stem for path in root.glob("model-metadata/*"))}, set()
+    for pattern in patterns:
+        if not (like := {name for name in models if name == pattern or fnmatchcase(name, pattern)}):
+            raise InputError(
+                "The hub has no model {name!r}. It has {known}.",
+                "correct {exclude}",
+                name=pattern,
+                known=listed(folders),
+            )
+        found |= like
+    return found
 
 
 def _nothing(question: Question, wanted: object, faults: Collection[Fault]) -> InputError:
-    reasons = "".join(f" {f.model} sleeps in {f.round}: {f.reason}." for f in list(faults)[-3:])
-    return InputError(
+    reasons = "".join(f" {line}" for line in on_faults(faults))
+    return NothingToCombineError(
         "No model has a {kind} forecast of {name!r} to combine{when}.{reasons}",
         *["choose another {round}"] * (wanted is not None),
         "choose another {target} or {output_type}",

@@ -1,54 +1,62 @@
 """The scores that hubs publish, each beside the median's on the same forecasts."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 
 import numpy as np
 import polars as pl
 
 from hedgerow.evaluation.metrics import central_intervals, inside, wis
-from hedgerow.evaluation.scores import Groups, Score, add_up
+from hedgerow.evaluation.scores import Groups, add_up
 from hedgerow.hubs.forecasts import Forecasts
 
-MEDIAN = "median"
+MEDIAN, MEAN = "median", "mean"
+COVERAGE = "coverage_"
 _COVERAGES = (50, 90, 95)
 _LEAST_PROBABILITY = np.exp(-10)  # So that one impossible outcome leaves the mean finite.
 
 
-def score(forecasts: Forecasts, rivals: Mapping[str, np.ndarray], y: np.ndarray) -> pl.DataFrame:
-    """A row for each rival, whose values are (tasks, ids). One of them is `MEDIAN`.
+Terms = dict[str, np.ndarray]  # by measure, a number for each task; NaN where it is not scored
 
-    A forecast counts if it has an outcome, and every level or class that the median has.
+
+def terms_of(forecasts: Forecasts, values: np.ndarray, asked: np.ndarray, y: np.ndarray) -> Terms:
+    """The losses of `values` (tasks, ids), the main one first, and then whether intervals held.
+
+    A forecast counts if it has an outcome, and every level or class that is `asked`.
     """
-    asked = ~np.isnan(rivals[MEDIAN])
-    given = [np.where(asked, each, np.nan) for each in rivals.values()]
-    counts = [~np.isnan(y) & ~(asked & np.isnan(each)).any(axis=1) for each in given]
-
-    def summed(terms: Iterable[np.ndarray]) -> Score:
-        pairs = zip(terms, counts, strict=True)
-        columns = [np.where(kept & np.isfinite(each), each, np.nan) for each, kept in pairs]
-        return add_up(columns, list(rivals).index(MEDIAN), Groups(np.zeros(len(y), np.int64), 1))
-
-    table = {"model": list(rivals), "forecasts": np.sum(counts, axis=1)}
-    losses = [_losses(forecasts, each, y, asked) for each in given]
-    for metric in losses[0]:
-        own, beside = summed(each[metric] for each in losses)
-        table |= {metric: own.means()[0], f"{metric}_vs_median": beside.ratios()[0]}
+    values = np.where(asked, values, np.nan)
+    counts = ~np.isnan(y) & ~(asked & np.isnan(values)).any(axis=1)
+    found = _losses(forecasts, values, y, asked)
     if forecasts.question.output_type == "quantile":
         intervals = central_intervals(forecasts.levels)
         for width in [width for width in intervals if width in _COVERAGES] or intervals:
-            hits = summed(inside(y, *each[:, intervals[width]].T) for each in given)
-            table[f"coverage_{width:g}"] = hits.own.means()[0]
+            found[f"{COVERAGE}{width:g}"] = inside(y, *values[:, intervals[width]].T)
+    return {
+        name: np.where(counts & np.isfinite(each), each, np.nan) for name, each in found.items()
+    }
+
+
+def score(terms: Mapping[str, Terms]) -> pl.DataFrame:
+    """A row for each model. One of them is `MEDIAN`."""
+    main = [next(iter(each.values())) for each in terms.values()]
+    table = {"model": list(terms), "forecasts": np.count_nonzero(~np.isnan(main), axis=1)}
+    together = Groups(np.zeros(len(main[0]), np.int64), 1)
+    for name in terms[MEDIAN]:
+        columns = [each[name] for each in terms.values()]
+        own, beside = add_up(columns, list(terms).index(MEDIAN), together)
+        table[name] = own.means()[0]
+        if not name.startswith(COVERAGE):
+            table[f"{name}_vs_median"] = beside.ratios()[0]
     return pl.DataFrame(table, nan_to_null=True)
 
 
-def _losses(
-    forecasts: Forecasts, values: np.ndarray, y: np.ndarray, asked: np.ndarray
-) -> dict[str, np.ndarray]:
+def _losses(forecasts: Forecasts, values: np.ndarray, y: np.ndarray, asked: np.ndarray) -> Terms:
     kind = forecasts.question.output_type
     if kind == "quantile":
         found = {"wis": wis(forecasts.levels, values, y, asked)}
         if not (y < 0).any():  # A forecast below 0 counts as 0, so that it is still scored.
-            found["log_wis"] = wis(forecasts.levels, np.log1p(values.clip(0)), np.log1p(y), asked)
+            unit = _small_amount(y)
+            logs = np.log1p(values.clip(0) / unit), np.log1p(y / unit)
+            found["log_wis"] = wis(forecasts.levels, *logs, asked)
         return found
     if kind == "pmf":
         is_true = np.arange(values.shape[1]) == y[:, None]
@@ -59,3 +67,10 @@ def _losses(
         }
     errors = values[:, 0] - y
     return {"mse": errors**2} if kind == "mean" else {"mae": abs(errors)}
+
+
+def _small_amount(y: np.ndarray) -> float:
+    """What is added before taking logs. 1 suits counts, but would leave proportions as they are."""
+    positive = y[y > 0]
+    is_count = np.array_equal(positive, positive.round())
+    return 1.0 if is_count else min(1.0, float(np.median(positive)) / 100)

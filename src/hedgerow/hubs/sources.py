@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, NoReturn
 from urllib.parse import unquote
 
 import polars as pl
+import polars.selectors as cs
 
 from hedgerow._engine.threads import in_threads
 from hedgerow.errors import InputError
@@ -17,12 +18,13 @@ from hedgerow.hubs.files import SUFFIXES, read_file
 from hedgerow.hubs.forecasts import DAY, Forecasts
 from hedgerow.hubs.spelling import NA, as_dates, as_floats, respell
 from hedgerow.io.frames import to_polars
+from hedgerow.panel.summary import few
 from hedgerow.staging import local_path
 
 _DATES = (*DATES, "truth_date", "time_idx", "time_value", "time")
 _OUTCOMES = ("observation", "oracle_value", "value")
 _STANDARD = {"time-series": 1, "oracle-output": 2}  # and their ranks
-_NAMELESS = "names no target"
+_ORACLE = _STANDARD["oracle-output"]
 _DATE_IN_NAME = re.compile(r"(?<!\d)([12]\d{3})([-_]?)([01]\d)\2([0-3]\d)(?!\d)")
 # Of a version. "as_of" orders the versions, and "published" is null where the hub does not say.
 FACTS: Any = {"as_of": pl.Date, "published": pl.Date, "rank": pl.Int32, "y": pl.Float64}
@@ -36,8 +38,23 @@ class Source(NamedTuple):
     rank: int = 0
 
 
+class Observations(NamedTuple):
+    """Where a target's observations are.
+
+    Attributes:
+        place: A folder, a pattern such as `archive/*.csv`, a file or a table; or a list of those.
+        is_vouched: The user has chosen it for this target, so that it need not name the target.
+        column: The column of the target's outcomes, if the user has named one.
+    """
+
+    place: Any
+    is_vouched: bool
+    column: str | None = None
+
+
 def sources_in(place: Any) -> list[Source]:
-    """The tables that a folder, a pattern such as `archive/*.csv`, a file or a table stands for."""
+    if isinstance(place, list | tuple):
+        return [source for each in place for source in sources_in(each)]
     if not isinstance(place, str | os.PathLike):
         return [Source(to_polars(place), "the table")]
     root = local_path(place)
@@ -52,49 +69,59 @@ def sources_in(place: Any) -> list[Source]:
     return list(map(Source, paths, (name.as_posix() for name in inner), ranks))
 
 
+class Unfit(NamedTuple):
+    """Why a source is of no use, and what to do about it."""
+
+    reason: str
+    remedies: tuple[str, ...] = ()
+
+
+_NAMELESS = Unfit(
+    "names no target", ("add the column 'target'", "choose the one that it is about with {target}")
+)
+
+
 class Reader:
     """Turns each source into a table of task columns, `DAY` and the `FACTS`."""
 
-    def __init__(self, forecasts: Forecasts, is_vouched: bool) -> None:
+    def __init__(self, forecasts: Forecasts, observations: Observations) -> None:
         tasks, question = forecasts.tasks, forecasts.question
-        self.question, self.ids, self.is_vouched = question, list(forecasts.ids), is_vouched
+        self.question, self.ids = question, list(forecasts.ids)
+        self.is_vouched, self.column = observations.is_vouched, observations.column
+        self.places = [name for name in forecasts.series if name not in question.keys]
         timing = (*ORIGINS, HORIZON) if question.depends_on_round else ()
         keys = [*forecasts.series, *(name for name in timing if name in tasks)]
         self.known = {name: tasks[name].unique().to_list() for name in keys}
         # What happened is the same under every scenario.
         self.needed = [n for n in forecasts.series if self.known[n][1:] and n != "scenario_id"]
-        self.passed: dict[str, str] = {}  # why each source was of no use
+        self.passed: dict[Unfit, list[str]] = {}  # the sources that were of no use
         self.has_seen_data, self.damaged = False, list[str]()
 
     def read(self, sources: Sequence[Source], only_versions: bool = False) -> list[pl.DataFrame]:
         tables = []
         for source, found in zip(sources, in_threads(self._try, sources), strict=True):
-            if isinstance(found, str):
-                self.passed[source.name] = found
+            if isinstance(found, Unfit):
+                self.passed.setdefault(found, []).append(source.name)
             elif found["as_of"].count() or (len(found) and not only_versions):
                 tables.append(found)
             else:
                 self.has_seen_data = True
-                self.passed[source.name] = "has no outcome of it"
+                self.passed.setdefault(Unfit("has no outcome of it"), []).append(source.name)
         return tables
 
     def refuse(self) -> NoReturn:
-        passed = [f"{name} {reason}" for name, reason in sorted(self.passed.items())]
-        details = "; ".join(passed[:4] + [f"and {len(passed) - 4} more"] * (len(passed) > 4))
-        is_nameless = _NAMELESS in self.passed.values()
+        details = [f"{few(tuple(names), 2)} {unfit.reason}" for unfit, names in self.passed.items()]
         raise InputError(
             "No observations were found for {wanted}: {details}."
-            + " The hub has the targets {targets}." * is_nameless,
-            *["add the column 'target'"] * is_nameless,
-            *["choose the target that they belong to with {target}"]
-            * (is_nameless and self.is_vouched),
+            + " The hub has the targets {targets}." * (_NAMELESS in self.passed),
+            *dict.fromkeys(remedy for unfit in self.passed for remedy in unfit.remedies),
             "name the files that hold them with {observations}",
             wanted=repr(self.question.target) if self.question.target else "the forecasts",
-            details=details or "there is no file of them",
+            details="; ".join(details[:4]) or "there is no file of them",
             targets=listed(self.question.targets),
         )
 
-    def _try(self, source: Source) -> pl.DataFrame | str:
+    def _try(self, source: Source) -> pl.DataFrame | Unfit:
         """Whatever else lies in target-data must not stop the week."""
         try:
             return self._read(source)
@@ -102,22 +129,30 @@ class Reader:
             if self.is_vouched or source.rank > 0:
                 raise
             self.damaged.append(f"A file of observations was passed over. {error}")
-            return "cannot be read"
+            return Unfit("cannot be read")
 
-    def _read(self, source: Source) -> pl.DataFrame | str:
+    def _read(self, source: Source) -> pl.DataFrame | Unfit:
         """The source's outcomes, or why it has none."""
         question, table = self.question, source.content
         if isinstance(table, Path):
             partitions = dict(_partitions(table))
             table = read_file(table).with_columns(**partitions)
         date_col = next((name for name in (question.date_col, *_DATES) if name in table), None)
-        outcome_col = next((name for name in _OUTCOMES if name in table), None)
-        if not self._names_target(table, source.name):
+        own_col = self._own_column(table)
+        outcome_col = own_col or next((name for name in _OUTCOMES if name in table), "")
+        if date_col is None:
+            return Unfit("needs a column like 'target_end_date'")
+        if outcome_col not in table:
+            wanted = repr(own_col) if own_col else "like 'observation'"
+            return Unfit(
+                f"needs a column {wanted}, but has {few(tuple(table.columns))}",
+                ("name the target's column with {target_col}",),
+            )
+        if not (own_col or self._names_target(table, source.name)):
             return _NAMELESS
-        if date_col is None or outcome_col is None:
-            return f"needs a column like {'target_end_date' if outcome_col else 'observation'!r}"
+        table = self._with_places(table, [date_col, outcome_col])
         if lacking := [name for name in self.needed if name not in table]:
-            return f"lacks the column {listed(lacking)}"
+            return Unfit(f"lacks the column {listed(lacking)}")
         for name, value in self._naming(table).items():
             table = table.filter(respell(table[name], [value]) == value) if name in table else table
         table = self._with_outcomes(table, outcome_col).drop_nulls("y")
@@ -125,7 +160,13 @@ class Reader:
         # Oracle output leaves the horizon empty for a target that does not depend on it.
         keys = [key for key in keys if key.name not in (*ORIGINS, HORIZON) or (key != NA).any()]
         found = pl.DataFrame([*keys, _dates(table[date_col], source).alias(DAY), table["y"]])
-        found = found.with_columns(rank=pl.lit(source.rank, pl.Int32), **_vintage(table, source))
+        vintage = _vintage(table, source)
+        if source.rank == _ORACLE or (outcome_col == "oracle_value" and "as_of" in table):
+            # Oracle output has one value for each outcome, and `as_of` says what it was made from.
+            version = pl.col("as_of").max().over(*(key.name for key in keys), DAY)
+            found = found.with_columns(**vintage).filter(pl.col("as_of").eq_missing(version))
+            vintage = {"as_of": pl.lit(None, pl.Date)}
+        found = found.with_columns(rank=pl.lit(source.rank, pl.Int32), **vintage)
         # A file that is named for its last observation does not say when it came out.
         is_dated = pl.col("as_of").is_not_null()
         is_named_so = (pl.col("as_of") <= pl.col(DAY).max()) & ("as_of" not in table)
@@ -137,6 +178,34 @@ class Reader:
         # A count of a week that is not over is no outcome yet.
         found = found.filter((pl.col("as_of") >= pl.col(DAY)).fill_null(True))
         return found.select(*(key.name for key in keys), DAY, *FACTS)
+
+    def _own_column(self, table: pl.DataFrame) -> str | None:
+        """Where each target has a column: as the user names it, or `flu` for `wk inc flu hosp`."""
+        if self.column is not None or any(name in table for name in _OUTCOMES):
+            return self.column
+        targets = self.question.targets
+        found = [
+            name
+            for name in table.columns
+            if name not in (*self.known, *_DATES)
+            and [each for each in targets if _words(name) in _words(each)] == [self.question.target]
+        ]
+        return found[0] if len(found) == 1 else None
+
+    def _with_places(self, table: pl.DataFrame, taken: Sequence[str]) -> pl.DataFrame:
+        """A task column under another name, such as `geo_value`, is known by its values."""
+        for name in (name for name in self.places if name not in table):
+            wanted = set(self.question.spellings(name) or self.known[name])
+            others = table.select(cs.string() | cs.categorical() | cs.enum() | cs.integer())
+            alike = [
+                column
+                for column in others.drop(*taken, *self.known, strict=False)
+                if (distinct := column.unique()).len() < 2 * len(wanted)
+                and 2 * len(wanted & (own := set(respell(distinct, wanted)))) > len(wanted | own)
+            ]
+            if len(alike) == 1:
+                table = table.rename({alike[0].name: name})
+        return table
 
     def _naming(self, table: pl.DataFrame) -> Mapping[str, str]:
         """The values that make a row the target's. A column `target` may hold the target's id."""

@@ -9,12 +9,13 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+import polars.selectors as cs
 
 from hedgerow.errors import InputError
-from hedgerow.hubs.config import DATES, HORIZON, ID, TYPE, VALUE, Round, Task, listed
+from hedgerow.hubs.config import DATES, HORIZON, ID, TYPE, Round, Task, listed
 from hedgerow.hubs.faults import TASK, all_tasks
 from hedgerow.hubs.files import ROUND, model_files, read_file
-from hedgerow.hubs.forecasts import Forecasts
+from hedgerow.hubs.forecasts import REASON, Forecasts
 from hedgerow.hubs.spelling import NA, as_dates, as_floats, respell
 from hedgerow.io.files import write_table
 from hedgerow.staging import staged
@@ -23,8 +24,11 @@ _TYPES = {str: pl.String, int: pl.Int32, float: pl.Float64}
 
 
 def check_model(name: str) -> None:
-    if not re.fullmatch(r"[A-Za-z0-9_+]+-[A-Za-z0-9_+]+", name):
-        raise InputError(f"A hub's model_id has the form team-model, unlike {name!r}.")
+    if not re.fullmatch(r"[A-Za-z0-9_]+-[A-Za-z0-9_]+", name):
+        raise InputError(
+            f"A hub's model_id has the form team-model, unlike {name!r}. "
+            "Write both parts in ASCII letters, digits and underscores."
+        )
 
 
 def conform(forecasts: Forecasts, values: np.ndarray) -> np.ndarray:
@@ -64,11 +68,18 @@ def build(forecasts: Forecasts, values: np.ndarray, due: Round) -> tuple[pl.Data
     for (number,), part in rows.partition_by(TASK, as_dict=True, include_key=False).items():
         task = all_tasks(question)[number]
         part = part.with_columns(respell(part[name], known) for name, known in task.values.items())
-        complete, lacking = _complete(part, task, [name for name in task.values if name in free])
-        if lacking and complete.is_empty():
-            raise InputError(f"No valid submission can be made for {due.id}: {lacking}.")
-        if lacking:
-            notes.append(f"{len(part) - len(complete):,} rows were left out: {lacking}.")
+        complete, gap = _complete(part, task, [name for name in task.values if name in free])
+        if gap and complete.is_empty():
+            raise InputError(
+                "No valid submission of {name!r} can be made for {due}: {gap}.",
+                "choose another round with {round}",
+                name=question.target,
+                due=due.id,
+                gap=_explained(gap, forecasts, due),
+            )
+        if gap:
+            lost = part.n_unique(rules.columns) - complete.n_unique(rules.columns)
+            notes.append(f"Forecasts left out ({lost:,}): {_explained(gap, forecasts, due)}.")
         parts.append(complete)
     table = typed(pl.concat(parts), question.kinds)
     if others := sorted(set(rules.demanded) - {question.output_type}):
@@ -76,9 +87,14 @@ def build(forecasts: Forecasts, values: np.ndarray, due: Round) -> tuple[pl.Data
     return table.sort(table.columns[:-1], maintain_order=True), notes
 
 
-def _complete(rows: pl.DataFrame, task: Task, free: Sequence[str]) -> tuple[pl.DataFrame, str]:
-    """The rows without those that a required value is missing beside, and the first such gap."""
-    gap, count = "", -1
+def _complete(
+    rows: pl.DataFrame, task: Task, free: Sequence[str]
+) -> tuple[pl.DataFrame, dict[str, str]]:
+    """The rows without those that a required value is missing beside, and the first such gap.
+
+    A gap is a row that is not there. Its first column is the one that is required.
+    """
+    gap, count = dict[str, str](), -1
     while count != len(rows):
         count = len(rows)
         for name in (name for name in free if name in task.required):
@@ -88,11 +104,23 @@ def _complete(rows: pl.DataFrame, task: Task, free: Sequence[str]) -> tuple[pl.D
             if not gap and not is_whole.all():
                 place = rows.filter(~is_whole).select(others).head(1)
                 given = rows.join(place, others, "semi")[name] if others else rows[name]
-                beside = ", ".join(f"{c.name} {c[0]}" for c in place if c[0] != NA)
-                missing = next(value for value in wanted if value not in given)
-                gap = f"tasks.json requires {name} {missing} for {beside}, which no model has"
+                gap[name] = next(value for value in wanted if value not in given)
+                gap |= {column.name: column[0] for column in place if column.name != ID}
             rows = rows.filter(is_whole)
     return rows, gap
+
+
+def _explained(gap: Mapping[str, str], forecasts: Forecasts, due: Round) -> str:
+    """What is missing, and whether no model gave it or each one's forecast was refused."""
+    missing, *beside = (f"{name} {value}" for name, value in gap.items() if value != NA)
+    place = {name: value for name, value in gap.items() if name != ID}
+    refused = forecasts.refused.filter(**place, **{ROUND: due.id})
+    reasons = " or ".join(sorted(refused[REASON].unique()))
+    return f"tasks.json requires {missing}{' for ' * bool(beside)}{', '.join(beside)}, " + (
+        f"where each model's forecast is refused because {reasons}"
+        if reasons
+        else "which no model has"
+    )
 
 
 def typed(table: pl.DataFrame, kinds: Mapping[str, type]) -> pl.DataFrame:
@@ -128,7 +156,8 @@ def write(
             path.parent.mkdir(parents=True, exist_ok=True)
             temporary = pending.enter_context(staged(path))
             if path.suffix.lower() == ".csv":
-                write_table(table.fill_null(NA), temporary)
+                # A program reads it, so no id may be guarded against a spreadsheet.
+                table.write_csv(temporary, null_value=NA)
             elif path.suffix.lower() == ".parquet":
                 write_table(typed(table, kinds), temporary)
             else:
@@ -137,8 +166,8 @@ def write(
 
 
 def _joined(path: Path, rows: pl.DataFrame, keys: list[str]) -> pl.DataFrame:
-    rows = rows.cast(pl.String)
-    rows = rows.with_columns(pl.col(VALUE).str.strip_suffix(".0"))
+    # A hub's checks compare ids as text, where the level 1 is not "1.0".
+    rows = rows.with_columns(cs.float().cast(pl.String).str.strip_suffix(".0")).cast(pl.String)
     if not path.exists():
         return rows
     before = read_file(path).cast(pl.String)
@@ -147,5 +176,6 @@ def _joined(path: Path, rows: pl.DataFrame, keys: list[str]) -> pl.DataFrame:
             f"{path} has the columns {listed(before.columns)}, but the new rows have "
             f"{listed(rows.columns)}. Move the file away, or write to another folder."
         )
-    kept = before.join(rows, keys, "anti", maintain_order="left")
+    kept = before.with_columns(pl.col(keys).fill_null(NA))
+    kept = kept.join(rows.select(keys).fill_null(NA), keys, "anti", maintain_order="left")
     return pl.concat([kept.select(rows.columns), rows])

@@ -38,7 +38,7 @@ from hedgerow.hubs.files import (
 )
 from hedgerow.hubs.forecasts import DAY, ORIGIN, Forecasts
 from hedgerow.hubs.observations import observe
-from hedgerow.hubs.sources import sources_in
+from hedgerow.hubs.sources import Observations
 from hedgerow.hubs.spelling import NA, as_dates, as_floats, plain, respell
 from hedgerow.hubs.timing import latest
 from hedgerow.io.forks import refuse_fork
@@ -58,6 +58,7 @@ def read_hubverse(
     output_type: str = "quantile",
     target: str | None = None,
     horizons: Sequence[int] | None = None,
+    target_col: str | None = None,
 ) -> pl.DataFrame:
     """A hub's forecasts as the table that `backtest` takes, with a column per model.
 
@@ -69,6 +70,7 @@ def read_hubverse(
             submission, so it is no cutoff and `lag` has no default.
         output_type: `"quantile"`, `"pmf"`, `"mean"` or `"median"`.
         target, horizons: Take only these.
+        target_col: The column of the observations that holds the target's outcomes.
     """
     refuse_fork()
     if output_type not in OUTPUT_TYPES:
@@ -76,9 +78,11 @@ def read_hubverse(
     if lag < 0:
         raise InputError(f"lag= counts days before the round's date, so it cannot be {lag}.")
     forecasts = _forecasts(source, output_type, target, horizons)
+    if target_col is not None and len(forecasts.question.targets) > 1:
+        raise InputError("One column cannot hold several targets.", "choose one with {target}")
     outcomes = []
     if observations is not None:
-        forecasts, versions, _ = observe(forecasts, sources_in(observations), is_vouched=True)
+        forecasts, versions, *_ = observe(forecasts, Observations(observations, True, target_col))
         is_first = pl.col("as_of").eq_missing(pl.col("as_of").min().over("task"))
         first = latest(versions.filter(is_first), len(forecasts.tasks))
         outcomes = [first["as_of"]] * bool(first["as_of"].count()) + [first["y"]]

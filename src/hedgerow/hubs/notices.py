@@ -1,0 +1,39 @@
+"""What was not used, in a line for each reason. Whatever is counted is a whole forecast."""
+
+from collections import Counter
+from collections.abc import Collection
+
+from hedgerow.hubs.files import Fault
+from hedgerow.panel.summary import few
+
+_MOST_NAMED = 4
+
+
+def on_faults(faults: Collection[Fault], due: str | None = None) -> list[str]:
+    """The reasons that hold in the round that is `due` come first, and name all its models."""
+    by_reason: dict[str, list[Fault]] = {}
+    for fault in sorted(faults, key=lambda fault: (fault.round != due, fault.reason)):
+        by_reason.setdefault(fault.reason, []).append(fault)
+    lines = []
+    for reason, own in by_reason.items():
+        rounds = sorted({fault.round for fault in own})
+        when = rounds[0] if len(rounds) == 1 else counted(len(rounds), "round")
+        lost: Counter[str] = Counter()
+        for fault in own:
+            lost[fault.model] += fault.forecasts
+        what = counted(lost.total(), "forecast") if lost.total() else counted(len(own), "file")
+        now = ", ".join(sorted(fault.model for fault in own if fault.round == due))
+        if rounds == [due]:
+            lines.append(f"A model sleeps where {reason}: {what} in this round, of {now}.")
+        else:
+            line = f"A model sleeps where {reason}: {what} in {when}, of {most_often(lost)}."
+            lines.append(f"{line} In this round: {now}." if now else line)
+    return lines
+
+
+def most_often(counts: Counter[str]) -> str:
+    return few(tuple(sorted(counts, key=lambda name: (-counts[name], name))), _MOST_NAMED)
+
+
+def counted(number: int, thing: str) -> str:
+    return f"{number:,} {thing}{'s' * (number != 1)}"
