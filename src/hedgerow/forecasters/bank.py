@@ -47,10 +47,11 @@ SEEN = "experts.seen"  # at every version: a part that starts afresh is told who
 class Bank:
     """The learned state of every lane, as named arrays whose first axis is the slot."""
 
-    def __init__(self, recipe: Recipe, prior: Any) -> None:
+    def __init__(self, recipe: Recipe, prior: Any, trusted: Any = 0.0) -> None:
         self.recipe = recipe
         self.prior = np.array(prior, np.float64)
-        self._template = recipe.start(self.prior)
+        self.trusted = np.zeros(len(self.prior)) + trusted
+        self._template = recipe.start(self.prior, self.trusted)
         self._parts = parts_of(self._template, recipe.acting_rule.state_version)
         paths = {name: part.path for name, part in self._parts.items()}
         found = all_arrays(self._template)
@@ -65,6 +66,11 @@ class Bank:
     def forecaster(self) -> Any:
         """One learner's state before its first round."""
         return self._template.forecaster
+
+    @property
+    def rule_state(self) -> Any:
+        """The same without its wrappers."""
+        return self._parts["rule"].state
 
     @property
     def memo_size(self) -> int:
@@ -96,9 +102,9 @@ class Bank:
             stacks[name][len(old) :] = self._fresh[name]
         return self._holding(stacks)
 
-    def with_experts(self, old_positions: Any, prior: Any) -> Self:
+    def with_experts(self, old_positions: Any, prior: Any, trusted: Any = 0.0) -> Self:
         """A copy with more columns, in which old column i stands at `old_positions[i]`."""
-        wider = type(self)(self.recipe, prior)
+        wider = type(self)(self.recipe, prior, trusted)
         stacks = {}
         for name, old in self._stacks.items():
             stacks[name] = new = np.repeat(wider._fresh[name][None], len(old), axis=0)
@@ -144,7 +150,9 @@ class Bank:
             return self._holding({name: kept[name] for name in self._fresh})
         seen = np.array(arrays[SEEN], np.float64, order="C").reshape(-1, len(self.prior))
         sizes = (slots.get(scope, min(len(seen), 1)) for scope in (SERIES, HORIZON))
-        fresh = type(self)(self.recipe, self.prior).grown(slots.get(LANE, len(seen)), *sizes)
+        fresh = type(self)(self.recipe, self.prior, self.trusted).grown(
+            slots.get(LANE, len(seen)), *sizes
+        )
         introduce(fresh._model({}), seen[: len(fresh._stacks[SEEN])])
         return self._holding(fresh._stacks | kept)
 
@@ -180,7 +188,7 @@ class Bank:
         """Of a shared bank: the series' own learners, and all that wraps them. Both learn here."""
         own = replace(self.recipe, shared=False, levels=())
         last = replace(self.recipe, rule=Issued(), pooled=False)
-        first, second = (type(self)(recipe, self.prior) for recipe in (own, last))
+        first, second = (type(self)(recipe, self.prior, self.trusted) for recipe in (own, last))
         # The second pass meets the experts in the same order as the first.
         roster = {n: a.copy() for n, a in self._stacks.items() if n.startswith("experts.")}
         return (

@@ -13,16 +13,26 @@ from hedgerow.errors import InputError
 from hedgerow.forecasters.blend import Blend
 from hedgerow.forecasters.draw import Draw
 from hedgerow.forecasters.intervals import Conformal
+from hedgerow.forecasters.intervals.judged import Judged
 from hedgerow.forecasters.pooling import Apart, ScaledAdvice, ScaledLosses
 from hedgerow.forecasters.sharing.guarded import Guarded
 
 # Raise a version when a part's arrays, or its cells of a memo, change in shape, order or meaning.
 # A rule declares its own, as `state_version`.
-VERSIONS = {"experts": 1, "loss": 1, "intervals": 2, "pooling": 1, "draws": 1, "sharing": 1}
+VERSIONS = {
+    "experts": 1,
+    "loss": 1,
+    "intervals": 3,
+    "judge": 1,
+    "pooling": 1,
+    "draws": 1,
+    "sharing": 2,
+}
 
 # A wrapper holds what it wraps in its first field. Its cells of a memo come first.
 _WRAPPERS = {
     Conformal: "intervals",
+    Judged: "judge",
     Guarded: "sharing",
     Apart: None,
     ScaledLosses: "pooling",

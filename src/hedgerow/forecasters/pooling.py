@@ -105,6 +105,9 @@ class Apart(NamedTuple):
     def memo_size(self) -> int:
         return self.series.part.memo_size
 
+    def note(self, memo: np.ndarray) -> Any:
+        return self.series.part.note(memo)
+
     def predict(
         self, loss: Any, experts: Experts, advice: np.ndarray, weights: np.ndarray, memo: np.ndarray
     ) -> float:

@@ -15,6 +15,7 @@ from hedgerow.errors import InputError
 from hedgerow.forecasters.blend import blend
 from hedgerow.forecasters.draw import draw
 from hedgerow.forecasters.intervals import with_intervals
+from hedgerow.forecasters.intervals.judged import judged
 from hedgerow.forecasters.pooling import with_pooling
 from hedgerow.forecasters.sharing.guarded import guarded
 from hedgerow.rules.base import Rule, Setting
@@ -71,7 +72,7 @@ class Recipe:
             return resolve_rule("adahedge")
         return self.rule
 
-    def start(self, prior: np.ndarray) -> Model:
+    def start(self, prior: np.ndarray, trusted: Any = 0.0) -> Model:
         """One learner before its first round."""
         bare = isinstance(self.loss, losses.Linear | losses.ZeroOne)
         setting = Setting(
@@ -82,6 +83,7 @@ class Recipe:
             seed=self.seed,
             pooled=self.pooled,
             features=self.features,
+            trusted=trusted,
         )
         if isinstance(self.loss, losses.ZeroOne):
             return Model(self._for_labels(setting), self.loss, nobody_yet(prior))
@@ -98,6 +100,8 @@ class Recipe:
         if self.shared:
             forecaster = guarded(forecaster)
         if self.levels:
+            takes_notes = hasattr(forecaster, "note")
+            forecaster = forecaster if takes_notes else judged(forecaster, setting)
             forecaster = with_intervals(forecaster, self.levels)
         return Model(forecaster, losses.for_kernels(self.loss, shared), nobody_yet(prior))
 

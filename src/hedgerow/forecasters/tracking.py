@@ -7,7 +7,19 @@ import numpy as np
 from hedgerow._engine import fmax, fmin, inline
 from hedgerow.rules.base import Experts
 
+_GRAIN = 2.0**15
 _REMEMBERED = 200.0  # rounds, for each that lay outside the natural range
+
+
+@inline
+def clip(value: float, low: float, high: float) -> float:
+    return fmin(fmax(value, low), high)
+
+
+@inline
+def exactly_summable(value: float) -> float:
+    """Rounded so that millions of such terms have the same sum in any order."""
+    return np.rint(value * _GRAIN) / _GRAIN
 
 
 @inline

@@ -32,7 +32,9 @@ def announce(reading: Reading, batches: Mapping[str, Batch]) -> list[Any]:
     opening, settings = first_cutoff(batches), reading.layout.settings
     return [
         notices.announce(
-            notices.Run(b.kind, b.track, b.queue, b.order, b.clocks(opening, reading.now), settings)
+            notices.TrackRun(
+                b.kind, b.track, b.queue, b.order, b.clocks(opening, reading.now), settings
+            )
         )
         for b in batches.values()
         if b.bank.recipe.shared

@@ -27,6 +27,8 @@ class Setting:
     pooled: bool = False
     features: int = 0
     """How many numbers the per-row input `features` has. A code of a category is very large."""
+    trusted: Any = 0.0
+    """1 for each expert that `auto` follows from its first departure."""
 
     @property
     def experts(self) -> int:

@@ -12,20 +12,19 @@ from hedgerow._engine import per_row, scratch
 from hedgerow._engine.experts import everyone
 from hedgerow.errors import InputError
 from hedgerow.forecasters.auto.averages import AVERAGES, averages
-from hedgerow.forecasters.auto.belief import belief
-from hedgerow.forecasters.auto.cells import FEATURES
 from hedgerow.forecasters.auto.clock import clock
 from hedgerow.forecasters.auto.contexts import contexts
 from hedgerow.forecasters.auto.corrections import CORRECTIONS, corrections
+from hedgerow.forecasters.auto.departures import KINDS, Record, standings
 from hedgerow.forecasters.auto.guard import guard
-from hedgerow.forecasters.auto.history import history
+from hedgerow.forecasters.auto.judge import judge
 from hedgerow.forecasters.auto.jury import jury
-from hedgerow.forecasters.auto.screen import screen
+from hedgerow.forecasters.auto.note import SIGNALS
 from hedgerow.forecasters.auto.stack import MEMBERS, Stack
 from hedgerow.losses import ClassLog
 from hedgerow.rules.base import Forecaster, Rule, Setting
 
-PARTS = (*AVERAGES, *CORRECTIONS, *FEATURES)
+PARTS = (*AVERAGES, *CORRECTIONS, *SIGNALS)
 """What `without` may name."""
 
 _GUARD_RATE = 2.5
@@ -46,7 +45,7 @@ class Auto(Rule):
 
     without: tuple[str, ...] = ()
 
-    state_version: ClassVar[int] = 2
+    state_version: ClassVar[int] = 3
     convex: ClassVar[bool] = False
     shares: ClassVar[bool] = True
 
@@ -69,11 +68,11 @@ class Auto(Rule):
             convex=self.convex,
             rent=float(isinstance(setting.loss, ClassLog)),
             clock=clock(),
-            belief=belief(is_on=not hasattr(setting.loss, "accept_advice")),
-            screen=screen(setting),
-            history=history(),
+            judge=judge(setting),
+            records=np.zeros((setting.experts, KINDS, Record.size)),
+            standings=standings(setting),
             averages=averages(setting, prior(AVERAGES, median=2.0)),
-            corrections=corrections(setting, prior(FEATURES)),
+            corrections=corrections(setting, prior(SIGNALS)),
             jury=jury(len(candidates)),
             candidates=everyone(candidates),
             contexts=contexts(setting),

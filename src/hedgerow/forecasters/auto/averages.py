@@ -7,9 +7,9 @@ import numpy as np
 
 from hedgerow._engine import choose, fmin, per_row, scratch, shared
 from hedgerow._engine.experts import everyone
-from hedgerow.forecasters.auto.history import clip
 from hedgerow.forecasters.auto.jury import Jury, jury
 from hedgerow.forecasters.blend import Blend
+from hedgerow.forecasters.tracking import clip
 from hedgerow.rules.base import Experts, Setting
 from hedgerow.rules.mlpoly import MLPoly
 

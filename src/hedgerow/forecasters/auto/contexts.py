@@ -8,8 +8,7 @@ import numpy as np
 
 from hedgerow._engine import PerRow, fmax, inline, per_row, scratch, shared
 from hedgerow.forecasters.auto.corrections import Lesson, deviate
-from hedgerow.forecasters.auto.history import clip
-from hedgerow.forecasters.tracking import towards
+from hedgerow.forecasters.tracking import clip, towards
 from hedgerow.rules.base import CATEGORY, Experts, Setting
 
 BINS, CELLS = 8, 24  # of a number, and the most categories that are told apart

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hedgerow._engine import PerHorizon, inline, scratch
-from hedgerow.forecasters.auto.cells import FEATURES
-from hedgerow.forecasters.auto.history import clip
+from hedgerow.forecasters.auto.note import SIGNALS
 from hedgerow.forecasters.auto.regression import Regression, regression
+from hedgerow.forecasters.tracking import clip
 from hedgerow.rules.base import Experts, Setting
 
 CORRECTIONS = ("covariance", "drift", "horizon", "series")
@@ -16,9 +16,9 @@ COVARIANCE, DRIFT, HORIZON, SERIES = range(4)
 SEATS = 12
 """The most experts whose full covariance is kept."""
 
-_NARROW = len(FEATURES)
+_NARROW = len(SIGNALS)
 _WIDE = _NARROW + SEATS
-_FEATURE_PRIOR = np.array([0.05, 0.1, 0.015, 0.2])
+_SIGNAL_PRIOR = np.array([0.05, 0.1, 0.015, 0.2])
 
 
 class Lesson(NamedTuple):
@@ -80,7 +80,7 @@ class Corrections(NamedTuple):
         consensus: float,
         values: np.ndarray,
     ) -> None:
-        """`described` are the series' `FEATURES`."""
+        """`described` are the series' `SIGNALS`."""
         features, deviations = self.features, self.deviations
         for i in range(_WIDE):
             features[i] = described[i] if i < _NARROW else 0.0
@@ -127,7 +127,7 @@ class Corrections(NamedTuple):
 
 
 def corrections(setting: Setting, used_features: np.ndarray) -> Corrections:
-    size, prior = setting.experts, _FEATURE_PRIOR * used_features
+    size, prior = setting.experts, _SIGNAL_PRIOR * used_features
     return Corrections(
         regression(2500.0, np.concatenate([prior, np.full(SEATS, 2.5)])),
         regression(50.0, 2.5 * prior, size, 0.4),

@@ -1,46 +1,57 @@
-"""One round of `auto` for one series: screen, average, correct, and guard the result."""
+"""One round of `auto` for one series: judge, average, correct, guard, and follow a departure."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from hedgerow._engine import PerRow, inline
-from hedgerow.forecasters.auto import cells
+from hedgerow._engine import PerRow, fmax, inline
 from hedgerow.forecasters.auto.averages import AVERAGES, CONSENSUS, MEAN, MEDIAN, Averages
-from hedgerow.forecasters.auto.belief import Belief
 from hedgerow.forecasters.auto.clock import Clock
 from hedgerow.forecasters.auto.contexts import Contexts
 from hedgerow.forecasters.auto.corrections import CORRECTIONS, Corrections, Lesson
+from hedgerow.forecasters.auto.departures import (
+    MEMORY,
+    Record,
+    Standings,
+    departs,
+    enter,
+    kind_of,
+    lead_of,
+    lean_on,
+)
 from hedgerow.forecasters.auto.guard import Guard
-from hedgerow.forecasters.auto.history import History, clip
+from hedgerow.forecasters.auto.history import Usual
+from hedgerow.forecasters.auto.judge import Judge
 from hedgerow.forecasters.auto.jury import Jury
-from hedgerow.forecasters.auto.screen import Screen
+from hedgerow.forecasters.auto.note import SIGNALS, SIZE, Note
+from hedgerow.forecasters.auto.outcomes import BELIEVED, REACH, judge_outcome
 from hedgerow.forecasters.auto.simplex import make_convex
 from hedgerow.forecasters.tempered import Tempered, relative, usual_slope
-from hedgerow.forecasters.tracking import spread_around
+from hedgerow.forecasters.tracking import clip, spread_around
 from hedgerow.rules.base import Experts
 
 # The verdict blends the consensus and its corrections. "contexts" is that, given the `features=`.
 MEMBERS = (*AVERAGES, "consensus", *CORRECTIONS, "verdict", "contexts")
 _CORRECTED, _VERDICT, _CONTEXTS = CONSENSUS + 1, len(MEMBERS) - 2, len(MEMBERS) - 1
 OF_FEATURES = -1 - len(MEMBERS)  # the memo's cell for their part of the offset, if there are any
+_SIGNALS, _BIAS = Note.place(SIGNALS[0]), SIGNALS.index("bias")
 _LARGEST_STEP = 20.0  # in expected errors: beyond all but the heaviest tails
 
 
 @inline
 def _parts(memo: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The series' features, each member's forecast, and the contexts' own memo."""
-    features = memo[cells.CHANGE : cells.SPREAD + 1]
-    return features, memo[len(memo) - len(MEMBERS) :], memo[cells.SIZE :]
+    """The series' signals, each member's forecast, and the contexts' own memo."""
+    signals = memo[_SIGNALS : _SIGNALS + len(SIGNALS)]
+    return signals, memo[len(memo) - len(MEMBERS) :], memo[SIZE:]
 
 
 class Stack(NamedTuple):
     convex: bool
     rent: float  # 1 if the loss charges nothing for the chance given to a wrong class
     clock: Clock
-    belief: Belief
-    screen: Screen
-    history: History
+    judge: Judge
+    records: np.ndarray  # of the models' departures
+    standings: Standings
     averages: Averages
     corrections: Corrections
     jury: Jury
@@ -52,48 +63,48 @@ class Stack(NamedTuple):
 
     @property
     def memo_size(self) -> int:
-        return cells.SIZE + self.contexts.memo_size + len(MEMBERS)
+        return SIZE + self.contexts.memo_size + len(MEMBERS)
+
+    def note(self, memo: np.ndarray) -> Note:
+        return Note(memo)
 
     def predict(
         self, loss: Any, experts: Experts, advice: np.ndarray, weights: np.ndarray, memo: np.ndarray
     ) -> float:
-        features, values, of_contexts = _parts(memo)
-        memo[cells.ISSUED], error = self.clock.issue(), self.history.error()
-        for i in range(cells.WEIGHTED, cells.SIZE):
-            memo[i] = 0.0
+        note, (signals, values, of_contexts) = Note(memo), _parts(memo)
         if experts.count() > self.corrections.seated[0]:
             self.corrections.admit(experts)
+        rest = self.judge.open(experts, advice, memo, self.averages.weights[MEDIAN][: len(weights)])
+        note.issued, values[MEDIAN] = self.clock.issue(), note.median
+        self.averages.predict(rest, advice, values)
+        self.judge.expect(note, spread_around(rest, advice, values[MEAN]))
+        self.judge.history.describe(values[CONSENSUS], note)
+        if self.convex or (rest.lowest() == rest.highest() and rest.awake.sum() > 1):
+            note.floor, note.ceiling = rest.lowest(), rest.highest()
 
-        of_median = self.averages.weights[MEDIAN][: len(weights)]
-        trusted = self.screen.trust(self.belief, experts, advice, error, memo, of_median)
-        values[MEDIAN] = memo[cells.MEDIAN]
-        self.averages.predict(trusted, advice, values)
-        spread = spread_around(trusted, advice, values[MEAN])
-        self.history.describe(values[CONSENSUS], spread, memo)
-        memo[cells.SCALE] = self.history.expected_error(spread)
-        floor, ceiling = self.history.limits(trusted)
-        self.belief.expect(memo, error, floor >= 0)
-        if self.convex or (trusted.lowest() == trusted.highest() and trusted.awake.sum() > 1):
-            floor, ceiling = trusted.lowest(), trusted.highest()
-        memo[cells.FLOOR], memo[cells.CEILING] = floor, ceiling
-
+        floor, ceiling = note.floor, note.ceiling
         corrected = values[_CORRECTED:_VERDICT]
-        self.corrections.predict(
-            trusted, advice, features, values[MEAN], values[CONSENSUS], corrected
-        )
+        self.corrections.predict(rest, advice, signals, values[MEAN], values[CONSENSUS], corrected)
         for m in range(len(corrected)):
             corrected[m] = clip(corrected[m], floor, ceiling)
         verdict = self.jury.verdict(self.candidates, values[CONSENSUS:_VERDICT], self.shares)
         values[_VERDICT] = verdict
-        verdict = self.contexts.predict(trusted, advice, verdict, memo[cells.SCALE], of_contexts)
+        verdict = self.contexts.predict(rest, advice, verdict, note.scale, of_contexts)
         values[_CONTEXTS] = clip(verdict, floor, ceiling)
 
-        memo[cells.FORECAST] = forecast = clip(self.guard.mix(values), floor, ceiling)
+        note.forecast = forecast = clip(self.guard.mix(values), floor, ceiling)
         if len(weights):
-            self.spell_out(trusted, memo[cells.SCALE], of_contexts, weights)
+            self.spell_out(rest, note.scale, of_contexts, weights)
             if self.convex:
-                make_convex(trusted.awake, advice, forecast, weights)
-        return forecast
+                make_convex(rest.awake, advice, forecast, weights)
+        if departs(note, experts.lowest()) or departs(note, experts.highest()):
+            self.judge.hear(experts, advice)
+            heard = self.judge.heard
+            note.target, note.followed, note.unproven = lead_of(
+                note, self.records, self.standings, heard
+            )
+            lean_on(note, heard, weights, note.followed)
+        return forecast + note.followed * (note.target - forecast)
 
     def spell_out(
         self, experts: Experts, error: float, of_contexts: np.ndarray, weights: np.ndarray
@@ -122,43 +133,62 @@ class Stack(NamedTuple):
         outcome: float,
     ) -> None:
         """`forecast` is not read: in a table, the shared layer may have changed it."""
-        features, values, of_contexts = _parts(memo)
-        self.clock.tick(memo[cells.ISSUED])
-        batch, crowd, spread = self.clock.batch(), self.clock.crowd(), memo[cells.SPREAD]
-        error, consensus = self.history.error(), values[CONSENSUS]
-        if not self.belief.judge(experts, advice, memo, outcome, error, batch):
+        note, values, history = Note(memo), _parts(memo)[1], self.judge.history
+        self.clock.tick(note.issued)
+        self.judge.hear(experts, advice)
+        heard, batch, consensus = self.judge.heard, self.clock.batch(), values[CONSENSUS]
+        verdict, rest = (
+            judge_outcome(note, heard, outcome),
+            self.judge.rest(experts, advice, note, outcome),
+        )
+        # The series may have met other surprises since this forecast was issued.
+        teaches = verdict.teaches() and not (verdict.surprise and Usual(history.cells).run > 0)
+        history.add(note, rest, consensus, outcome, verdict, batch)
+        note.doubt = verdict.doubt
+        if verdict.doubt != BELIEVED:
             return
-        self.belief.add(experts.lowest(), memo[cells.MEDIAN], outcome, batch)
+        for k in range(len(advice) if note.unproven else 0):
+            if departs(note, heard[k]):
+                record = Record(self.records[k, kind_of(note, heard[k])])
+                enter(record, note, heard[k], outcome, 1 - 1 / (MEMORY * batch))
+
         plain, weight = Tempered(loss, 1.0, self.rent), self.weight.part
-        # If only an expert that was left out foresaw it, no member could have.
-        is_jump = self.screen.promote(experts, advice, memo, outcome, error)
-        trusted = self.screen.retrust(experts, advice, memo, outcome)
-        if not is_jump:
-            self.guard.learn(plain, values, memo[cells.FORECAST], outcome, crowd, weight)
-            self.history.add(trusted, consensus, spread, outcome, batch)
-        error = self.history.expected_error(spread)
+        if teaches:
+            self.guard.learn(plain, values, note.forecast, outcome, self.clock.crowd(), weight)
+            outcome = verdict.bounded
+        error = history.expected_error(note)
         slope = usual_slope(loss, consensus, error)
-        if not (slope > 0 and error > 1e-100) or trusted.lowest() == outcome == trusted.highest():
+        is_news = slope > 0 and error > 1e-100 and not rest.lowest() == outcome == rest.highest()
+        if not (is_news and (teaches or verdict.is_approached)):
             return
-
         scaled = relative(plain, error * slope, consensus, outcome, weight)
-        self.averages.learn(plain, scaled, trusted, advice, values, outcome, batch)
-        if is_jump:
+        self.averages.learn(plain, scaled, rest, advice, values, outcome, batch)
+        if not verdict.is_foreseen:
+            self.averages.jury.learn(
+                scaled, self.averages.members, values, consensus, outcome, batch
+            )
+        if not teaches:
             return
-        self.averages.jury.learn(scaled, self.averages.members, values, consensus, outcome, batch)
-        candidates, verdict = values[CONSENSUS:_VERDICT], values[_VERDICT]
-        self.jury.learn(scaled, self.candidates, candidates, verdict, outcome, batch)
+        candidates = values[CONSENSUS:_VERDICT]
+        self.jury.learn(scaled, self.candidates, candidates, values[_VERDICT], outcome, batch)
+        # The one expert that is left says nothing of what all have in common.
+        if note.spread > 0 or experts.lowest() == experts.highest():
+            floor, ceiling = history.limits(rest)
+            largest = (
+                fmax(_LARGEST_STEP * error, note.ordinary * REACH) if self.judge.is_on else 1.0
+            )
+            newton = Tempered(loss, 1 / slope, self.rent)
+            self.correct(
+                Lesson(newton, outcome, error, floor, ceiling, largest, weight), rest, advice, memo
+            )
 
-        if spread == 0 and experts.lowest() < experts.highest():
-            return  # The one expert that the screen left says nothing of what all have in common.
-        floor, ceiling = self.history.limits(trusted)
-        newton = Tempered(loss, 1 / slope, self.rent)
-        largest = _LARGEST_STEP * error if self.belief.is_on else 1.0
-        lesson = Lesson(newton, outcome, error, floor, ceiling, largest, weight)
-        known, now = self.corrections.features, self.shares
-        for i in range(len(features)):
-            known[i] = features[i]
-        known[cells.BIAS - cells.CHANGE] = self.history.error()  # There may have been no scale.
-        self.corrections.predict(trusted, advice, known, values[MEAN], consensus, now)
-        self.corrections.learn(lesson, now, batch, crowd)
-        self.contexts.learn(lesson, trusted, advice, verdict, of_contexts, batch)
+    def correct(self, lesson: Lesson, rest: Experts, advice: np.ndarray, memo: np.ndarray) -> None:
+        """Teach the regressions what they would still get wrong."""
+        (signals, values, of_contexts), known = _parts(memo), self.corrections.features
+        for i in range(len(signals)):
+            known[i] = signals[i]
+        known[_BIAS] = self.judge.history.error() * Note(memo).fall  # There may have been no scale.
+        now, batch = self.shares, self.clock.batch()
+        self.corrections.predict(rest, advice, known, values[MEAN], values[CONSENSUS], now)
+        self.corrections.learn(lesson, now, batch, self.clock.crowd())
+        self.contexts.learn(lesson, rest, advice, values[_VERDICT], of_contexts, batch)

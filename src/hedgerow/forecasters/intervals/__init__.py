@@ -5,8 +5,9 @@
 `usual.py` follows the error and `contexts.py` learns the factor. The logarithm of the multiple
 rises after a miss and falls after a hit, in the proportion that leaves it still when the share of
 misses is right. So coverage tends to the level on any data for which the multiple stays bounded
-(after Gibbs and Candès 2021; Angelopoulos, Candès and Tibshirani 2023). That leaves out runs of
-wild errors, and counts less the rows in which next to no error is expected.
+(after Gibbs and Candès 2021; Angelopoulos, Candès and Tibshirani 2023). Which models and outcomes
+count is `auto`'s judgement, whatever the rule. Runs of surprises count less, and so do the rows in
+which next to no error is expected.
 """
 
 import math
@@ -15,9 +16,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hedgerow._engine import PerRow, PerSeries, exp, fmax, fmin, forwards, per_row, shared
-from hedgerow.forecasters.intervals.contexts import CONTEXTS, Contexts, no_contexts, say
-from hedgerow.forecasters.intervals.usual import nothing_usual
+from hedgerow._engine import Cells, PerRow, PerSeries, exp, fmax, fmin, forwards, per_row, shared
+from hedgerow.forecasters.auto.note import Note
+from hedgerow.forecasters.auto.outcomes import BELIEVED, REACH, judge_outcome
+from hedgerow.forecasters.intervals.contexts import CONTEXTS, Contexts, no_contexts, say_at
+from hedgerow.forecasters.intervals.usual import SURGE, Sizes, no_errors
 from hedgerow.forecasters.tracking import natural_range, widen
 from hedgerow.rules.base import Experts
 
@@ -25,10 +28,24 @@ _DISCORD_SHARE = 0.25  # of the error is taken to grow with the experts' spread,
 _PACE, _SMALLEST_STEP = 0.25, 0.003
 _NARROWEST, _WIDEST, _SKEW_LIMIT = -3.0, 12.0, 1.5  # logarithms of the multiple
 
-_LEARNED, _LAG = range(2)
-# The entries of a memo that follow the bounds.
-_LEARNED_THEN, _SETTLED, _HOURS, _HEIGHT, _DISCORD, _SPREAD, _CLAIMS = range(7)
-_NOTES = _CLAIMS + CONTEXTS
+
+class Count(Cells):
+    learned: float
+    lag: float  # how many outcomes are learned while a forecast waits
+
+
+class Circumstances(Cells):
+    """The cells of a memo that follow the bounds. After them comes each context's claim."""
+
+    learned: float
+    lasting_error: float  # by the longest memory alone: the others hide a season by following it
+    hours: float
+    height: float
+    discord: float
+
+
+_CLAIMS = Circumstances.size
+_OWN_CELLS = _CLAIMS + CONTEXTS
 
 
 @forwards("admit")
@@ -39,22 +56,22 @@ class Conformal(NamedTuple):
     order: np.ndarray  # the levels from the narrowest
     widths: np.ndarray
     skews: np.ndarray
-    clock: np.ndarray  # outcomes learned; how many are learned while a forecast waits
-    usual: PerSeries
+    clock: np.ndarray  # a `Count`
+    errors: PerSeries
     ends: PerSeries  # of the natural range
     contexts: Contexts
     hours: PerRow
 
     @property
     def memo_size(self) -> int:
-        return 2 * len(self.misses) + _NOTES + getattr(self.forecaster, "memo_size", 0)
+        return 2 * len(self.misses) + _OWN_CELLS + self.forecaster.memo_size
 
     def predict(
         self, loss: Any, experts: Experts, advice: np.ndarray, weights: np.ndarray, memo: np.ndarray
     ) -> float:
-        notes = memo[2 * len(self.misses) :]
-        forecast = self.forecaster.predict(loss, experts, advice, weights, notes[_NOTES:])
-        error = self.expected_error(experts, advice, forecast, notes)
+        own = memo[2 * len(self.misses) :]
+        forecast = self.forecaster.predict(loss, experts, advice, weights, own[_OWN_CELLS:])
+        error = self.expected_error(self.forecaster.note(own[_OWN_CELLS:]), forecast, own)
         floor, ceiling = natural_range(self.ends.part, experts)
         low = high = forecast
         for i in self.order:
@@ -75,53 +92,63 @@ class Conformal(NamedTuple):
         memo: np.ndarray,
         outcome: float,
     ) -> None:
-        notes = memo[2 * len(self.misses) :]
-        self.forecaster.learn(loss, experts, advice, forecast, notes[_NOTES:], outcome)
-        clock, usual, error = self.clock, self.usual.part, abs(outcome - forecast)
-        clock[_LAG] = fmax(clock[_LEARNED] - notes[_LEARNED_THEN], clock[_LAG] - 0.1)
-        clock[_LEARNED] += 1
-        presumed, factor = self.factors(notes)
-        if usual.is_accident(error, factor):
+        own = memo[2 * len(self.misses) :]
+        self.forecaster.learn(loss, experts, advice, forecast, own[_OWN_CELLS:], outcome)
+        note, then, count = (
+            self.forecaster.note(own[_OWN_CELLS:]),
+            Circumstances(own),
+            Count(self.clock),
+        )
+        count.lag = fmax(count.learned - then.learned, count.lag - 0.1)
+        count.learned += 1
+        verdict, errors = judge_outcome(note, advice, outcome), self.errors.part
+        if verdict.doubt != BELIEVED or (note.peak == 0 == outcome and verdict.is_repeat):
             return
-        if notes[_SETTLED] > 0:
-            # Outcomes that arrive together are alike: n of them count as the root of n.
-            ratio, weight = error / (notes[_SETTLED] * presumed), 1 / math.sqrt(1 + clock[_LAG])
-            self.contexts.learn(notes[_CLAIMS:], ratio, factor, weight)
-            self.calibrate(memo, outcome, say(factor))
-        usual.learn(error / (presumed * factor), say(factor), forecast, notes[_SPREAD])
         widen(self.ends.part, experts, outcome)
+        say = errors.say_of(note, abs(outcome - forecast))
+        error = fmin(abs(outcome - forecast), REACH * note.ordinary)
+        presumed, factor = self.factors(then)
+        if then.lasting_error > 0:
+            # Outcomes that arrive together are alike: n of them count as the root of n.
+            weight = say * note.fall / math.sqrt(1 + count.lag)
+            if weight > 0:
+                self.contexts.learn(
+                    own[_CLAIMS:], error / (then.lasting_error * presumed), factor, weight
+                )
+            expected = errors.expected(note, presumed * factor) / fmax(errors.usual(), 1e-300)
+            self.calibrate(
+                memo, outcome, (1.0 if Sizes(errors.cells).run < SURGE else say) * say_at(expected)
+            )
+        errors.learn(note, forecast, error, presumed * factor, say)
 
-    def expected_error(
-        self, experts: Experts, advice: np.ndarray, forecast: float, notes: np.ndarray
-    ) -> float:
-        """The absolute error to expect of this forecast. Fills in the `notes`."""
-        usual = self.usual.part
-        notes[_SPREAD] = spread = usual.spread(experts, advice, forecast)
-        notes[_HEIGHT], notes[_DISCORD] = usual.height(forecast), usual.discord(spread)
-        notes[_LEARNED_THEN], notes[_HOURS] = self.clock[_LEARNED], self.hours.part
-        notes[_SETTLED] = usual.settled_error()
-        presumed, factor = self.factors(notes)
+    def expected_error(self, note: Note, forecast: float, own: np.ndarray) -> float:
+        """The absolute error to expect of this forecast. Fills in its `own` cells of the memo."""
+        errors, now = self.errors.part, Circumstances(own)
+        now.height, now.discord = errors.height(forecast), errors.discord(note.spread)
+        now.learned, now.hours = Count(self.clock).learned, self.hours.part
+        now.lasting_error = Sizes(errors.cells).lasting
+        presumed, factor = self.factors(now)
         for c in range(len(self.contexts.factors)):
-            notes[_CLAIMS + c] = self.contexts.claim(c)
-        # Few errors say little about the next one. Before any, the experts' spread must do.
-        if usual.seen() == 0:
-            return 3 * spread if experts.highest() > experts.lowest() else math.nan
-        return fmax(usual.error() * presumed * factor, usual.surge()) * (1 + 1 / (usual.seen() + 1))
+            own[_CLAIMS + c] = self.contexts.claim(c)
+        if Sizes(errors.cells).seen == 0:  # Before any error, the experts' spread must do.
+            return 3 * note.spread if note.highest > note.lowest else math.nan
+        # A departure that is half followed may come true, or not.
+        either = 2 * note.followed * (1 - note.followed) * abs(note.target - note.median)
+        return errors.expected(note, presumed * factor) + either
 
-    def factors(self, notes: np.ndarray) -> tuple[float, float]:
+    def factors(self, row: Circumstances) -> tuple[float, float]:
         """The factor that is presumed of a row's discord, and the one learned of its contexts."""
-        discord = notes[_DISCORD]
-        self.contexts.choose(notes[_HOURS], notes[_HEIGHT], discord / (1 + discord))
-        return 1 + _DISCORD_SHARE * (discord - 1), self.contexts.factor()
+        self.contexts.choose(row.hours, row.height, row.discord / (1 + row.discord))
+        return 1 + _DISCORD_SHARE * (row.discord - 1), self.contexts.factor()
 
     def calibrate(self, memo: np.ndarray, outcome: float, weight: float) -> None:
-        pace = fmax(_PACE / math.sqrt(self.clock[_LEARNED] + 10), _SMALLEST_STEP)
+        pace = fmax(_PACE / math.sqrt(Count(self.clock).learned + 10), _SMALLEST_STEP)
         for i in range(len(self.misses)):
             allowed, below, above = self.misses[i], outcome < memo[2 * i], outcome > memo[2 * i + 1]
             step = pace / math.sqrt(allowed * (1 - allowed))
             # Outcomes that arrive in a batch, or late, all answer one old width. The share of
             # misses falls by 2 to 5 times `allowed` per unit of width, so this does not overshoot.
-            step *= weight / (1 + 4 * allowed * step * self.clock[_LAG])
+            step *= weight / (1 + 4 * allowed * step * Count(self.clock).lag)
             width = self.widths[i] + step * ((below | above) - allowed)
             skew = self.skews[i] + step * (above - below) / 4
             self.widths[i] = fmin(fmax(width, _NARROWEST), _WIDEST)
@@ -129,7 +156,7 @@ class Conformal(NamedTuple):
 
 
 def with_intervals(forecaster: Any, levels: tuple[float, ...]) -> Conformal:
-    """Wrap a forecaster, so that its memo starts with the two bounds of each level, in percent."""
+    """Wrap a forecaster that takes notes. Its memo then starts with each level's two bounds."""
     shares = np.array(levels) / 100
     normal = [NormalDist().inv_cdf((1 + share) / 2) * math.sqrt(math.pi / 2) for share in shares]
     return Conformal(
@@ -139,8 +166,8 @@ def with_intervals(forecaster: Any, levels: tuple[float, ...]) -> Conformal:
         shared(np.argsort(shares)),
         np.zeros(len(levels)),
         np.zeros(len(levels)),
-        np.zeros(2),
-        PerSeries(nothing_usual()),
+        np.zeros(Count.size),
+        PerSeries(no_errors()),
         PerSeries(np.zeros(2)),
         no_contexts(),
         per_row(0.0),

@@ -39,7 +39,7 @@ _COUNT, _MEAN, _CLAIMED, _CONFIRMED = range(4)  # a cell has the first two, and 
 
 
 @inline
-def say(factor: float) -> float:
+def say_at(factor: float) -> float:
     """How much an outcome counts. Where next to no error is expected, none tells little."""
     return fmin(4 * factor, 1.0)
 
@@ -104,7 +104,7 @@ class Contexts(NamedTuple):
         for c in range(len(self.factors)):
             others = factor / self.factors[c]
             own = fmin(ratio / others, _LARGEST_RATIO * fmax(1 + claims[c], 1.0))
-            step = weight * say(others)
+            step = weight * say_at(others)
             chosen[_COUNT, c] = count = fmin(chosen[_COUNT, c] + step, _CELL_MEMORY)
             chosen[_MEAN, c] += (own - chosen[_MEAN, c]) * step / count
             totals[_COUNT, c] = count = fmin(totals[_COUNT, c] + step, _CONTEXT_MEMORY)

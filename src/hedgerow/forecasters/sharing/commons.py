@@ -1,31 +1,20 @@
-"""What a set of series has learned together, and the weights that come of it."""
+"""What a set of series has learned together: sums over their rows, which fade by period."""
 
 from collections.abc import Mapping
-from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 
 from hedgerow._engine import fma, kernel
-from hedgerow.forecasters.sharing.lessons import FEATURES, Sums, no_sums
+from hedgerow.forecasters.auto.departures import Record
+from hedgerow.forecasters.sharing.lessons import SIGNALS, Sums, no_sums
 
 Arrays = Mapping[str, np.ndarray]
 
+LASTING = 500.0  # a memory, in periods
 _EVERY_CUTOFF = 128  # A period is as long as this goes into the cutoffs so far, or 1.
-_RECENT, _LASTING, _PRIOR_FADES = 3.0, 500.0, 100.0  # in periods
-_PRIOR_LOSS, _SHOCK = 1.0, 1.5  # in usual losses
-_PRIOR_ROWS = 10.0  # that say that a context is like the others
-_EXPERT_PRIOR = 0.25  # the sum of the variances of the experts' coefficients
-
-
-class Priors(NamedTuple):
-    features: np.ndarray  # the variances of their coefficients
-    members: np.ndarray
-
-
-POINTS = Priors(np.array([0.004, 0.05, 0.01]), np.array([1.5, 1.5, 2.5, 2.0]))
-# An offset that suits one level seldom suits the others, and medians keep a model's levels in step.
-QUANTILES = Priors(POINTS.features / 4, np.array([6.0, 1.0, 12.0, 2.0]))
+_SHOCK = 1.5  # in usual losses
+_RECORD_MEMORY = 10.0  # in departures
 _LONG_AGO = np.iinfo(np.int64).min
 
 
@@ -59,18 +48,22 @@ class Commons(NamedTuple):
     dial: Dial
     experts: Sums
     members: Sums
+    lately: Sums  # the members' again, with a short memory
 
     def arrays(self) -> dict[str, np.ndarray]:
-        parts = {"experts": self.experts, "members": self.members}
-        sums = {f"{p}.{n}": a for p, each in parts.items() for n, a in each._asdict().items()}
+        parts = zip(self._fields[1:], self[1:], strict=True)
+        sums = {f"{p}.{n}": array for p, each in parts for n, array in each._asdict().items()}
         return sums | {"dial": np.array(self.dial, np.int64)}
 
     def with_experts(self, places: np.ndarray, count: int) -> "Commons":
         """With `count` experts, of whom the old ones stand at `places`."""
-        wide = no_sums(2, count, self.experts.contexts.shape[1])._replace(rows=self.experts.rows)
+        wide = no_sums(2, count, self.experts.contexts.shape[1])._replace(
+            rows=self.experts.rows, misses=self.experts.misses
+        )
         wide.contexts[..., np.append([0, 1, 2], 3 + places)] = self.experts.contexts
         wide.losses[:, np.append(0, 1 + places)] = self.experts.losses
-        terms = np.append(np.arange(1 + FEATURES), 1 + FEATURES + places)
+        wide.departures[:, places] = self.experts.departures
+        terms = np.append(np.arange(1 + SIGNALS), 1 + SIGNALS + places)
         wide.products[np.ix_(np.arange(2), terms, terms)] = self.experts.products
         return self._replace(experts=wide)
 
@@ -79,84 +72,36 @@ def restored(
     arrays: Mapping[str, np.ndarray] | None, experts: int = 0, features: int = 0
 ) -> Commons:
     if arrays is None:
-        return Commons(Dial(), no_sums(2, experts, features), no_sums(2, None))
-    parts = (Sums(*(arrays[f"{p}.{n}"] for n in Sums._fields)) for p in ("experts", "members"))
+        return Commons(Dial(), no_sums(2, experts, features), no_sums(2, None), no_sums(2, None))
+    parts = (Sums(*(arrays[f"{p}.{n}"] for n in Sums._fields)) for p in Commons._fields[1:])
     return Commons(Dial(*arrays["dial"].tolist()), *parts)
 
 
-class Fit(NamedTuple):
-    """By period. The last two are also by feature and context."""
+def totals_of(
+    kept: Sums, new: Sums, lengths: np.ndarray, memory: float, evens_shocks: bool = True
+) -> tuple[Sums, Sums]:
+    """The sums to keep, and each period's totals so far, of which the first are the old ones.
 
-    voices: np.ndarray  # of the experts, in the weighted median
-    coefficients: np.ndarray  # of the blend
-    tilts: np.ndarray  # factors on the voices
-    shifts: np.ndarray  # of the blend, in expected errors
-
-
-def fit_experts(kept: Sums, new: Sums, lengths: np.ndarray, priors: Priors) -> tuple[Sums, Fit]:
-    """The sums to keep, and what they say in each period."""
-    kept, totals = _totals(kept, new, lengths, _RECENT)
-    products = totals.products[:, 1:, 1:]
-    squares = np.einsum("pii->pi", products)
-    seen = np.maximum(np.count_nonzero(squares[:, FEATURES:], axis=1), 1)
-    normal = products + products.transpose(0, 2, 1)
-    diagonal = np.einsum("pii->pi", normal)
-    diagonal[:, :FEATURES] = squares[:, :FEATURES] + 1 / priors.features
-    diagonal[:, FEATURES:] = squares[:, FEATURES:] + seen[:, None] / _EXPERT_PRIOR
-    coefficients = np.linalg.solve(normal, totals.products[:, 1:, :1])
-    coefficients = np.ascontiguousarray(coefficients[..., 0])
-    return kept, Fit(_voices(totals.losses, 4), coefficients, *_by_context(totals.contexts))
-
-
-def fit_members(
-    kept: Sums, new: Sums, lengths: np.ndarray, priors: Priors
-) -> tuple[Sums, np.ndarray]:
-    """The sums to keep, and for each period the members' shares."""
-    kept, totals = _totals(kept, new, lengths, _LASTING)
-    prior = priors.members ** (1 / (1 + totals.rows[:, None] / _PRIOR_FADES))
-    shares = _voices(totals.losses, 4) * prior
-    return kept, shares / reduce(np.add, shares.T)[:, None]
-
-
-def _voices(losses: np.ndarray, squarings: int) -> np.ndarray:
-    """As in a `Jury`. A sum over many rows is less noisy, and can take a higher power."""
-    own = losses[..., :1] + _PRIOR_LOSS
-    voices = own / np.maximum(own + losses[..., 1:], _PRIOR_LOSS)
-    for _ in range(squarings):
-        voices *= voices
-    return np.clip(voices, 1e-100, 1e100)
-
-
-def _by_context(sums: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """How each context differs from the feature's average, beyond what chance would give."""
-    whole = reduce(np.add, np.moveaxis(sums, 2, 0))[:, :, None]
-    rows = sums[..., 0] + _PRIOR_ROWS
-    tilts = _voices(sums[..., 2:], 3) / _voices(whole[..., 2:], 3)
-    tilts **= sums[..., :1] / rows[..., None]
-    shifts = (sums[..., 1] - sums[..., 0] * whole[..., 1] / (whole[..., 0] + 1)) / rows
-    return tilts, np.sign(shifts) * np.maximum(np.abs(shifts) - 2 / np.sqrt(rows), 0)
-
-
-def _totals(kept: Sums, new: Sums, lengths: np.ndarray, memory: float) -> tuple[Sums, Sums]:
-    """`new` has a period for each of `lengths`, and an open one. Totals start with the old.
-
-    In a total, `rows` counts the periods that had any.
+    `new` has a period for each of `lengths`, and an open one. In a total, `rows` counts the periods
+    that had any, and the losses fade by `memory`.
 
     The rows of one cutoff are alike. For losses they count as the fourth root of their number. The
-    products pass through the prior of a regression, and can take more. A period in which all
-    missed by far counts as an ordinary one.
+    products pass through the prior of a regression, and can take more. A shock is a period in which
+    all missed by far.
     """
     totals = Sums(*(np.concatenate([old[:1], each]) for old, each in zip(kept, new, strict=True)))
     for total, old in zip(totals, kept, strict=True):
         total[1] += old[1]
-    crowds = np.maximum(totals.rows[1:-1] / lengths, 1)
-    root, is_idle = np.sqrt(np.sqrt(crowds)), totals.rows[1:-1] == 0
-    shock = np.maximum(totals.losses[1:-1, 0] / np.maximum(totals.rows[1:-1], 1) / _SHOCK, 1)
+    rows = totals.rows[1:-1]
+    crowds, is_idle = np.maximum(rows / lengths, 1), rows == 0
+    root, lasting = np.sqrt(np.sqrt(crowds)), np.where(is_idle, 1, 1 - 1 / LASTING)
+    shock = np.maximum(evens_shocks * totals.losses[1:-1, 0] / np.maximum(rows, 1) / _SHOCK, 1)
     _fade(totals.losses, root / crowds / shock, np.where(is_idle, 1, 1 - 1 / memory))
+    _fade(totals.misses, 1 / crowds, lasting)
     for each in (totals.products, totals.contexts):
-        keeps = np.where(is_idle, 1, 1 - 1 / _LASTING)
-        _fade(each.reshape(len(each), -1), 1 / root / shock, keeps)
-    totals.rows[1:-1] = totals.rows[0] + np.cumsum(~is_idle)
+        _fade(each.reshape(len(each), -1), 1 / np.sqrt(root) / shock, lasting)
+    _fade_records(totals.departures.reshape(len(totals.rows), -1, Record.size), len(lengths))
+    rows[:] = totals.rows[0] + np.cumsum(~is_idle)
     return Sums(*(each[-2:].copy() for each in totals)), Sums(*(each[:-1] for each in totals))
 
 
@@ -166,3 +111,15 @@ def _fade(sums: np.ndarray, weights: np.ndarray, keeps: np.ndarray) -> None:
         for j in range(sums.shape[1]):
             faded = sums[period, j] * keeps[period] if abs(sums[period, j]) > 1e-100 else 0.0
             sums[period + 1, j] = fma(weights[period], sums[period + 1, j], faded)
+
+
+@kernel
+def _fade_records(records: np.ndarray, periods: int) -> None:
+    """A period's departures count as the root of their number, and only they fade a record."""
+    for period in range(periods):
+        for j in range(records.shape[1]):
+            count = np.sqrt(Record(records[period + 1, j]).count)
+            keep, weight = 1 / (1 + count / _RECORD_MEMORY), 1 / max(count, 1.0)
+            for c in range(records.shape[2]):
+                new = records[period + 1, j, c]
+                records[period + 1, j, c] = fma(weight, new, keep * records[period, j, c])

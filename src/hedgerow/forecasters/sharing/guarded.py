@@ -5,18 +5,31 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hedgerow._engine import PerRow, PerSeries, forwards, per_row, scratch
+from hedgerow._engine import Cells, PerRow, PerSeries, forwards, per_row, scratch
 from hedgerow._engine.experts import everyone
-from hedgerow.forecasters.auto import cells
 from hedgerow.forecasters.auto.clock import Clock, clock
 from hedgerow.forecasters.auto.guard import Guard, guard
-from hedgerow.forecasters.auto.history import clip
 from hedgerow.forecasters.auto.jury import Jury, jury
+from hedgerow.forecasters.auto.note import SIZE, Note
+from hedgerow.forecasters.auto.outcomes import judge_outcome
 from hedgerow.forecasters.tempered import Tempered, relative, usual_slope
+from hedgerow.forecasters.tracking import clip
 from hedgerow.rules.base import Experts, Forecaster, Rule, Setting
 
-_RATE = 1.0
-_SHARED, _OWN, _VERDICT, _ISSUED, TRUST, _SIZE = range(6)  # the memo
+_RATE, _OWN_PRIOR = 2.5, 0.02
+
+
+class Memo(Cells):
+    shared: float  # These three are what the guard mixes.
+    own: float
+    verdict: float
+    issued: float  # by the series' clock
+    trust: float  # the shared forecast's part in the mix
+    mixed: float  # the forecast before any departure is followed
+
+
+_SIZE = Memo.size
+_SHARED, _VERDICT = Memo.place("shared"), Memo.place("verdict")
 
 
 class _Judges(NamedTuple):
@@ -30,7 +43,7 @@ class Guarded(NamedTuple):
     """A jury between the two, for a quick change of mind, under a guard, for the guarantee."""
 
     forecaster: Any
-    notes: PerRow  # the row's `cells`
+    notes: PerRow  # the row's `Note`
     weight: PerRow
     series: PerSeries
     both: Experts
@@ -40,20 +53,24 @@ class Guarded(NamedTuple):
     def memo_size(self) -> int:
         return _SIZE + getattr(self.forecaster, "memo_size", 0)
 
+    def note(self, memo: np.ndarray) -> Note:
+        return Note(self.notes.part)
+
     def predict(
         self, loss: Any, experts: Experts, advice: np.ndarray, weights: np.ndarray, memo: np.ndarray
     ) -> float:
         own = self.forecaster.predict(loss, experts, advice, weights, memo[_SIZE:])
-        note, (clock, jury, guard) = self.notes.part, self.series.part
+        note, (clock, jury, guard) = Note(self.notes.part), self.series.part
         for i in range(_SIZE):
             memo[i] = 0.0
-        if not note[cells.IS_SHARED]:
+        if not note.is_shared:
             return own
-        memo[_SHARED], memo[_OWN], memo[_ISSUED] = note[cells.SHARED], own, clock.issue()
-        memo[_VERDICT] = jury.verdict(self.both, memo[:_VERDICT], self.shares)
-        forecast = guard.mix(memo)
-        memo[TRUST] = guard.shares[_SHARED] + guard.shares[_VERDICT] * self.shares[_SHARED]
-        return clip(forecast, note[cells.FLOOR], note[cells.CEILING])
+        cells = Memo(memo)
+        cells.shared, cells.own, cells.issued = note.shared, note.forecast, clock.issue()
+        cells.verdict = jury.verdict(self.both, memo[:_VERDICT], self.shares)
+        cells.mixed = clip(guard.mix(memo), note.floor, note.ceiling)
+        cells.trust = guard.shares[_SHARED] + guard.shares[_VERDICT] * self.shares[_SHARED]
+        return cells.mixed + note.followed * (note.target - cells.mixed)
 
     def learn(
         self,
@@ -65,11 +82,12 @@ class Guarded(NamedTuple):
         outcome: float,
     ) -> None:
         self.forecaster.learn(loss, experts, advice, forecast, memo[_SIZE:], outcome)
-        note, (clock, jury, guard) = self.notes.part, self.series.part
-        if not (note[cells.IS_SHARED] and note[cells.LEAST] <= outcome <= note[cells.MOST]):
+        note, (clock, jury, guard) = Note(self.notes.part), self.series.part
+        if not (note.is_shared and judge_outcome(note, advice, outcome).teaches()):
             return
-        clock.tick(memo[_ISSUED])
-        plain, error = Tempered(loss, 1.0, 0.0), note[cells.SCALE]
+        forecast = Memo(memo).mixed
+        clock.tick(Memo(memo).issued)
+        plain, error = Tempered(loss, 1.0, 0.0), note.scale
         guard.learn(plain, memo, forecast, outcome, clock.crowd(), self.weight.part)
         usual = error * usual_slope(loss, forecast, error)
         if usual > 1e-200:
@@ -79,8 +97,8 @@ class Guarded(NamedTuple):
 
 def guarded(forecaster: Any) -> Guarded:
     judges = _Judges(clock(), jury(2), guard(_RATE, np.array([0.01, 0.01, 1.0])))
-    both = everyone(np.array([1.0, 0.02]))
-    notes = per_row(np.zeros(cells.SIZE))
+    both = everyone(np.array([1.0, _OWN_PRIOR]))
+    notes = per_row(np.zeros(SIZE))
     return Guarded(forecaster, notes, per_row(1.0), PerSeries(judges), both, scratch(2))
 
 
@@ -89,7 +107,7 @@ class Issued(Rule):
     """Stands in for a series' own learner, which has played already."""
 
     def start(self, setting: Setting) -> Forecaster:
-        return _Issued(per_row(np.zeros(cells.SIZE)))
+        return _Issued(per_row(np.zeros(SIZE)))
 
 
 class _Issued(NamedTuple):
@@ -98,7 +116,8 @@ class _Issued(NamedTuple):
     def predict(
         self, loss: Any, experts: Experts, advice: np.ndarray, weights: np.ndarray, memo: np.ndarray
     ) -> float:
-        return self.notes.part[cells.FORECAST]
+        note = Note(self.notes.part)
+        return note.forecast + note.followed * (note.target - note.forecast)
 
     def learn(
         self,

@@ -11,21 +11,23 @@ import numpy as np
 
 from hedgerow._engine import fmax, fmin, inline, kernel
 from hedgerow._engine.state import at
-from hedgerow.forecasters.auto import cells
-from hedgerow.forecasters.auto.history import clip
+from hedgerow.forecasters.auto.departures import KINDS, Record, departs, enter, kind_of
 from hedgerow.forecasters.auto.jury import regrettable
+from hedgerow.forecasters.auto.note import SIZE, Note
+from hedgerow.forecasters.auto.outcomes import BELIEVED, judge_outcome
 from hedgerow.forecasters.tempered import Tempered, slopes_around
+from hedgerow.forecasters.tracking import clip, exactly_summable
 from hedgerow.rules.base import CATEGORY
 
-MEMBERS = (cells.MEDIAN, cells.FORECAST, cells.WEIGHTED, cells.BLEND)
-FEATURES = cells.SPREAD + 1 - cells.BIAS
+MEMBERS = tuple(map(Note.place, ("plain", "forecast", "weighted", "blend")))
+FIRST_SIGNAL, SIGNALS = Note.place("bias"), 3  # the ones that series share
+WIDENINGS = (-0.5, 0.0, 0.3, 0.7, 1.5, 3.0)  # those that are tried
 
 # In expected errors: a row that misses by more is scaled by its own miss. Without a history, the
 # expected error is a mere guess.
-_HEAVY, _HEAVY_AT_FIRST = 4.0, 3.0
+_HEAVY, _HEAVY_AT_FIRST = 3.5, 5.0
 _WORST = 128.0  # the most usual losses that one row adds
 CONTEXTS = 64
-_GRAIN = 2.0**15
 
 
 class Sums(NamedTuple):
@@ -33,8 +35,10 @@ class Sums(NamedTuple):
 
     rows: np.ndarray
     losses: np.ndarray
-    products: np.ndarray  # a lower triangle: of the error, the features and the experts
+    products: np.ndarray  # a lower triangle: of the error, the signals and the experts
     contexts: np.ndarray  # (periods, features, contexts, [rows, errors, as in `losses`])
+    departures: np.ndarray  # a `Record` for each expert and kind
+    misses: np.ndarray  # of quantiles, beyond those allowed, at each of the `WIDENINGS`
 
     def plus(self, other: "Sums") -> "Sums":
         return Sums(*map(np.add, self, other))
@@ -42,9 +46,15 @@ class Sums(NamedTuple):
 
 def no_sums(periods: int, experts: int | None, features: int = 0) -> Sums:
     """Of the experts, or with None of the `MEMBERS`."""
-    columns, size = (experts, 1 + FEATURES + experts) if experts else (len(MEMBERS), 0)
-    shapes = (), (1 + columns,), (size, size), (features, CONTEXTS, 3 + columns)
-    return Sums(*(np.zeros((periods, *shape)) for shape in shapes))
+    columns, size = (experts, 1 + SIGNALS + experts) if experts else (len(MEMBERS), 0)
+    return Sums(
+        rows=np.zeros(periods),
+        losses=np.zeros((periods, 1 + columns)),
+        products=np.zeros((periods, size, size)),
+        contexts=np.zeros((periods, features, CONTEXTS, 3 + columns)),
+        departures=np.zeros((periods, experts or 0, KINDS, Record.size)),
+        misses=np.zeros((periods, len(WIDENINGS) if experts else 0)),
+    )
 
 
 def share_contexts(features: np.ndarray, contexts: np.ndarray) -> None:
@@ -62,36 +72,42 @@ class Lessons(NamedTuple):
     places: np.ndarray
     periods: np.ndarray
     advice: np.ndarray
-    notes: np.ndarray  # the queue's `cells`
+    notes: np.ndarray  # the queue's
     lanes: np.ndarray
     outcomes: np.ndarray
     weights: np.ndarray  # empty if all are 1
 
 
 @inline
-def _rounded(value: float) -> float:
-    return np.rint(value * _GRAIN) / _GRAIN
+def _heavy(note: Note) -> float:
+    return _HEAVY if note.peak else _HEAVY_AT_FIRST
 
 
 @inline
-def _heavy(note: np.ndarray) -> float:
-    return _HEAVY if note[cells.BIAS] else _HEAVY_AT_FIRST
-
-
-@inline
-def _scaled(loss: Any, note: np.ndarray, outcome: float) -> tuple[Tempered, float, float]:
+def _scaled(loss: Any, note: Note, outcome: float) -> tuple[Tempered, float, float]:
     """The loss in units of a usual one; the error of that size; and how even its slopes are."""
-    error = fmax(note[cells.SCALE], abs(outcome - note[cells.MEDIAN]) / _heavy(note))
-    above, below = slopes_around(loss, note[cells.MEDIAN], error)
+    error = fmax(note.scale, abs(outcome - note.median) / _heavy(note))
+    above, below = slopes_around(loss, note.median, error)
     usual = error * (above + below) / 2
-    is_sound = note[cells.LEAST] <= outcome <= note[cells.MOST] and 1e-200 < usual < math.inf
     balance = 4 * (above / (above + below)) * (below / (above + below))
-    return Tempered(loss, 1 / usual, 0.0), error, balance if is_sound else 0.0
+    return Tempered(loss, 1 / usual, 0.0), error, balance if 1e-200 < usual < math.inf else 0.0
 
 
 @inline
 def _charge(loss: Tempered, forecast: float, outcome: float, weight: float) -> float:
-    return _rounded(weight * fmin(regrettable(loss, forecast, outcome), _WORST))
+    return exactly_summable(weight * fmin(regrettable(loss, forecast, outcome), _WORST))
+
+
+@inline
+def _add_misses(
+    loss: Tempered, note: Note, outcome: float, weight: float, sums: np.ndarray
+) -> None:
+    """A miss is an outcome further out than the quantile. Every level allows them alike in all."""
+    above, below = slopes_around(loss.loss, note.median, 1.0 + abs(note.median))
+    allowed = fmin(above, below) / (above + below)
+    for w in range(len(WIDENINGS)):
+        is_miss = (outcome - note.median - WIDENINGS[w] * note.lean) * note.lean > 0
+        sums[w] += exactly_summable(weight * fmin(is_miss / allowed - 1, 1000.0))
 
 
 @kernel
@@ -100,20 +116,28 @@ def add_experts(losses: Any, lessons: Lessons, sums: Sums, work: np.ndarray) -> 
     terms, excess = work[0], work[1]
     for i in range(len(lessons.rows)):
         row, period = lessons.rows[i], lessons.periods[i]
-        note, outcome = lessons.notes[row], lessons.outcomes[row]
+        cells, outcome = lessons.notes[row], lessons.outcomes[row]
+        note, advice = Note(cells), lessons.advice[:, lessons.places[i]]
+        verdict = judge_outcome(note, advice, outcome)
+        for k in range(len(advice) if note.unproven and verdict.doubt == BELIEVED else 0):
+            if departs(note, advice[k]):
+                record = Record(sums.departures[period, k, kind_of(note, advice[k])])
+                enter(record, note, advice[k], outcome, 1.0)
         loss, error, balance = _scaled(at(losses, lessons.lanes[row], 0, 0, 0), note, outcome)
-        if not balance > 0:
+        if not (balance > 0 and verdict.teaches()):
             continue
-        weight = _rounded(lessons.weights[row]) if len(lessons.weights) else 1.0
-        own, reference = note[cells.FORECAST], _charge(loss, note[cells.MEDIAN], outcome, weight)
+        weight = exactly_summable(lessons.weights[row]) if len(lessons.weights) else 1.0
+        own, reference = note.forecast, _charge(loss, note.median, outcome, weight)
         sums.rows[period] += weight
         sums.losses[period, 0] += reference
-        for f in range(FEATURES):
-            terms[1 + f] = note[cells.BIAS + f]
+        if note.lean:
+            _add_misses(loss, note, outcome, weight, sums.misses[period])
+        for f in range(SIGNALS):
+            terms[1 + f] = cells[FIRST_SIGNAL + f]
         for k in range(len(lessons.advice)):
             x = lessons.advice[k, lessons.places[i]]
-            is_trusted = (note[cells.LOWEST] <= x) & (x <= note[cells.HIGHEST])
-            terms[1 + FEATURES + k] = x - own if is_trusted else 0.0
+            is_trusted = (note.lowest <= x) & (x <= note.highest)
+            terms[1 + SIGNALS + k] = x - own if is_trusted else 0.0
             excess[k] = _charge(loss, x, outcome, weight) - reference if is_trusted else 0.0
             sums.losses[period, 1 + k] += excess[k]
         largest = _heavy(note) * error
@@ -124,17 +148,17 @@ def add_experts(losses: Any, lessons: Lessons, sums: Sums, work: np.ndarray) -> 
         terms[0] = clip(-slope * error * error / balance, -32 / share, 32 / share)
         root = math.sqrt(weight)
         for j in range(len(terms)):
-            terms[j] = _rounded(terms[j] * (share * root))
+            terms[j] = exactly_summable(terms[j] * (share * root))
         for j in range(1, len(terms)):
             products, term = sums.products[period, j], terms[j]
             for k in range(j + 1 if term else 0):
                 products[k] += term * terms[k]
         for f in range(sums.contexts.shape[1]):
-            context = int(note[cells.SIZE + 2 * f])
+            context = int(cells[SIZE + 2 * f])
             if context >= 0:
                 totals = sums.contexts[period, f, context]
                 totals[0] += weight
-                totals[1] += _rounded(terms[0] * root)
+                totals[1] += exactly_summable(terms[0] * root)
                 totals[2] += reference
                 for k in range(len(lessons.advice)):
                     totals[3 + k] += excess[k]
@@ -144,13 +168,14 @@ def add_experts(losses: Any, lessons: Lessons, sums: Sums, work: np.ndarray) -> 
 def add_members(losses: Any, lessons: Lessons, sums: Sums, work: np.ndarray) -> None:
     for i in range(len(lessons.rows)):
         row, period = lessons.rows[i], lessons.periods[i]
-        note, outcome = lessons.notes[row], lessons.outcomes[row]
+        cells, outcome = lessons.notes[row], lessons.outcomes[row]
+        note, advice = Note(cells), lessons.advice[:, lessons.places[i]]
         loss, _, balance = _scaled(at(losses, lessons.lanes[row], 0, 0, 0), note, outcome)
-        if balance > 0:
-            weight = _rounded(lessons.weights[row]) if len(lessons.weights) else 1.0
-            reference = _charge(loss, note[cells.MEDIAN], outcome, weight)
+        if balance > 0 and judge_outcome(note, advice, outcome).teaches():
+            weight = exactly_summable(lessons.weights[row]) if len(lessons.weights) else 1.0
+            reference = _charge(loss, note.median, outcome, weight)
             sums.rows[period] += weight
             sums.losses[period, 0] += reference
             for m in range(len(MEMBERS)):
-                charge = _charge(loss, note[MEMBERS[m]], outcome, weight)
+                charge = _charge(loss, cells[MEMBERS[m]], outcome, weight)
                 sums.losses[period, 1 + m] += charge - reference

@@ -6,12 +6,13 @@ import numpy as np
 
 from hedgerow._engine import choose, fmax, fmin, inline, kernel
 from hedgerow._engine.state import aligned
-from hedgerow.forecasters.auto import cells
-from hedgerow.forecasters.auto.history import clip
+from hedgerow.forecasters.auto.departures import Standings, lead_of, lean_on
+from hedgerow.forecasters.auto.note import SIZE, Note
 from hedgerow.forecasters.auto.simplex import make_convex
-from hedgerow.forecasters.sharing.lessons import FEATURES, MEMBERS
+from hedgerow.forecasters.sharing.lessons import FIRST_SIGNAL, MEMBERS, SIGNALS
+from hedgerow.forecasters.tracking import clip
 
-_MIDDLE, _MEDIAN = 0.1, 1e-4  # the share of the voices that a weighted median averages, and a plain
+_MEDIAN = 1e-4  # the share of the voices that a plain median averages
 _TILE = 64
 
 
@@ -21,7 +22,9 @@ class Issue(NamedTuple):
     rows: np.ndarray
     periods: np.ndarray
     advice: np.ndarray  # (experts, new rows)
-    notes: np.ndarray  # the new rows' `cells`
+    notes: np.ndarray  # the new rows'
+    weights: np.ndarray  # each series' own, by expert and new row
+    standings: Standings
     fit: Any = ()  # a `Fit`; these two are set as they become known
     shares: Any = ()
 
@@ -30,9 +33,10 @@ class Tile(NamedTuple):
     """Working space for `_TILE` rows, by expert and row. Loops over the rows vectorise."""
 
     advice: np.ndarray
-    voices: np.ndarray  # 0 for an expert that is not trusted
-    weighted: np.ndarray  # each one's part in the weighted median,
-    plain: np.ndarray  # and in the plain one
+    voices: np.ndarray  # 0 for an expert that is left out
+    weighted: np.ndarray  # each one's part in the trimmed mean,
+    plain: np.ndarray  # and in the plain median
+    middles: np.ndarray  # the share of the voices to average
     sums: np.ndarray
     one_row: np.ndarray
 
@@ -41,24 +45,29 @@ class Tile(NamedTuple):
         count, fit = min(len(issue.rows) - start, _TILE), issue.fit
         for i in range(count):
             row, period = issue.rows[start + i], issue.periods[start + i]
-            lowest, highest = issue.notes[row, cells.LOWEST], issue.notes[row, cells.HIGHEST]
+            note = Note(issue.notes[row])
+            lowest, highest = note.lowest, note.highest
+            # Where some advice is near 0 it is skewed, and its mean says less than its median.
+            evenness = 1.0 if lowest < 0 or 2 * lowest >= note.median else 2 * lowest / note.median
+            evenness *= lowest != 0
+            self.middles[i] = fit.least_middle + evenness * (fit.middles[period] - fit.least_middle)
             for k in range(len(issue.advice)):
                 x = issue.advice[k, row]
-                is_trusted = (lowest <= x) & (x <= highest)
-                self.advice[k, i] = choose(is_trusted, x, lowest)
-                self.voices[k, i] = choose(is_trusted, fit.voices[period, k], 0.0)
+                is_rest = (lowest <= x) & (x <= highest)
+                self.advice[k, i] = choose(is_rest, x, lowest)
+                self.voices[k, i] = choose(is_rest, fit.voices[period, k], 0.0)
             for f in range(fit.tilts.shape[1]):
-                context = int(issue.notes[row, cells.SIZE + 2 * f])
+                context = int(issue.notes[row, SIZE + 2 * f])
                 for k in range(len(issue.advice) if context >= 0 else 0):
                     tilted = clip(
                         self.voices[k, i] * fit.tilts[period, f, context, k], 1e-100, 1e100
                     )
                     self.voices[k, i] = choose(self.voices[k, i] > 0, tilted, 0.0)
-        self.middle(_MIDDLE, self.weighted)
+        self.middle(self.weighted)
         return count
 
-    def middle(self, width: float, weights: np.ndarray) -> None:
-        """Weights for the mean of the middle `width` of the voices: a median without jumps.
+    def middle(self, weights: np.ndarray) -> None:
+        """Weights for the mean of the middle of the voices. A narrow one is a median without jumps.
 
         It always takes a whole tile, so that a row's place in it cannot change the rounding.
         """
@@ -75,6 +84,7 @@ class Tile(NamedTuple):
                     below[i] += choose(other < own, voice, 0.0)
                     tied[i] += choose(other == own, voice, 0.0)
             for i in range(_TILE):
+                width = self.middles[i]
                 low, high = total[i] * (1 - width) / 2, total[i] * (1 + width) / 2
                 inside = fmax(fmin(below[i] + tied[i], high) - fmax(below[i], low), 0.0)
                 weights[k, i] = inside / (high - low) * (self.voices[k, i] / fmax(tied[i], 1e-300))
@@ -84,40 +94,59 @@ class Tile(NamedTuple):
 def tile(experts: int) -> Tile:
     by_expert = aligned((4, experts, _TILE))
     by_expert[:] = 1.0
-    return Tile(*by_expert, aligned((3, _TILE)), np.empty((3, experts)))  # type: ignore[call-arg]
+    return Tile(*by_expert, np.ones(_TILE), aligned((3, _TILE)), np.empty((3, experts)))  # type: ignore[call-arg]
 
 
 @kernel
 def propose(issue: Issue, work: Tile) -> None:
-    """Note the weighted median and the blend."""
+    """Note the trimmed mean and the blend."""
     for start in range(0, len(issue.rows), _TILE):
         for i in range(work.fill(issue, start)):
-            note, period = issue.notes[issue.rows[start + i]], issue.periods[start + i]
-            own, median, weighted, blend = note[cells.FORECAST], note[cells.MEDIAN], 0.0, 0.0
+            cells, period = issue.notes[issue.rows[start + i]], issue.periods[start + i]
+            note = Note(cells)
+            own, median, weighted, blend = note.forecast, note.median, 0.0, 0.0
             coefficients = issue.fit.coefficients[period]
             for k in range(len(issue.advice)):
                 weighted += work.weighted[k, i] * (work.advice[k, i] - median)
-                slope = choose(work.voices[k, i] > 0, coefficients[FEATURES + k], 0.0)
+                slope = choose(work.voices[k, i] > 0, coefficients[SIGNALS + k], 0.0)
                 blend += slope * (work.advice[k, i] - own)
-            for f in range(FEATURES):
-                blend += coefficients[f] * note[cells.BIAS + f]
+            for f in range(SIGNALS):
+                blend += coefficients[f] * cells[FIRST_SIGNAL + f]
             for f in range(issue.fit.shifts.shape[1]):
-                context = int(note[cells.SIZE + 2 * f])
+                context = int(cells[SIZE + 2 * f])
                 if context >= 0:
-                    blend += issue.fit.shifts[period, f, context] * note[cells.SCALE]
-            note[cells.WEIGHTED] = clip(median + weighted, note[cells.LOWEST], note[cells.HIGHEST])
-            note[cells.BLEND] = clip(own + blend, note[cells.FLOOR], note[cells.CEILING])
-            note[cells.IS_SHARED] = 1.0
+                    blend += issue.fit.shifts[period, f, context] * note.scale
+            wider = issue.fit.widenings[period] * note.lean
+            weighted = clip(median + weighted, note.lowest, note.highest)
+            note.plain = clip(median + wider, note.floor, note.ceiling)
+            note.weighted = clip(weighted + wider, note.floor, note.ceiling)
+            note.blend = clip(own + blend, note.floor, note.ceiling)
+            note.is_shared = 1.0
+            if note.unproven:
+                _lead_together(issue, issue.rows[start + i], period)
+
+
+@inline
+def _lead_together(issue: Issue, row: int, period: int) -> None:
+    """As far as a series has no record of its own of a departing model, that of all stands in."""
+    note, advice = Note(issue.notes[row]), issue.advice[:, row]
+    if len(issue.weights):
+        lean_on(note, advice, issue.weights[:, row], -note.followed / (1 - note.followed))
+    target, followed, _ = lead_of(note, issue.fit.records[period], issue.standings, advice)
+    own, others = (1 - note.unproven) * note.followed, note.unproven * followed
+    note.followed = own + others if target == note.target else fmax(own, others)
+    note.target = target if others > own else note.target
 
 
 @kernel
 def agree(issue: Issue, work: Tile) -> None:
     """Note the shared forecast."""
     for i in range(len(issue.rows)):
-        note, shares, lean = issue.notes[issue.rows[i]], issue.shares[issue.periods[i]], 0.0
+        cells, shares, lean = issue.notes[issue.rows[i]], issue.shares[issue.periods[i]], 0.0
+        note = Note(cells)
         for m in range(len(MEMBERS)):
-            lean += shares[m] * (note[MEMBERS[m]] - note[cells.MEDIAN])
-        note[cells.SHARED] = note[cells.MEDIAN] + lean
+            lean += shares[m] * (cells[MEMBERS[m]] - note.median)
+        note.shared = note.median + lean
 
 
 class Spelling(NamedTuple):
@@ -126,6 +155,7 @@ class Spelling(NamedTuple):
     is_convex: bool
     forecasts: np.ndarray
     trust: np.ndarray  # in the shared forecast
+    mixed: np.ndarray  # the forecast before any departure is followed
     weights: np.ndarray
     offsets: np.ndarray
 
@@ -137,7 +167,8 @@ def spell_out(issue: Issue, answers: Spelling, work: Tile) -> None:
         for k in range(len(issue.advice)):
             for i in range(_TILE):
                 work.voices[k, i] = choose(work.voices[k, i] > 0, 1.0, 0.0)
-        work.middle(_MEDIAN, work.plain)
+        work.middles[:] = _MEDIAN
+        work.middle(work.plain)
         for i in range(count):
             _spell_out(issue, answers, work, issue.rows[start + i], issue.periods[start + i], i)
 
@@ -149,14 +180,19 @@ def _spell_out(issue: Issue, answers: Spelling, work: Tile, row: int, period: in
     of_plain, of_weighted, of_blend = trust * shares[0], trust * shares[2], trust * shares[3]
     own = 1 - of_plain - of_weighted
     for k in range(len(weights)):
-        own -= of_blend * work.voices[k, i] * slopes[FEATURES + k]
+        own -= of_blend * work.voices[k, i] * slopes[SIGNALS + k]
     for k in range(len(weights)):
         awake[k], advice[k] = work.voices[k, i], work.advice[k, i]
         weight = of_plain * work.plain[k, i] + of_weighted * work.weighted[k, i]
-        weight += own * answers.weights[k, row] + of_blend * slopes[FEATURES + k]
+        weight += own * answers.weights[k, row] + of_blend * slopes[SIGNALS + k]
         weights[k] = choose(work.voices[k, i] > 0, weight, 0.0)
     if answers.is_convex:
-        make_convex(awake, advice, answers.forecasts[row], weights)
+        make_convex(awake, advice, answers.mixed[row], weights)
+    note = Note(issue.notes[row])
+    if note.followed:
+        for k in range(len(weights)):
+            advice[k] = note.target if issue.advice[k, row] == note.target else advice[k]
+        lean_on(note, issue.advice[:, row], weights, note.followed)
     blend = size = 0.0
     for k in range(len(weights)):
         answers.weights[k, row] = weights[k]

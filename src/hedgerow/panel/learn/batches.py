@@ -10,7 +10,7 @@ from hedgerow.errors import InputError
 from hedgerow.forecasters.bank import Bank
 from hedgerow.panel.edits import Edits
 from hedgerow.panel.keys import positions
-from hedgerow.panel.learn import banks, pending, schedule, screened, slots, watch, weighting
+from hedgerow.panel.learn import aside, banks, pending, schedule, slots, watch, weighting
 from hedgerow.panel.ordering import Order, for_columns
 from hedgerow.panel.read.reading import Reading
 from hedgerow.panel.rows import Placed, stack
@@ -29,7 +29,7 @@ class Batch(NamedTuple):
     advice: np.ndarray  # (the track's experts, rows)
     awake: frozenset[str]
     matched: int  # how many of the queue got their outcome from the actuals
-    silenced: np.ndarray  # for each expert, the cells of `advice` that were emptied as wild
+    silenced: aside.Aside  # the cells of `advice` that were emptied
     edits: Edits
 
     @property
@@ -101,5 +101,5 @@ def _batch(track: Track, reading: Reading, kind: str, edits: Edits) -> Batch:
     awake = frozenset(name for name, given in zip(names, gives, strict=True) if given)
     if layout.has_sizes:
         track = watch.note_advice(track, rows, order, advice)
-    silenced = screened.across_levels(bank, rows, order, advice)
+    silenced = aside.across_levels(bank, rows, order, advice)
     return Batch(kind, track, bank, rows, order, queue, advice, awake, matched, silenced, edits)

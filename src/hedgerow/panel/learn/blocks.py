@@ -20,6 +20,7 @@ from hedgerow.errors import RoundError
 from hedgerow.forecasters.auto.stack import OF_FEATURES
 from hedgerow.forecasters.bank import Bank
 from hedgerow.panel.answers import Answers
+from hedgerow.panel.learn import aside
 from hedgerow.panel.rows import Pending, Placed
 
 _BLOCK_CELLS = 1 << 19
@@ -103,9 +104,13 @@ def play(
     answers: Answers,
     quantiles: np.ndarray | None,
     advance: Callable[[int], None],
+    found: list[aside.Aside] | None,
     stage: Stage | None = None,
 ) -> tuple[np.ndarray, Carried]:
-    """Fill `answers`. Returns the carried rows of `queue`, which include all that stay pending."""
+    """Fill `answers`. Returns the carried rows of `queue`, which include all that stay pending.
+
+    What `auto` sets aside is added to `found`, unless that is None.
+    """
     size, source, notes, first_note, more = stage or Stage(size_for(bank), answers.weights)
     assert len(answers.bounds) <= bank.memo_size, "the memo must begin with the intervals"
     events, jobs = schedule.events, _jobs(schedule, size)
@@ -149,6 +154,9 @@ def play(
             _scatter(rows, issued, packed_table, packed_answers, packed_store, rounds, outputs)
             if len(answers.of_features) and wants_weights:
                 answers.of_features[rows[:issued] - len(pending)] = desk.memos[:issued, OF_FEATURES]
+            if found is not None:
+                block = rows[:count], issued, desk.advice, desk.outcomes, desk.memos
+                found.append(aside.in_block(bank, *block))
             advance(issued)
 
     in_threads(run_job, jobs)

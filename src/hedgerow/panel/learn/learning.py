@@ -13,7 +13,7 @@ from hedgerow.forecasters.bank import Bank
 from hedgerow.options import POINTS, Settings
 from hedgerow.panel.answers import Answers
 from hedgerow.panel.keys import ranks
-from hedgerow.panel.learn import banks, blocks, pending, schedule, screened, weighting
+from hedgerow.panel.learn import aside, banks, blocks, pending, schedule, weighting
 from hedgerow.panel.learn.batches import Batch
 from hedgerow.panel.learn.sharing import exchange, notices, passes
 from hedgerow.panel.learn.variances import Past, follow_errors
@@ -43,19 +43,22 @@ def learn(
     if taught.weight is not None:
         taught, say, track = weighting.as_taught(taught, taught.weight, agenda.due, track, bank)
 
+    found: list[aside.Aside] | None = [] if aside.is_judged(bank) else None
     with _numbered_as(agenda.rows):
         if bank.recipe.shared:
-            told = notices.announce(notices.Run(batch.kind, track, queue, order, clocks, settings))
+            told = notices.announce(
+                notices.TrackRun(batch.kind, track, queue, order, clocks, settings)
+            )
             own = replace(track, pending=earlier)
-            part = notices.Run(batch.kind, own, taught, in_order, clocks, settings, say)
+            part = notices.TrackRun(batch.kind, own, taught, in_order, clocks, settings, say)
             carried, issued, commons = passes.play(
-                part, told, bank, events, answers, exchange.current(), advance
+                part, told, bank, events, answers, exchange.current(), advance, found
             )
             track = replace(track, commons=commons)
         else:
             quantiles = banks.lane_quantiles(track)
             carried, issued = blocks.play(
-                bank, events, taught, earlier, answers, quantiles, advance
+                bank, events, taught, earlier, answers, quantiles, advance, found
             )
 
     past = None
@@ -71,7 +74,8 @@ def learn(
     track = replace(track, pending=pending.joined(track.pending, kept, waiting, issued, places))
     expired += len(agenda.idle) - len(kept)
 
-    summary = _summary(batch, bank, agenda, answers)
+    unused = _set_aside(batch, agenda, answers, found or [])
+    summary = _summary(batch, agenda, answers, unused)
     order.undo_in([*answers.columns(), *(past or ())])
     summary = replace(summary, pending=len(track.pending), expired=expired)
     return _moved_on(track, batch, bank, clocks), summary, past
@@ -107,18 +111,30 @@ def _accepted(waiting: Placed, forecasts: np.ndarray, loss: Any, is_live: bool) 
     return waiting
 
 
-def _summary(batch: Batch, bank: Bank, agenda: pending.Agenda, answers: Answers) -> Summary:
+def _set_aside(
+    batch: Batch, agenda: pending.Agenda, answers: Answers, found: list[aside.Aside]
+) -> aside.Aside:
+    """By row of the batch's queue. `answers` and `found` are in the agenda's order."""
+    played = aside.unfollowed(aside.joined(found), answers.weights, len(agenda.earlier))
+    played = played._replace(rows=agenda.rows.numbers[played.rows])
+    silenced = batch.silenced._replace(rows=batch.silenced.rows + len(batch.track.pending))
+    return aside.joined([played, silenced])
+
+
+def _summary(
+    batch: Batch, agenda: pending.Agenda, answers: Answers, unused: aside.Aside
+) -> Summary:
     """`answers` are still in the agenda's order."""
     weights, empty = agenda.rows.weight, np.isnan(answers.forecasts)
     counts = agenda.due if weights is None else agenda.due & (weights > 0)
     learned = np.count_nonzero(counts) - np.count_nonzero(counts[len(agenda.earlier) :] & empty)
-    wild, doubted = screened.since(batch.bank, bank)
-    left_out = zip(batch.track.experts, wild + batch.silenced, strict=True)
+    doubted, *wild = np.bincount(unused.experts - aside.OUTCOME, None, 1 + len(batch.track.experts))
+    left_out = zip(batch.track.experts, wild, strict=True)
     return Summary(
         issued=len(batch.rows),
         unanswered=int(np.count_nonzero(empty)),
         learned=int(learned),
-        doubted=doubted,
+        doubted=int(doubted),
         left_out={name: int(count) for name, count in left_out if count},
     )
 

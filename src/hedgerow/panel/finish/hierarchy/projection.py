@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hedgerow._engine import fmax, fmin, inline, kernel
-from hedgerow.forecasters.auto.history import clip
+from hedgerow.forecasters.tracking import clip
 from hedgerow.panel.finish.hierarchy.factor import Factor, no_factor, sign
 from hedgerow.panel.finish.hierarchy.structure import Sums
 

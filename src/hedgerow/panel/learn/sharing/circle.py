@@ -8,36 +8,36 @@ import numpy as np
 from hedgerow import options
 from hedgerow._engine import inline, kernel
 from hedgerow._engine.threads import in_threads, threads_for
-from hedgerow.forecasters.auto import cells
-from hedgerow.forecasters.sharing import commons, lessons, members, shifts
+from hedgerow.forecasters.auto.departures import Standings
+from hedgerow.forecasters.auto.note import Note
+from hedgerow.forecasters.sharing import commons, fits, lessons, members, shifts
 from hedgerow.forecasters.sharing.lessons import Lessons, Sums
 from hedgerow.panel.learn.schedule import is_usable
-from hedgerow.panel.learn.sharing.notices import Notice, Run
+from hedgerow.panel.learn.sharing.notices import Notice, TrackRun
+
+
+class Table(NamedTuple):
+    """What all the circles of a run work on. Each reads and fills only its own rows."""
+
+    notes: np.ndarray  # of the queue
+    advice: np.ndarray  # of the new rows, by expert
+    weights: np.ndarray  # likewise, as each series gave them
+    standings: Standings
 
 
 class Circle:
-    """`rows` are its own of the queue, whose `notes` it fills. `advice` is that of the new rows."""
+    """`rows` are its own of the queue."""
 
     def __init__(
-        self,
-        run: Run,
-        name: str,
-        rows: np.ndarray,
-        notice: Notice,
-        since: int,
-        advice: np.ndarray,
-        notes: np.ndarray,
+        self, run: TrackRun, name: str, rows: np.ndarray, notice: Notice, since: int, table: Table
     ) -> None:
-        queue, waiting, self._features = (
-            run.queue,
-            len(run.track.pending),
-            len(run.settings.features),
-        )
+        queue, waiting, (notes, advice, *given) = run.queue, len(run.track.pending), table
+        self._features = len(run.settings.features)
         old = commons.restored(run.track.commons.get(name), len(advice), self._features)
         cutoffs = notice.cutoffs[notice.cutoffs >= since]
         dial, refits, self._lengths = old.dial.turned(cutoffs, notice.reached)
         self.commons = old._replace(dial=dial)
-        self._priors = commons.QUANTILES if run.kind == options.QUANTILES else commons.POINTS
+        self._priors = fits.QUANTILES if run.kind == options.QUANTILES else fits.POINTS
 
         # Rows that the circle has passed, such as a new series' history, must do without it.
         (new, due), counts = np.empty((2, 2, len(rows)), np.int64), np.zeros(2, np.int64)
@@ -45,7 +45,7 @@ class Circle:
         start, usable = max(old.dial.refit, since), is_usable(queue, rows)
         _deal(rows, usable, waiting, times, start, dial.reached, notes, new, due, counts)
         self._issue = members.Issue(
-            new[0, : counts[0]], new[1, : counts[0]], advice, notes[waiting:]
+            new[0, : counts[0]], new[1, : counts[0]], advice, notes[waiting:], *given
         )
 
         (due, periods), cut = due[:, : counts[1]], due[0, : counts[1]].searchsorted(waiting)
@@ -59,8 +59,7 @@ class Circle:
         return self._sums(lessons.add_experts, loss, len(self._issue.advice), self._features)
 
     def propose(self, total: Sums, prior: np.ndarray) -> None:
-        kept, fit = commons.fit_experts(self.commons.experts, total, self._lengths, self._priors)
-        self.commons = self.commons._replace(experts=kept)
+        self.commons, fit = fits.fit_experts(self.commons, total, self._lengths, self._priors)
         self._issue = self._issue._replace(fit=fit._replace(voices=fit.voices * prior))
         self._for_each_row(members.propose)
 
@@ -68,8 +67,7 @@ class Circle:
         return self._sums(lessons.add_members, loss, None, 0)
 
     def agree(self, total: Sums) -> None:
-        kept, shares = commons.fit_members(self.commons.members, total, self._lengths, self._priors)
-        self.commons = self.commons._replace(members=kept)
+        self.commons, shares = fits.fit_members(self.commons, total, self._lengths, self._priors)
         self._issue = self._issue._replace(shares=shares)
         self._for_each_row(members.agree)
 
@@ -143,14 +141,14 @@ def _deal(
     issued = taught = issued_in = known_in = 0
     for i in range(len(rows)):
         row = rows[i]
-        note = notes[row]
-        has_answer = note[cells.FORECAST] == note[cells.FORECAST]
+        note = Note(notes[row])
+        has_answer = note.forecast == note.forecast
         if row >= waiting and times.cutoff[row] >= start and has_answer:
             issued_in = _period(times.refits, times.cutoff[row] + 1, issued_in)
-            new[0, issued], new[1, issued], note[cells.IS_UNTAUGHT] = row - waiting, issued_in, 1.0
+            new[0, issued], new[1, issued], note.is_untaught = row - waiting, issued_in, 1.0
             issued += 1
-        if note[cells.IS_UNTAUGHT] == 1 and usable[i] and times.known[row] <= reached:
+        if note.is_untaught == 1 and usable[i] and times.known[row] <= reached:
             known_in = _period(times.refits, times.known[row], known_in)
-            due[0, taught], due[1, taught], note[cells.IS_UNTAUGHT] = row, known_in, 0.0
+            due[0, taught], due[1, taught], note.is_untaught = row, known_in, 0.0
             taught += 1
     counts[0], counts[1] = issued, taught

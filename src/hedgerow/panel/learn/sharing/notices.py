@@ -21,7 +21,7 @@ from hedgerow.panel.state import Track
 MOST_EXPERTS = 256  # The sums grow with the square of their number.
 
 
-class Run(NamedTuple):
+class TrackRun(NamedTuple):
     """`queue` has the track's pending rows, and then the new ones, which `order` sorts."""
 
     kind: str
@@ -56,7 +56,7 @@ class Notices(NamedTuple):
         return Notices(self.circles.plus(other.circles), sorted(self.starts + other.starts)[:2])
 
 
-def announce(run: Run) -> Notices:
+def announce(run: TrackRun) -> Notices:
     track, queue, waiting = run.track, run.queue, len(run.track.pending)
     firsts = waiting + run.order.firsts
     firsts = firsts[track.last_cutoff[queue.series[firsts]] == BEFORE]
@@ -70,7 +70,7 @@ def announce(run: Run) -> Notices:
     return Notices(notices, starts)
 
 
-def circles(run: Run) -> dict[str, np.ndarray]:
+def circles(run: TrackRun) -> dict[str, np.ndarray]:
     """Each one's rows of the queue, in order, under a name that is the same in every shard."""
     track, queue, has_pools = run.track, run.queue, bool(run.settings.pool_columns)
     splits = track.splits.drop(QUANTILE, strict=False)

@@ -7,29 +7,32 @@ from typing import Any
 import numpy as np
 
 from hedgerow._engine.driver import Schedule
-from hedgerow.forecasters.auto import cells
+from hedgerow.forecasters.auto.levels import leans
+from hedgerow.forecasters.auto.note import SIZE, Note
 from hedgerow.forecasters.bank import Bank
-from hedgerow.forecasters.sharing.guarded import TRUST
+from hedgerow.forecasters.sharing.guarded import Memo
 from hedgerow.forecasters.sharing.lessons import share_contexts
 from hedgerow.forecasters.sharing.members import Spelling
 from hedgerow.io.times import NEVER
 from hedgerow.panel.answers import Answers
 from hedgerow.panel.learn import blocks
+from hedgerow.panel.learn.aside import Aside
 from hedgerow.panel.learn.banks import lane_quantiles
 from hedgerow.panel.learn.blocks import Carried, Stage
-from hedgerow.panel.learn.sharing.circle import Circle
+from hedgerow.panel.learn.sharing.circle import Circle, Table
 from hedgerow.panel.learn.sharing.exchange import CUTOFFS, EXPERTS, MEMBERS, ByName, Exchange
-from hedgerow.panel.learn.sharing.notices import Notices, Run, circles
+from hedgerow.panel.learn.sharing.notices import Notices, TrackRun, circles
 
 
 def play(
-    run: Run,
+    run: TrackRun,
     told: Notices,
     bank: Bank,
     events: Schedule,
     answers: Answers,
     exchange: Exchange,
     advance: Callable[[int], None],
+    found: list[Aside] | None,
 ) -> tuple[np.ndarray, Carried, dict[str, Any]]:
     """As `blocks.play`, and also the track's next `commons`."""
     track, queue, waiting = run.track, run.queue, len(run.track.pending)
@@ -39,40 +42,56 @@ def play(
     memo = track.pending.memo[:] if waiting else np.empty((0, bank.memo_size))
     of_last, of_own = (replace(track.pending, memo=m) for m in np.split(memo, [last.memo_size], 1))
     if notices.since == NEVER and not bank.recipe.levels:
-        carried, kept = blocks.play(own, events, queue, of_own, answers, quantiles, advance)
+        carried, kept = blocks.play(own, events, queue, of_own, answers, quantiles, advance, found)
         memo = np.hstack([np.zeros((len(carried), last.memo_size)), kept.memo])
         return carried, kept._replace(memo=memo), dict(track.commons)
 
     advice, size = answers.weights.copy(), blocks.size_for(bank)
-    notes = np.empty((len(queue), cells.SIZE + 2 * bank.recipe.features))
+    notes = np.empty((len(queue), SIZE + 2 * bank.recipe.features))
     notes[:waiting] = of_own.memo[:, : notes.shape[1]]
     first, stage = answers._replace(bounds=answers.bounds[:0]), Stage(size, advice, notes[waiting:])
-    carried, kept = blocks.play(own, events, queue, of_own, first, quantiles, advance, stage)
-    if queue.features is not None:
-        share_contexts(queue.features, notes[:, cells.SIZE :: 2])
+    carried, kept = blocks.play(own, events, queue, of_own, first, quantiles, advance, found, stage)
+    _annotate(run, notes)
 
+    table = Table(notes, advice, answers.weights, bank.rule_state.standings)
     rows, loss = circles(run), bank.loss_by_lane(quantiles)
-    found = {
-        name: Circle(run, name, rows.get(name, carried[:0]), notice, notices.since, advice, notes)
+    by_name = {
+        name: Circle(run, name, rows.get(name, carried[:0]), notice, notices.since, table)
         for name, notice in notices.circles.items()
         if notices.since < NEVER
     }
-    sums = ByName({name: circle.sum_experts(loss) for name, circle in found.items()})
+    sums = ByName({name: circle.sum_experts(loss) for name, circle in by_name.items()})
     for name, total in exchange.total(EXPERTS, sums).items():
-        found[name].propose(total, bank.prior)
-    sums = ByName({name: circle.sum_members(loss) for name, circle in found.items()})
+        by_name[name].propose(total, bank.prior)
+    sums = ByName({name: circle.sum_members(loss) for name, circle in by_name.items()})
     for name, total in exchange.total(MEMBERS, sums).items():
-        found[name].agree(total)
+        by_name[name].agree(total)
 
-    trust = np.empty((len(answers.forecasts), 1))
-    stage = Stage(size, advice, trust, last.first_cell("sharing") + TRUST, {"notes": notes})
+    mixes = np.empty((len(answers.forecasts), 2))  # each row's `trust` and `mixed`
+    stage = Stage(
+        size, advice, mixes, last.first_cell("sharing") + Memo.place("trust"), {"notes": notes}
+    )
     final = answers._replace(weights=advice[:0], offsets=answers.offsets[:0])
-    issued = blocks.play(last, events, queue, of_last, final, quantiles, lambda _: None, stage)[1]
+    issued = blocks.play(
+        last, events, queue, of_last, final, quantiles, lambda _: None, None, stage
+    )[1]
     is_convex, (forecasts, offsets, weights, *_) = bank.recipe.rule.convex, answers
-    for circle in found.values():
-        circle.spell_out(Spelling(is_convex, forecasts, trust[:, 0], weights, offsets))
+    trust, mixed = mixes.T.copy()
+    for circle in by_name.values():
+        circle.spell_out(Spelling(is_convex, forecasts, trust, mixed, weights, offsets))
         if len(answers.of_features):
-            circle.mix_feature_offsets(trust[:, 0], answers.of_features)
-    kept.memo[:, : cells.SIZE] = notes[carried, : cells.SIZE]
-    commons = {**track.commons, **{name: each.commons.arrays() for name, each in found.items()}}
+            circle.mix_feature_offsets(trust, answers.of_features)
+    kept.memo[:, :SIZE] = notes[carried, :SIZE]
+    commons = {**track.commons, **{name: each.commons.arrays() for name, each in by_name.items()}}
     return carried, issued._replace(memo=np.hstack([issued.memo, kept.memo])), commons
+
+
+def _annotate(run: TrackRun, notes: np.ndarray) -> None:
+    """Add to the queue's notes what no single learner can see."""
+    queue, new = run.queue, slice(len(run.track.pending), None)
+    if queue.features is not None:
+        share_contexts(queue.features, notes[:, SIZE::2])
+    if queue.quantile is not None and len(notes[new]):
+        edges = run.order.edges_by(queue.cutoff[new], queue.time[new])
+        medians = notes[new, Note.place("median")]
+        notes[new, Note.place("lean")] = leans(medians, queue.quantile[new], edges)

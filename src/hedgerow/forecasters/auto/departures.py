@@ -1,0 +1,135 @@
+"""A model that departs from the others is followed as far as its earlier departures came true.
+
+    share = departures that came true / (departures + chance)
+
+`chance` stands for lucky hits. It grows with the number of models, and is small beside a hit
+that was far out and close. A record fades only as new departures enter it, so it outlasts the year
+between two Christmases.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from hedgerow._engine import Cells, exp, fmax, fmin, inline, shared
+from hedgerow.forecasters.auto.note import Note
+from hedgerow.forecasters.auto.outcomes import is_echo, largest
+from hedgerow.forecasters.tracking import clip, exactly_summable
+from hedgerow.losses import Pinball
+from hedgerow.rules.base import Setting
+
+KINDS = 4  # down or up, and modest or large: a holiday's dip says nothing of a drop to 0
+MEMORY = 3.0  # of a series' own record, in steps with a departure
+_LARGE, _ALIKE = 0.5, 4.0  # a size, and the factor by which one may exceed those that came true
+_CHANCE, _LUCK = 0.4, 0.2  # A share up to `_LUCK` is not followed at all.
+_OWN_PROOF = 4.0  # with so much, a series' own record counts as much as that of all series
+_MOST_FOLLOWED = 1 - 2.0**-20  # so that the weights of the rest can be told again
+
+
+class Record(Cells):
+    """Of one model's departures of one kind. The last two are sums over those that came true."""
+
+    count: float
+    came_true: float
+    log_sizes: float
+    proof: float
+
+
+class Lead(NamedTuple):
+    """As in a `Note`."""
+
+    target: float
+    followed: float
+    unproven: float
+
+
+class Standings(NamedTuple):
+    """What is known of the models before any record."""
+
+    trust: np.ndarray  # 1 if the user trusts it, and -1 if its prior is 0: that is never followed
+    chance: float  # for each model that is awake
+
+
+def standings(setting: Setting) -> Standings:
+    trust = shared(np.where(setting.prior > 0, setting.trusted, -1.0))
+    # A forecast of quantiles departs at many levels at once, each with its chance of a hit.
+    return Standings(trust, _CHANCE * (5 if isinstance(setting.loss, Pinball) else 1))
+
+
+@inline
+def departs(note: Note, advice: float) -> bool:
+    return (
+        (advice < note.lowest) | (advice > note.highest) | (abs(advice - note.median) > note.band)
+    )
+
+
+@inline
+def _size(note: Note, advice: float) -> float:
+    """The move over the lesser of its two ends, which is alike in large series and small ones."""
+    lesser = fmax(fmax(fmin(advice, note.median), -fmax(advice, note.median)), 0.0)
+    return clip(abs(advice - note.median) / (lesser + note.ordinary), 1e-30, 1e30)
+
+
+@inline
+def kind_of(note: Note, advice: float) -> int:
+    return 2 * (advice > note.median) + (_size(note, advice) > _LARGE)
+
+
+@inline
+def _over_usual(record: Record, size: float) -> float:
+    """`size` over that of the departures that came true."""
+    return size * exp(-record.log_sizes / record.came_true) if record.came_true > 1e-3 else 1.0
+
+
+@inline
+def lead_of(note: Note, records: np.ndarray, standings: Standings, advice: np.ndarray) -> Lead:
+    """Whom to follow. A model that the user trusts starts as if one departure had come true."""
+    target, followed, unproven, awake = note.median, 0.0, 0.0, 0
+    for k in range(len(advice)):
+        awake += advice[k] == advice[k]
+    for k in range(len(advice)):
+        if standings.trust[k] < 0 or not departs(note, advice[k]):
+            continue
+        kind, size = kind_of(note, advice[k]), _size(note, advice[k])
+        record, beside = Record(records[k, kind]), Record(records[k, kind ^ 1])
+        if record.count == 0 and 0.5 < _over_usual(beside, size) < 2:
+            record = beside
+        proof = fmax(record.proof / (record.came_true + 1e-9), 1.0)
+        came_true = record.came_true if _over_usual(record, size) <= _ALIKE else 0.0
+        share = came_true / (record.count + standings.chance * awake / proof)
+        if standings.trust[k] and abs(advice[k]) <= largest(note):
+            share = (record.came_true + 1) / (record.count + 1)
+        share = clip((share - _LUCK) / (1 - _LUCK), 0.0, _MOST_FOLLOWED)
+        if share > followed or (share == followed > 0 and advice[k] > target):
+            target, followed = advice[k], share
+        unproven = fmax(unproven, 1 / (1 + record.count * proof / _OWN_PROOF))
+    return Lead(target, followed, unproven)
+
+
+@inline
+def enter(record: Record, note: Note, advice: float, outcome: float, keep: float) -> None:
+    """Add one departure, after fading the record by `keep`."""
+    way, miss, size = abs(advice - note.median), abs(outcome - advice), _size(note, advice)
+    # In full if the model came within a fifth of the way, and not at all beyond three fifths.
+    came_true = clip(1.5 - 2.5 * miss / fmax(way, abs(outcome - note.median)), 0.0, 1.0)
+    if came_true and is_echo(note, advice):
+        return  # That was no foresight.
+    if not came_true and keep < 1 and _over_usual(record, size) > _ALIKE:
+        return  # A broken feed says nothing of the model's promotions.
+    far_out, close = way / note.ordinary, way / (miss + note.ordinary / 4)
+    proof = clip(far_out, 1.0, 1e3) * clip(close, 1.0, 1e3)
+    record.count = keep * record.count + 1
+    record.came_true = keep * record.came_true + exactly_summable(came_true)
+    record.log_sizes = keep * record.log_sizes + exactly_summable(came_true * math.log(size))
+    record.proof = keep * record.proof + exactly_summable(came_true * proof)
+
+
+@inline
+def lean_on(note: Note, advice: np.ndarray, weights: np.ndarray, share: float) -> None:
+    """Move this `share` of the weight to the models at the note's target. Below 0, move it back."""
+    tied = 0
+    for k in range(len(weights)):
+        tied += advice[k] == note.target
+    for k in range(len(weights) if share else 0):
+        weights[k] = weights[k] * (1 - share) + (share / tied if advice[k] == note.target else 0.0)

@@ -1,0 +1,190 @@
+"""The judgement of a round's forecasts: which models depart, and which are the rest.
+
+A model *departs* when it is further from the median than an ordinary miss, and than the models'
+scatter explains. At twice that distance it is *left out*: the members see only the rest, and it
+counts as far as its record says (see `departures`).
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hedgerow._engine import FAR, choose, fmax, fmin, inline, scratch
+from hedgerow.forecasters.auto.history import History, Usual, history
+from hedgerow.forecasters.auto.note import SIZE, Note
+from hedgerow.forecasters.auto.outcomes import UNIT, nearest
+from hedgerow.losses import Pinball
+from hedgerow.rules.base import Experts, Setting
+from hedgerow.rules.median import Median, middle
+
+_SCATTERS = 6.0  # times the models' median distance from their median
+_DEPARTS = 0.75  # of that, or of an ordinary miss
+_FOLD = 6.0  # a factor between two forecasts that no scatter explains
+_KNOWN = 7.0  # the outcomes that tell a series' range
+_FIRST_MISS = 16.0  # in spreads: the ordinary miss of a series without a past
+
+
+@inline
+def scatter(advice: np.ndarray, median: float, work: np.ndarray) -> float:
+    """The distance from the median that the models' disagreement explains. 0 for fewer than 3."""
+    awake = 0
+    for k in range(len(advice)):
+        work[k] = abs(advice[k] - median)
+        awake += advice[k] == advice[k]
+    lower, upper = middle(work, 0.75)  # Distances are skewed.
+    return _SCATTERS * (lower + upper) / 2 if awake > 2 else 0.0
+
+
+@inline
+def _is_everyone(experts: Experts, low: float, high: float) -> bool:
+    """Whether all have advice in this range, and a prior."""
+    return (low <= experts.lowest()) & (experts.highest() <= high) & (experts.surprise() < math.inf)
+
+
+class Judge(NamedTuple):
+    is_on: bool  # no probability is wild
+    tolerance: float  # of the rest, in ordinary misses or scatters
+    history: History
+    median: Any
+    heard: np.ndarray  # after `hear`: the advice, with NaN for those asleep
+    distances: np.ndarray
+    awake: np.ndarray
+    extremes: np.ndarray
+
+    def open(
+        self, experts: Experts, advice: np.ndarray, memo: np.ndarray, weights: np.ndarray
+    ) -> Experts:
+        """Start the memo's note, and return the rest. Fills the `weights` of their median."""
+        for i in range(SIZE):
+            memo[i] = 0.0
+        note, usual, rest, is_parted = Note(memo), Usual(self.history.cells), experts, False
+        note.ordinary = self.history.ordinary() if self.is_on else math.inf
+        while True:  # One call of the median, since each is compiled in place.
+            lower, upper = self.median.middle(rest, advice)
+            if is_parted:
+                break
+            low, high = self.part(experts, advice, note, lower, upper)
+            if _is_everyone(experts, low, high):
+                break
+            rest, is_parted = self.within(experts, advice, low, high), True
+        self.median.spell_out(lower, upper, weights)
+        note.median, note.lowest, note.highest = (lower + upper) / 2, rest.lowest(), rest.highest()
+        note.floor, note.ceiling = self.history.limits(rest)
+        note.peak, note.echo, note.fall = usual.peak, usual.echo, self.history.fall(rest.highest())
+        return rest
+
+    def expect(self, note: Note, spread: float) -> None:
+        """Note which outcomes to expect, given the `spread` of the rest."""
+        usual, note.spread = Usual(self.history.cells), spread
+        note.scale = self.history.expected_error(note)
+        note.ordinary = (
+            fmax(note.ordinary, self.history.rare_sale())
+            or _FIRST_MISS * spread
+            or abs(note.median)
+            or math.inf
+        )
+        # Next to nothing is a dead meter or a stock-out, if the series stays well clear of 0.
+        is_clear = 2 * note.lowest > note.ordinary
+        if usual.peak == 0 and usual.zeros:
+            note.least = 0.0
+        elif is_clear and (
+            usual.trough > 0 or (note.floor >= 0 and (usual.echo < 0 or usual.peak == 0))
+        ):
+            note.least = note.lowest / UNIT
+        elif note.floor >= 0:
+            note.least = -3 * fmax(note.highest, usual.peak) or -math.inf
+        else:
+            note.least = -math.inf
+
+    def part(
+        self, experts: Experts, advice: np.ndarray, note: Note, lower: float, upper: float
+    ) -> tuple[float, float]:
+        """The range of the rest, given the two middle values of all. Notes the `band`."""
+        usual, note.band = Usual(self.history.cells), math.inf
+        is_known = self.is_on and usual.seen > _KNOWN and usual.peak > 0
+        least, most = (usual.trough / 2, 2 * usual.peak) if is_known else (0.0, math.inf)
+        lowest, highest, near = experts.lowest(), experts.highest(), _DEPARTS * note.ordinary
+        if (
+            upper - near <= lowest
+            and highest <= fmin(lower + near, most)
+            and not 0 < least > lowest
+        ):
+            return lowest, highest
+
+        self.hear(experts, advice)
+        centre, distance = self.middle_ground(note, lower, upper, least, most)
+        note.band, reach = _DEPARTS * distance, self.tolerance * distance
+        # No model is left out for going where the series has just been.
+        low, high = centre - reach, centre + fmax(reach, 1.5 * usual.spike)
+        # However the others scatter, one is left out far beyond them and beyond the series' past.
+        if least > 0 < centre:
+            return fmax(low, fmin(least, centre / _FOLD)), fmin(high, fmax(most, centre * _FOLD))
+        return low, high
+
+    def middle_ground(
+        self, note: Note, lower: float, upper: float, least: float, most: float
+    ) -> tuple[float, float]:
+        """The centre of the rest, and the distance from it that is no wonder.
+
+        That is the median, unless the models have split into camps. Then it is the camp that agrees
+        with the series' past, which lay between `least` and `most`.
+        """
+        usual, median = Usual(self.history.cells), (lower + upper) / 2
+        past, distance = (
+            nearest(self.heard, usual.level),
+            scatter(self.heard, median, self.distances),
+        )
+        is_majority_wild = abs(median) > fmax(most, _FOLD * fmax(abs(past), usual.height))
+        is_majority_wild |= least > 0 and UNIT * median < fmin(least, past)
+        if is_majority_wild and least <= abs(past) <= most:
+            return past, note.ordinary
+        if upper - lower > 2 * note.ordinary > 0 or (
+            upper > lower and distance == note.ordinary == 0
+        ):
+            centre = lower if usual.level - lower < upper - usual.level else upper
+            return centre, note.ordinary or UNIT * abs(centre)
+        if (
+            note.ordinary == 0
+        ):  # With no past, a model must also be off by a good part of the level.
+            distance = (
+                fmax(distance, abs(median) / 4 / self.history.leeway())
+                if distance
+                else UNIT * abs(median)
+            )
+        return median, fmax(note.ordinary, distance * self.history.leeway())
+
+    def hear(self, experts: Experts, advice: np.ndarray) -> None:
+        for k in range(len(advice)):
+            self.heard[k] = advice[k] if experts.awake[k] > 0 else math.nan
+
+    def rest(self, experts: Experts, advice: np.ndarray, note: Note, outcome: float) -> Experts:
+        """Those who learn from an outcome: the rest, and any that came near it."""
+        miss = abs(outcome - note.median) / 2
+        low, high = fmin(note.lowest, outcome - miss), fmax(note.highest, outcome + miss)
+        if _is_everyone(experts, low, high):
+            return experts
+        return self.within(experts, advice, low, high)
+
+    def within(self, experts: Experts, advice: np.ndarray, low: float, high: float) -> Experts:
+        """Those with advice in this range and a prior. Failing that, any with such advice."""
+        lowest, highest = math.inf, -math.inf
+        for least_prior in (0.0, -1.0):
+            for k in range(len(advice)):
+                x, awake = advice[k], experts.awake[k]
+                stays = (awake > 0) & (low <= x) & (x <= high) & (experts.prior[k] > least_prior)
+                self.awake[k] = choose(stays, awake, 0.0)
+                lowest = fmin(lowest, choose(stays, x, FAR))
+                highest = fmax(highest, choose(stays, x, -FAR))
+            if lowest <= highest:
+                break
+        self.extremes[0], self.extremes[1] = lowest, highest
+        return experts.with_round(self.awake, self.extremes)
+
+
+def judge(setting: Setting) -> Judge:
+    size, is_on = setting.experts, not hasattr(setting.loss, "accept_advice")
+    work = scratch(size), scratch(size), scratch(size), scratch(3)
+    # The errors of a quantile are mostly its distance from the middle, and so overstate the usual.
+    tolerance = 1.0 if isinstance(setting.loss, Pinball) else 2.0
+    return Judge(is_on, tolerance, history(), Median().start(setting), *work)
