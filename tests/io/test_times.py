@@ -10,7 +10,7 @@ import hedgerow as hr
 from hedgerow.io import times
 from hedgerow.io.frames import to_polars
 from hedgerow.options import Settings
-from hedgerow.scale.parquet.source import Source
+from hedgerow.scale.parquet.dataset import Dataset
 
 OFFSETS = {"+05:30": 330, "-09:30": -570, "+02:00": 120, "-03:30": -210, "+12:45": 765}
 
@@ -31,7 +31,7 @@ def from_a_file(table):
 
 def in_batches(table):
     pq.write_table(table, "t.parquet")
-    return pl.concat(Source("t.parquet", Settings()).batches(5))
+    return pl.concat(Dataset("t.parquet", Settings()).batches(5))
 
 
 @pytest.mark.parametrize("offset", OFFSETS)

@@ -24,7 +24,7 @@ from hedgerow.history.log import (
     REDO,
     UNDO,
     UNLEARNED,
-    WITHDRAWN,
+    WITHDRAWALS,
     Details,
     Log,
     Note,
@@ -54,8 +54,8 @@ def marked(ledger: Ledger, act: str, details: Details, withdrawn: Outcomes = NO_
     note = replace(_next_note(ledger, ledger.log, act), details=details)
     if len(withdrawn):
         span = [int(withdrawn.time.min()), int(withdrawn.time.max())]
-        count = note.totals.get(WITHDRAWN, 0) + len(withdrawn)
-        note = replace(note, spans={OUTCOMES: span}, totals=note.totals | {WITHDRAWN: count})
+        count = note.totals.get(WITHDRAWALS, 0) + len(withdrawn)
+        note = replace(note, spans={OUTCOMES: span}, totals=note.totals | {WITHDRAWALS: count})
     return ledger.log.plus(Mark(note, withdrawn))
 
 

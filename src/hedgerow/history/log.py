@@ -26,7 +26,7 @@ ROW, FORECAST, WEIGHT, PART = "row", "forecast", "weight:", "part:"
 EDIT, REBUILD, UNDO, REDO = "edit", "rebuild", "undo", "redo"
 # What the log counts.
 COUNTS = ("issued", "unanswered", "learned", "expired", "revised")
-UNLEARNED, WITHDRAWN = "unlearned_revisions", "withdrawn"
+UNLEARNED, WITHDRAWALS = "unlearned_revisions", "withdrawn"
 
 
 class Details(TypedDict, total=False):

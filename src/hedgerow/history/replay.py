@@ -32,7 +32,7 @@ from hedgerow.panel.summary import Summary
 _MOST_ROWS = 500_000  # in a stretch; more take more memory, and are no quicker
 
 
-class Step(NamedTuple):
+class ReadEntry(NamedTuple):
     """An entry, with its forecasts read."""
 
     place: int  # in the log, from 0
@@ -48,9 +48,9 @@ class Replay:
         self._arrivals, self._jobs = _Arrivals(self.entries), _column_jobs(self.entries, names)
         self._joining = self._days_that_may_join()
 
-    def stretches(self, done: int) -> Iterator[list[Step]]:
+    def stretches(self, done: int) -> Iterator[list[ReadEntry]]:
         """The entries after number `done`, in lists that can be played at once."""
-        stretch, rows, former = list[Step](), 0, None
+        stretch, rows, former = list[ReadEntry](), 0, None
         for place, entry in enumerate(self.entries):
             if (note := entry.note).number <= done:
                 continue
@@ -60,11 +60,11 @@ class Replay:
             if stretch and not joins:
                 yield stretch
                 stretch, rows = [], 0
-            stretch.append(Step(place, note, table))
+            stretch.append(ReadEntry(place, note, table))
             rows, former = rows + len(table), form
         yield stretch
 
-    def play(self, state: State, stretch: Sequence[Step]) -> tuple[State, Summary]:
+    def play(self, state: State, stretch: Sequence[ReadEntry]) -> tuple[State, Summary]:
         try:
             return self._play(state, stretch)
         except InputError as error:
@@ -72,8 +72,8 @@ class Replay:
                 error.source = f"Run {stretch[0].note.count} of the log"
                 raise
         summary = Summary()
-        for step in stretch:  # One by one, to name the run that fails.
-            state, counts = self.play(state, [step])
+        for each in stretch:  # One by one, to name the run that fails.
+            state, counts = self.play(state, [each])
             summary = summary.plus(counts)
         return state, summary
 
@@ -97,7 +97,7 @@ class Replay:
         latest = max((n for n, note in enumerate(notes) if note.has_forecasts), default=0)
         return {n for n in plain if n - 1 in plain} - self._arrivals.revising - {latest}
 
-    def _play(self, state: State, stretch: Sequence[Step]) -> tuple[State, Summary]:
+    def _play(self, state: State, stretch: Sequence[ReadEntry]) -> tuple[State, Summary]:
         first, last = stretch[0], stretch[-1]
         reading = self._reading(state, stretch)
         actuals = self._arrivals.of(stretch, reading.rows)
@@ -113,11 +113,11 @@ class Replay:
             state = replace(state, tracks=tracks)
         return state, output.summary
 
-    def _reading(self, state: State, stretch: Sequence[Step]) -> Reading:
+    def _reading(self, state: State, stretch: Sequence[ReadEntry]) -> Reading:
         settings, note, is_model = self._settings, stretch[0].note, self._jobs[stretch[0].place]
         if not note.has_forecasts:
             return outcomes_alone(note, state, settings)
-        table = pl.concat([step.table for step in stretch], rechunk=True)
+        table = pl.concat([each.table for each in stretch], rechunk=True)
         frame, advice = as_input(table, [note], settings), note.roles
         # A run from before a column of bounds had no limit.
         lacking = {end for end in settings.bounds if isinstance(end, str) and end not in frame}
@@ -163,7 +163,7 @@ class _Arrivals:
         self._places = places[is_first | ~is_settled]
         self._highest = np.maximum.accumulate(self._all.time)
 
-    def of(self, stretch: Sequence[Step], rows: Outcomes) -> Outcomes:
+    def of(self, stretch: Sequence[ReadEntry], rows: Outcomes) -> Outcomes:
         """Its own, and the earlier ones at the times of its `rows`.
 
         In a stretch of several days, each is `known` at the cutoff of the day that brings it.
@@ -175,7 +175,7 @@ class _Arrivals:
         earlier = earlier[self._all.time[earlier] >= since]
         found = self._all.take(chosen := np.append(earlier, np.arange(start, stop)))
         if len(stretch) > 1:
-            cutoffs = np.array([step.note.opening for step in stretch])
+            cutoffs = np.array([each.note.opening for each in stretch])
             found = replace(found, known=cutoffs[np.maximum(self._places[chosen] - first, 0)])
         if first >= self.settled and len(earlier):
             found = outcomes.latest(found)

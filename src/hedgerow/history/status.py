@@ -9,7 +9,7 @@ import numpy as np
 from hedgerow.history.commands import Undo
 from hedgerow.history.issued import totals
 from hedgerow.history.ledger import Ledger
-from hedgerow.history.log import CUTOFFS, OUTCOMES, UNLEARNED, WITHDRAWN
+from hedgerow.history.log import CUTOFFS, OUTCOMES, UNLEARNED, WITHDRAWALS
 from hedgerow.io import times
 from hedgerow.options import Settings
 from hedgerow.panel.edits import Names
@@ -119,7 +119,7 @@ def status(ledgers: Sequence[Ledger]) -> Status:
         overdue=len(late),
         oldest_overdue=show(late.min(initial=times.NEVER)),
         **{name: counts[name] for name in ("issued", "learned", "expired", "revised", UNLEARNED)},
-        withdrawn=counts[WITHDRAWN],
+        withdrawn=counts[WITHDRAWALS],
         banned=tuple(sorted(edits.banned)),
         pinned=edits.pinned,
         renamed_models=_renames(edits.models),

@@ -25,7 +25,7 @@ from hedgerow.panel.summary import Summary
 from hedgerow.result import Result, score_sums
 from hedgerow.scale.lazy import results_of
 from hedgerow.scale.parquet.budget import Budget, budget_for, rows_at_a_time
-from hedgerow.scale.parquet.source import Source
+from hedgerow.scale.parquet.dataset import Dataset
 from hedgerow.scale.parquet.spill import ROW, Piles, check_streamable, write_frames
 from hedgerow.scale.routing import home_hashes, refuse_split_series, shard_columns
 from hedgerow.scale.scores import total_scores
@@ -48,12 +48,12 @@ def backtest_files(
 
     `run` holds the other fields of the `Job`.
     """
-    table = Source(source, settings)
+    table = Dataset(source, settings)
     for name in outputs.values():
         check_streamable(name)
     if "forecasts" in outputs:
         check_columns(table.header, outputs["forecasts"])
-    outcomes = None if actuals is None else Source(actuals, settings)
+    outcomes = None if actuals is None else Dataset(actuals, settings)
     if not table.rows:
         raise InputError(f"{source} has a header but no rows.")
     require((outcomes or table).header, settings.target_col, "target_col")
@@ -103,8 +103,8 @@ class _OnDisk:
     def __init__(
         self,
         settings: Settings,
-        table: Source,
-        actuals: Source | None,
+        table: Dataset,
+        actuals: Dataset | None,
         budget: Budget,
         scratch: Path,
         progress: Progress,

@@ -13,7 +13,7 @@ from hedgerow.io.frames import pick
 from hedgerow.options import HORIZON, QUANTILE
 from hedgerow.panel.learn.banks import new_bank
 from hedgerow.panel.read.layouts import choose_layout
-from hedgerow.scale.parquet.source import Source
+from hedgerow.scale.parquet.dataset import Dataset
 
 RESERVED = 600_000_000  # Python, the libraries, and the compiler on a rule's first use
 _LEAST_SHARE = 0.25  # of RESERVED, for the rows
@@ -62,9 +62,9 @@ def parse_memory(text: str) -> int:
     return memory
 
 
-def budget_for(memory: int, source: Source) -> Budget:
+def budget_for(memory: int, dataset: Dataset) -> Budget:
     room = memory - RESERVED
-    row_bytes = _COPIES * source.row_bytes + _BYTES_PER_FORECAST * _levels(source.header)
+    row_bytes = _COPIES * dataset.row_bytes + _BYTES_PER_FORECAST * _levels(dataset.header)
     return Budget(room, max(1, int(room / row_bytes)))
 
 

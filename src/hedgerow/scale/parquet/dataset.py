@@ -20,7 +20,7 @@ _SAMPLE_ROWS = 1024
 _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 
 
-class Source:
+class Dataset:
     """The rows of all files, in the order of their paths. A file may lack some columns.
 
     Attributes:
