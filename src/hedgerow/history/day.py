@@ -152,7 +152,7 @@ class Day:
             unmatched=len(self.unknown),
             new_experts=tuple(sorted(state.seen - plan.seen)),
             absent_experts=tuple(sorted(absent)) if is_day else (),
-            absent_series=output.summary.absent_series if is_day else (),
+            absent_series=tuple(sorted(output.summary.absent_series)) if is_day else (),
             alerts=plan.alerts,
         )
         output = output._replace(summary=summary)
