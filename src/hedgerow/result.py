@@ -75,7 +75,7 @@ class Result:
     def scores(
         self,
         by: Any = None,
-        oracles: bool = True,
+        oracles: bool = False,
         *,
         metrics: Any = None,
         reference: str | None = "mean",
@@ -83,15 +83,15 @@ class Result:
         train: Any = None,
         season: int | None = None,
     ) -> Any:
-        """The mean loss of the combination, the plain mean and median, each model and oracles.
+        """The mean loss of the combination, the plain mean and median, and each model.
 
         Beside its `name` and `kind`, each has the `rows` scored, its `loss`, the `ratio` of that to
         the reference's on the same rows, whether it is the `best` model, and how many of its
         outcomes were `not_due` at the latest cutoff.
 
         Args:
-            by: A column or several to score separately, or `"horizon"`. On a table with interval
-                columns, `"quantile"` scores their bounds.
+            by: A column or several to score separately, `"horizon"`, or a hierarchy's `"level"`.
+                On a table with interval columns, `"quantile"` scores their bounds.
             oracles: Whether to add the best combinations in hindsight, which take the longest.
             metrics: Further columns: any of "mae", "rmse", "wape", "bias", "mase", "rmsse", "wis"
                 and "coverage".

@@ -78,9 +78,10 @@ def test_any_limits_on_any_hierarchy(seed):
     start, variances = truth + rng.normal(size=size) * 2, rng.lognormal(0, 2, size)
     x, misfits = start.copy(), np.zeros(size, bool)
     problem = Problem(np.arange(size), nodes, x, variances, low, high, misfits)
-    project(structure.sums, problem, np.array([0, size]), room_for(structure.sums))
+    project(structure.system, problem, np.array([0, size]), room_for(structure.system))
 
-    slope, equations = (x - start) / variances, np.hstack([np.eye(totals), -1.0 * sums])
+    slope = (x - start) * summing.sum(axis=1) / variances**0.75
+    equations = np.hstack([np.eye(totals), -1.0 * sums])
     box = np.column_stack([low.clip(-1e3), high.clip(None, 1e3)])
     best = linprog(slope, A_eq=equations, b_eq=np.zeros(totals), bounds=box)
     assert misfits.any() == (not best.success)
@@ -173,6 +174,7 @@ def test_each_hierarchy_goes_to_one_shard(lazy):
     )
     found = pl.from_pandas(sharded.forecasts.compute()).sort(keys)
     assert found["Combined"].equals(whole.forecasts.sort(keys)["Combined"])
+    np.testing.assert_allclose(sharded.scores("level")["loss"], whole.scores("level")["loss"])
     assert sharded.explain("N2", 3) == whole.explain("N2", 3)
     same(whole.view.combined[-len(TABLE) :].to_numpy(), combined(TABLE, rule="mlpoly"))
     with pytest.raises(hr.InputError, match="under 'all' are in several shards"):
@@ -209,10 +211,47 @@ def test_a_series_may_start_later_and_quantiles_do_not_add_up():
 def test_real_totals_add_up_and_score_no_worse(name, data_folder):
     table, pairs = (pl.read_parquet(data_folder / f"{name}{e}.parquet") for e in ("", ".hierarchy"))
     results = [hr.backtest(table, hierarchy=each).forecasts for each in (None, pairs)]
-    square = ((pl.col("y") - pl.col("Combined")) ** 2).mean().log()
-    before, after = (each.group_by(ID).agg(square)["y"].mean() for each in results)
-    assert after < before
+    square = ((pl.col("y") - pl.col("Combined")) ** 2).mean()
+    before, after = (each.group_by(ID).agg(square).sort(ID)["y"] for each in results)
+    assert (after / before).log().mean() < 0 and after.sum() / before.sum() < 1.01
     assert largest_gap(results[1], pairs) < 1e-12
+
+
+def test_parts_that_err_together_do_not_spoil_their_total():
+    rng, parts, times = np.random.default_rng(0), [f"p{k}" for k in range(30)], 150
+    sales = rng.normal(100, 5, (30, times))
+    errors = rng.normal(size=(30, times)) + rng.normal(size=times)
+    y = np.append(sales, sales.sum(axis=0))
+    table = pl.DataFrame({"unique_id": np.repeat([*parts, "all"], times), "y": y})
+    table = table.with_columns(
+        ds=pl.int_range(pl.len()) % times, a=y + np.append(errors, rng.normal(0, 15, times))
+    )
+    before, after = (
+        run(table, horizon=1, hierarchy=each).scores("unique_id")["loss"][0]
+        for each in (None, {"all": parts})
+    )
+    assert after < before
+
+
+@pytest.mark.parametrize("form", [PAIRS, S_DF])
+def test_scores_by_level_count_each_leaf_once(form):
+    result = run(
+        pl.concat([TABLE, TABLE.filter(ID == "Nx").with_columns(ID + "?")]), hierarchy=form
+    )
+    found, square = result.scores("level").filter(kind="combined"), pl.col("y") - pl.col("Combined")
+    levels = [["all"], ["N", "S"], ["x", "y", "z"], [*LEAVES, "Nx?"]]
+    expected = [
+        result.forecasts.filter(ID.is_in(n)).select(square**2).mean().item() for n in levels
+    ]
+    assert found["level"].to_list() == [0, 1, 2, 3]
+    np.testing.assert_allclose(found["loss"], expected)
+
+
+def test_levels_need_a_hierarchy_or_a_column():
+    with pytest.raises(hr.InputError, match="hierarchy="):
+        run(hierarchy=None).scores("level")
+    own = run(TABLE.with_columns(level=pl.lit("mine"))).scores("level")
+    assert set(own["level"]) == {"mine"}
 
 
 def first_day(a, b=None):

@@ -28,10 +28,12 @@ def shops(cutoffs=10, level=20.0, seed=0):
 
 
 def groups(forecasts):
-    """For each cutoff and time: its rows, and each one's mean squared error as known by then."""
+    """For each cutoff and time: its rows, and each one's tempered mean squared error by then."""
     table = forecasts.with_row_index().with_columns(square=(pl.col("y") - pl.col("Combined")) ** 2)
     for (cutoff, _), rows in table.filter(pl.col("cutoff") >= 3).group_by("cutoff", "ds"):
         known = table.filter(pl.col("ds") <= cutoff).group_by("unique_id").agg(pl.mean("square"))
+        leaves = pl.col("unique_id").replace_strict(NAMES, SUMMING.sum(axis=1))
+        known = known.with_columns(pl.col("square") ** 0.75 / leaves)
         yield rows.drop("square").join(known, on="unique_id")
 
 

@@ -49,9 +49,9 @@ def home_hashes(settings: Settings, table: Any, renames: Names | None = None) ->
     hashes = key_hashes(renames.at_first(keys) if renames else keys)
     if settings.hierarchy and not settings.pool_columns:
         structure = structure_of(settings.hierarchy, renames)
-        sums, nodes = structure.sums, structure.nodes(renames.now(keys) if renames else keys)
-        of_tops = key_hashes(structure.first_names[sums.spans[:, 1] - 1].to_frame())
-        hashes = np.where(nodes >= 0, of_tops[sums.hierarchies[nodes]], hashes)
+        system, nodes = structure.system, structure.nodes(renames.now(keys) if renames else keys)
+        of_tops = key_hashes(structure.first_names[system.spans[:, 1] - 1].to_frame())
+        hashes = np.where(nodes >= 0, of_tops[system.hierarchies[nodes]], hashes)
     return hashes
 
 

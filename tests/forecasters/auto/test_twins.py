@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 import pytest
+from hedgerow.panel.read.features import read_features
 
 import hedgerow as hr
 from hedgerow._engine.experts import nobody_yet
@@ -14,7 +15,6 @@ from hedgerow.forecasters.auto.regression import regression
 from hedgerow.forecasters.recipe import Recipe
 from hedgerow.forecasters.tempered import Tempered
 from hedgerow.losses import Pinball, Square, for_kernels
-from hedgerow.panel.read.features import read_features
 from tests.reference import auto as twin
 from tests.reference import auto_parts as parts
 from tests.reference.demand import (

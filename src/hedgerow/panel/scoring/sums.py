@@ -154,5 +154,11 @@ def _label(view: View, name: str) -> pl.Series:
     for frame in (view.labels, view.keys):
         if name in frame:
             return frame.get_column(name)
+    if name == "level":
+        if view.levels is None:
+            raise InputError(
+                "This run has no totals, and so no levels.", "make it with {hierarchy}"
+            )
+        return pl.Series(name, view.levels)
     choices = ", ".join(map(repr, dict.fromkeys(view.labels.columns + view.keys.columns)))
     raise InputError(f"Scores cannot be grouped by {name!r}. Choose from {choices}.")

@@ -16,6 +16,7 @@ from hedgerow.io.frames import pick
 from hedgerow.losses import ClassBrier, ClassLog, ZeroOne
 from hedgerow.options import COMBINED, HORIZON, POINTS, QUANTILE, Settings
 from hedgerow.panel.answers import column
+from hedgerow.panel.finish.hierarchy.structure import structure_of
 from hedgerow.panel.finish.output import Output
 from hedgerow.panel.keys import NO_KEY, encode, spelled
 from hedgerow.panel.learn.banks import loss_for
@@ -78,6 +79,14 @@ class View:
         if "unique_id" not in self.keys:
             return np.zeros(len(self.keys), np.int64)
         return encode(None, self.keys[["unique_id"]])[1]
+
+    @cached_property
+    def levels(self) -> np.ndarray | None:
+        """Each row's level in the run's hierarchy, from 0 at the top; None without a hierarchy."""
+        if not self.settings.hierarchy or "unique_id" not in self.keys:
+            return None
+        names, series = encode(None, self.keys[["unique_id"]])
+        return structure_of(self.settings.hierarchy).levels(names)[series]
 
     @cached_property
     def quantiles(self) -> np.ndarray | None:

@@ -1,7 +1,7 @@
 """`hierarchy=`: make the forecasts of totals equal the sums of their parts' forecasts.
 
 The forecasts of one hierarchy for one time, made at one cutoff, are moved as little as possible,
-where a move costs its square over the series' error variance (weighted least squares, as in
+where a move costs its square over a tempered error variance (weighted least squares, as in
 Hyndman, Lee and Wang 2016). This happens after learning, which never sees it.
 """
 
@@ -59,7 +59,7 @@ def _project(
     if not len(some := np.flatnonzero((nodes >= 0) & chosen)):
         return
     cutoff, time = rows.cutoff[some], rows.time[some]
-    order = Order(structure.sums.hierarchies[nodes[some]], cutoff, time)
+    order = Order(structure.system.hierarchies[nodes[some]], cutoff, time)
     edges = order.edges_by(cutoff, time)
     floors, ceilings = np.where(moved >= 0, past.floors, -np.inf), np.full(len(rows), np.inf)
     if rows.floor is not None:
@@ -67,7 +67,7 @@ def _project(
     misfits = np.zeros(len(rows), bool)
     problem = Problem(order.apply(some), nodes, moved, past.variances, floors, ceilings, misfits)
     in_stretches(
-        lambda part: project(structure.sums, problem, part, room_for(structure.sums)), edges
+        lambda part: project(structure.system, problem, part, room_for(structure.system)), edges
     )
     if misfits.any():
         raise InputError(

@@ -46,16 +46,16 @@ def look(
 
 def judge(structure: Structure, shards: Sequence[Found], is_strict: bool) -> None:
     """`is_strict` for a new hierarchy that is not accepted as it is."""
-    names, _, sums = structure
-    homes = np.zeros(len(sums.spans), int)
+    names, _, system = structure
+    homes = np.zeros(len(system.spans), int)
     for shard in shards:
-        homes[sums.hierarchies[shard.nodes]] += 1
+        homes[system.hierarchies[shard.nodes]] += 1
     if (homes > 1).any():
         raise InputError(
             "The series under {total!r} are in several shards, which cannot add them up.",
             "keep each hierarchy within one pool",
             "combine the table in memory, from a new state",
-            total=names[int(sums.spans[homes.argmax(), 1] - 1)],
+            total=names[int(system.spans[homes.argmax(), 1] - 1)],
         )
     if not is_strict:
         return
@@ -115,7 +115,7 @@ def _sides(
     structure: Structure, nodes: np.ndarray, rows: Placed, some: np.ndarray, given: np.ndarray
 ) -> tuple[np.ndarray, ...]:
     """The totals; and by time and total its own value, its parts' sum, and that of their sizes."""
-    terms, (times, places) = structure.sums.terms, np.unique(rows.time[some], return_inverse=True)
+    terms, (times, places) = structure.system.terms, np.unique(rows.time[some], return_inverse=True)
     values = np.full((len(times), len(structure.names) + 1), np.nan)  # The last is for no node.
     values[places, nodes[rows.series[some]]] = given
     totals = np.flatnonzero(np.diff(terms.edges))

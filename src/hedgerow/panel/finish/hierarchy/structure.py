@@ -26,11 +26,15 @@ class Lists(NamedTuple):
         return slice(self.edges[node], self.edges[node + 1])
 
 
-class Sums(NamedTuple):
-    """Nodes are numbered by hierarchy. In each, the totals come first, from the smallest up."""
+class System(NamedTuple):
+    """The equations that say that each total is the sum of its parts.
+
+    Nodes are numbered by hierarchy. In each, the totals come first, from the smallest up.
+    """
 
     hierarchies: np.ndarray  # by node
     spans: np.ndarray  # by hierarchy: its first node, its first leaf, and its end
+    leaves: Lists  # below a total
     terms: Lists  # of a total's equation: itself, and nodes that add up to it
     equations: Lists  # that a node is a term of
     above: np.ndarray  # the elimination tree of the equations,
@@ -40,7 +44,7 @@ class Sums(NamedTuple):
 class Structure(NamedTuple):
     names: pl.Series
     first_names: pl.Series  # Order and shards go by these, so that a rename moves nothing.
-    sums: Sums
+    system: System
 
     def nodes(self, keys: pl.DataFrame) -> np.ndarray:
         """The node of each row of series keys, or -1."""
@@ -48,6 +52,23 @@ class Structure(NamedTuple):
             return np.empty(0, np.int64)
         numbers = pl.Series(np.arange(len(self.names)))
         return spelled(keys).replace_strict(self.names, numbers, default=-1).to_numpy()
+
+    def levels(self, keys: pl.DataFrame) -> np.ndarray:
+        """The level of each row of series keys: 0 at the top, and the last for all without parts.
+
+        From the largest down, a total joins the first level that has none of its leaves yet. So no
+        level counts a leaf twice, and totals by region stand apart from those by product.
+        """
+        leaves, count = self.system.leaves, len(self.names)
+        sizes, levels = np.diff(leaves.edges), np.full(count + 1, -1)  # The last is for no node.
+        taken = np.zeros((count, 1), bool)  # by leaf and level; the last level is always empty
+        for total in np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]:
+            own = leaves.items[leaves.of(total)]
+            levels[total] = level = taken[own].any(axis=0).argmin()
+            taken[own, level] = True
+            if level == taken.shape[1] - 1:
+                taken = np.pad(taken, ((0, 0), (0, 1)))
+        return np.where(levels < 0, levels.max() + 1, levels)[self.nodes(keys)]
 
 
 def structure_of(
@@ -85,12 +106,11 @@ def _structure(
     _shorten(below, over, np.full((2, count), -1), found)
     owners, addends = found[:, found[0] >= 0]
     terms, equations = _lists(count, owners, addends), _lists(count, addends, owners)
-    sums = Sums(
-        hierarchies, spans, terms, equations, np.full(count, -1), np.zeros(count + 1, np.int64)
-    )
-    _analyse(sums, np.full(count, -1))
-    np.cumsum(sums.columns, out=sums.columns)
-    return Structure(names[order], at_first[order], sums)
+    above, columns = np.full(count, -1), np.zeros(count + 1, np.int64)
+    system = System(hierarchies, spans, below, terms, equations, above, columns)
+    _analyse(system, np.full(count, -1))
+    np.cumsum(system.columns, out=system.columns)
+    return Structure(names[order], at_first[order], system)
 
 
 def _leaves(totals: pl.Series, parts: pl.Series) -> tuple[np.ndarray, np.ndarray]:
@@ -155,15 +175,15 @@ def _shorten(below: Lists, over: Lists, marks: np.ndarray, found: np.ndarray) ->
 
 
 @kernel
-def _analyse(sums: Sums, visited: np.ndarray) -> None:
+def _analyse(system: System, visited: np.ndarray) -> None:
     """Find the elimination tree, and the length of each column (Liu 1986)."""
     for total in range(len(visited)):
         visited[total] = total
-        for term in sums.terms.items[sums.terms.of(total)]:
-            for first in sums.equations.items[sums.equations.of(term)]:
+        for term in system.terms.items[system.terms.of(total)]:
+            for first in system.equations.items[system.equations.of(term)]:
                 other = first
                 while other < total and visited[other] != total:
-                    if sums.above[other] < 0:
-                        sums.above[other] = total
-                    sums.columns[other + 1] += 1
-                    visited[other], other = total, sums.above[other]
+                    if system.above[other] < 0:
+                        system.above[other] = total
+                    system.columns[other + 1] += 1
+                    visited[other], other = total, system.above[other]
