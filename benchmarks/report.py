@@ -1,11 +1,13 @@
 """The report on 10 million rows: its size, and its time beside that of the backtest."""
 
+import tempfile
+from pathlib import Path
+
 import numpy as np
 import polars as pl
 
 import hedgerow as hr
 from benchmarks.timing import Figure, best_time, forecasts
-from hedgerow.report.page import render
 
 EXPERTS = 10
 
@@ -23,7 +25,8 @@ def compare(table, name):
 
     def report():
         vars(result).pop("view", None)  # It is part of the report's cost.
-        return render(result, baseline="model0")
+        with tempfile.TemporaryDirectory() as folder:
+            return result.report(Path(folder, "report.html"), baseline="model0").read_bytes()
 
     yield Figure(f"report / auto backtest, {name}", best_time(report) / backtest, 1, False)
     yield Figure(f"report in MB, {name}", len(report()) / 1e6, 5, False)

@@ -50,7 +50,7 @@ def commands():
     yield from ("edit state --ban LastWeek", "undo state", "explain state 0 2000-06-27T00:00")
     yield from ("scores state --metrics mae,wape", "report state")
     for loss in ("square", "absolute"):
-        hr.backtest(table, loss=loss).scores()
+        hr.backtest(table, loss=loss).scores(oracles=True)
     for rule in ("auto", "convex", "mlpoly"):
         hr.combine(table.select(models), table["y"], rule)
         hr.Mixture(2, rule).predict([1, 2])

@@ -37,8 +37,8 @@ def main_job(folder):
         for pool in (None, False, True):
             hr.backtest(points, rule=rule, pool=pool)
             hr.backtest(points, rule=rule, pool=pool, level=80)
-            hr.backtest(classes, rule=rule, pool=pool, loss="log").scores()
-        hr.backtest(labels, rule=rule, loss="zero_one", experts=list("abc")).scores()
+            hr.backtest(classes, rule=rule, pool=pool, loss="log").scores(oracles=True)
+        hr.backtest(labels, rule=rule, loss="zero_one", experts=list("abc")).scores(oracles=True)
         run = hr.combine(points.select(models).to_numpy(), points["y"].to_numpy(), rule)
         if rule == "auto":  # as for a Mixture that an earlier version saved
             run.bank.restored(run.bank.arrays(), {})
@@ -48,7 +48,7 @@ def main_job(folder):
     hr.backtest(shuffled.drop("cutoff"), horizon=1)
     for each in (points, quantiles):
         result = hr.backtest(each)
-        result.scores(actuals=points)
+        result.scores(oracles=True, actuals=points)
         result.report(folder / "report.html")
     business = {"weight_col": "w", "bounds": (0, 20), "hierarchy": {"0": ["1", "2"]}}
     hr.backtest(points.with_columns(w=pl.col("ds")), accept=True, **business)

@@ -57,7 +57,8 @@ def test_scores_by_group(by):
 
 
 def test_scores_do_not_depend_on_the_order_of_rows():
-    shuffled, ordered = (hr.backtest(t).scores() for t in (TABLE, panel(empty=0.1)))
+    shuffled, ordered = (hr.backtest(t).scores(oracles=True) for t in (TABLE, panel(empty=0.1)))
+    assert "oracle" not in hr.backtest(TABLE).scores()["kind"]
     assert set(shuffled["kind"]) == {"combined", "baseline", "expert", "oracle"}
     assert_allclose(shuffled["loss"], ordered["loss"])
 

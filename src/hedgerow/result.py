@@ -1,23 +1,30 @@
 """What a backtest or a daily run returns."""
 
+import logging
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
+from hedgerow.arrays.inputs import whole_number
+from hedgerow.dropping import Rerun
 from hedgerow.errors import InputError
 from hedgerow.evaluation.metrics import OF_QUANTILES
 from hedgerow.io.frames import beside, like, to_polars
 from hedgerow.options import CLASS, QUANTILE, QUANTILES, as_names
 from hedgerow.panel.explanation import Explanation, explain
 from hedgerow.panel.finish.output import Output
+from hedgerow.panel.scoring.importance import Importance, affordable, importance
 from hedgerow.panel.scoring.request import Request, request_for
 from hedgerow.panel.scoring.sums import ScoreSums, field_of, require_final, sums_of, table_of
 from hedgerow.panel.scoring.view import View, view_of
 from hedgerow.panel.summary import Summary
 from hedgerow.prediction import Predictor
 from hedgerow.staging import Destination
+
+# A report's backtests without each model: cells in all, or this share of the run's if that is more.
+_REPORT_CELLS, _REPORT_SHARE = 10_000_000, 0.25
 
 
 class Result:
@@ -104,6 +111,27 @@ class Result:
         request = request_for(settings, by, oracles, metrics, reference, actuals, train, season)
         return like(self._table, table_of(score_sums(self, request)))
 
+    def importance(self, sample: int | None = None) -> Any:
+        """What dropping each model would cost or gain, from a backtest without it.
+
+        Beside each `name`, `ratio` is the loss without that model over the loss with it, on the
+        rows that both forecast. Above 1, the model earns its place.
+
+        Args:
+            sample: How many series to use. By default all, unless that is costly; a sample is then
+                announced in the log.
+        """
+        if not (self.view.outcome.is_not_null() & self.view.combined.is_not_null()).any():
+            raise InputError(
+                "No forecast has an outcome, so dropping a model has no known cost.",
+                "ask a backtest, or a combiner's history()",
+            )
+        count = None if sample is None else whole_number(sample, "sample")
+        found = self._importance(self.view, count)
+        if found.note:
+            logging.getLogger("hedgerow").warning(found.note)
+        return like(self._table, found.table())
+
     def explain(
         self,
         series: Any,
@@ -145,26 +173,18 @@ class Result:
             actuals: A table of final outcomes, by series and time, to score against.
             title: The page's name.
         """
-        from hedgerow.panel.scoring.final import with_actuals
         from hedgerow.report.page import write_report
 
-        view, outcomes = self.view, ""
-        if actuals is not None:
-            rows, layout = self._output.played[self._main].rows, self._output.layout
-            final = to_polars(actuals, layout.settings.key_columns)
-            view, found = with_actuals(view, rows, self._output, final)
-            require_final(found)
-            outcomes = (
-                f"Scored against final data, which have the outcome of {found:,} of "
-                f"{len(rows):,} rows."
-            ) + " The others keep the outcome that the run had, if any." * (found < len(rows))
+        view, outcomes = self._against(actuals)
         edits = self._output.edits
         baseline = baseline and edits.now([str(baseline)])[0]
         if series is not None and edits.series:
             series = [edits.series.spelled_now(name) for name in as_names(series)]
         reference = reference and self._reference(str(reference))
         options = {"reference": reference, "title": title, "outcomes": outcomes}
-        return write_report(view, path, baseline, series, **options)
+        return write_report(
+            view, path, baseline, series, importance=lambda: self._for_report(view), **options
+        )
 
     def __repr__(self) -> str:
         rows, settings = len(self._output.layout.frame), self._output.layout.settings
@@ -181,6 +201,39 @@ class Result:
             raise InputError("The table has no `quantile` column and no interval columns.")
         return QUANTILES
 
+    def _against(self, actuals: Any) -> tuple[View, str]:
+        """The view with any final outcomes, and a sentence that says so."""
+        if actuals is None:
+            return self.view, ""
+        from hedgerow.panel.scoring.final import with_actuals
+
+        rows, layout = self._output.played[self._main].rows, self._output.layout
+        final = to_polars(actuals, layout.settings.key_columns)
+        view, found = with_actuals(self.view, rows, self._output, final)
+        require_final(found)
+        return view, (
+            f"Scored against final data, which have the outcome of {found:,} of {len(rows):,} rows."
+            + " The others keep the outcome that the run had, if any." * (found < len(rows))
+        )
+
+    def _importance(self, view: View, sample: int | None) -> Importance:
+        assert self._predictor is not None
+        if (first := self._predictor.first) is None:
+            rerun = Rerun.of_log(self._predictor.combiner(), self._output)
+        else:
+            rerun = Rerun(first.combiner, self._output, first.actuals, first.cutoff)
+        return importance(view, rerun, sample, is_backtest=first is not None)
+
+    def _for_report(self, view: View) -> Importance:
+        cells = view.advice.height * view.advice.width
+        if not (sample := affordable(view, max(_REPORT_CELLS, _REPORT_SHARE * cells))):
+            note = "What dropping each model would cost is left out of a run this large"
+            return Importance(note=f"{note}; hedgerow importance and importance() work it out.")
+        try:
+            return self._importance(view, sample)
+        except InputError as error:  # as for a rule that was made for so many models
+            return Importance(note=f"No backtest could be made without each model. {error}")
+
     def _reference(self, name: str) -> str:
         return name if name in ("mean", "median") else self._output.edits.now([name])[0]
 
@@ -196,6 +249,10 @@ class Result:
 
 def score_sums(result: Result, request: Request) -> ScoreSums:
     """What a result, or one shard of it, adds to the table of scores."""
+    if request.or_median:
+        plain = request._replace(or_median=False)
+        other = score_sums(result, plain._replace(reference="median"))
+        return score_sums(result, plain)._replace(against_median=other)
     output, added = result._output, result._added
     request = request._replace(reference=result._reference(request.reference))
     kind = result._quantiles if QUANTILE in request.by else result._main

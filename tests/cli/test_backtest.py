@@ -104,7 +104,7 @@ def test_lists_and_parameters():
 def test_names_are_shown_as_they_are(hedgerow):
     TABLE.rename({"good": "[/bold]:smile:", "poor": "\x1b[2J"}).write_csv("in.csv")
     out = hedgerow(*BACKTEST).out
-    assert out.count("[/bold]:smile:") == out.count("\\x1b[2J") == 2
+    assert out.count("[/bold]:smile:") == 3 and out.count("\\x1b[2J") == 2
 
 
 @pytest.mark.parametrize(

@@ -25,7 +25,8 @@ def assert_same_as_in_memory(hedgerow, source, *options, ending="parquet"):
     expected = hedgerow("backtest", "in.parquet", *outputs, *options)
     tables = [read(Path(name)) for name in outputs[1::2]]
     found = hedgerow("backtest", source, *outputs, *options, *CAP)
-    assert (found.status, found.out) == (0, expected.out), found.err
+    summary, scores, _verdict, written = expected.out.split("\n\n")
+    assert (found.status, found.out) == (0, f"{summary}\n\n{scores}\n\n{written}"), found.err
     for name, table in zip(outputs[1::2], tables, strict=True):
         if ending == "parquet":
             assert_frame_equal(read(name), table, check_exact=True)

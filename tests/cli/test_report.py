@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import polars as pl
@@ -26,6 +27,14 @@ def test_a_state_gives_the_report_of_its_backtest_and_is_untouched(hedgerow, bac
     assert files == {path: path.read_bytes() for path in Path("state").rglob("*") if path.is_file()}
 
 
+def test_the_terminal_has_the_page_s_verdict_and_rivals(hedgerow, backtest):
+    out = backtest("--report", "a.html", "--baseline", "b", "--series", "s1", "--save", "state").out
+    headline = re.sub("<.*?>", "", re.search("<h1.*</h1>", verdict("a.html"))[0])
+    assert "than the median, and" in headline and headline.endswith("your baseline, b")
+    for text in (out, hedgerow("scores", "state", "--baseline", "b").out):
+        assert f"\n{headline}." in text and "vs median" in text
+
+
 def test_the_reference_the_title_and_final_data_are_options(hedgerow, backtest):
     options = ["--reference", "c", "--title", "Shop sales"]
     assert backtest("--report", "a.html", *options, "--save", "state").status == 0
@@ -34,7 +43,7 @@ def test_the_reference_the_title_and_final_data_are_options(hedgerow, backtest):
     assert verdict("a.html") == verdict("b.html")
     panel().select("unique_id", "ds", y="c").write_csv("final.csv")
     assert hedgerow("report", "state", *options, "--actuals", "final.csv").status == 0
-    assert "The rival made no error" in verdict("report.html")
+    assert "did not help" in verdict("report.html")
 
 
 @pytest.mark.parametrize(
@@ -42,7 +51,9 @@ def test_the_reference_the_title_and_final_data_are_options(hedgerow, backtest):
     [
         (["--report", "in.csv"], "ends in .html"),
         (["--report", "nowhere/page.html"], "no folder"),
-        (["--baseline", "a"], "Add --report"),
+        (["--series", "s0"], "Add --report"),
+        (["--baseline", "typo"], "no model 'typo'"),
+        (["--report", "page.html", "--series", "typo"], "no series 'typo'"),
         (["--title", "Sales"], "Add --report"),
         (["--report", "page.html", "--reference", "typo"], "no model 'typo'"),
         (["--report", "page.html", "--baseline", "typo"], "no model 'typo'"),

@@ -27,20 +27,37 @@ def test_the_commands_give_the_scores_of_the_library(hedgerow, backtest):
     first = scores(actuals=PAST, **asked).row(0, named=True)
     line = next(line for line in out.splitlines() if line.startswith("Combined "))
     assert line.split()[3:5] == [f"{first['ratio']:.3f}", f"{first['wape']:.1%}"]
-    assert "vs median" in out and "Not yet due" not in out
+    assert "vs median" in out
 
     options = [*SCORING, "--actuals", "past.csv", "--by", "horizon", "--oracles"]
-    expected = scores("horizon", actuals=PAST, **asked)
+    expected = scores("horizon", oracles=True, actuals=PAST, **asked)
     assert "best convex" in hedgerow("scores", "state", *options, "-o", "scores.parquet").out
     assert_frame_equal(pl.read_parquet("scores.parquet"), expected)
     printed = json.loads(hedgerow("scores", "state", *options, "--json").out)
     assert_frame_equal(pl.DataFrame(printed["scores"]), expected)
 
 
-def test_outcomes_that_are_not_yet_due_are_counted(hedgerow, backtest):
-    line = f"the outcomes of {len(TABLE.filter(pl.col('ds') > 11))} of these rows"
+def test_only_outcomes_that_look_like_placeholders_are_pointed_out(hedgerow, backtest):
+    assert "not yet due" not in backtest().out
+    is_late = pl.col("ds") > 11
+    TABLE.with_columns(y=pl.when(is_late).then(0.0).otherwise("y")).write_csv("in.csv")
+    line = f"The outcomes of {len(TABLE.filter(is_late))} rows were not yet due"
     assert line in backtest("--save", "state").out
     assert line in hedgerow("scores", "state", "--by", "unique_id").out
+
+
+def test_importance_is_that_of_the_library(hedgerow, backtest):
+    expected = hr.backtest(TABLE, rule="mlpoly").importance()
+    backtest("--save", "state")
+    for source in (["state"], ["in.csv", "--rule", "mlpoly"]):
+        out = hedgerow("importance", *source, "-o", "found.parquet").out
+        assert_frame_equal(pl.read_parquet("found.parquet"), expected)
+        assert out.splitlines()[1].split()[:2] == [
+            expected["name"][0],
+            f"{expected['ratio'][0]:.3f}",
+        ]
+    assert "a sample: 1 of the" in hedgerow("importance", "state", "--sample", 1).err
+    assert "its own options" in hedgerow("importance", "state", "--rule", "boa").err
 
 
 @pytest.mark.parametrize(

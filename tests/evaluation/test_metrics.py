@@ -125,7 +125,7 @@ def test_ratios_are_on_the_rows_that_both_forecast(reference):
         assert row["mae_ratio"].item() == pytest.approx(np.divide(*both.sum(axis=0)))
         assert row["mae"].item() == pytest.approx(np.nanmean(errors[:, 0]))
     assert scores.filter(name=reference)["ratio"].item() == 1
-    assert_frame_equal(Study(result.view, True, reference).scores, scores[:, :7])
+    assert_frame_equal(Study(result.view, False, reference).scores, scores[:, :7])
 
 
 def test_final_data_and_outcomes_that_are_not_yet_due():

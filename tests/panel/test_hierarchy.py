@@ -7,6 +7,7 @@ from scipy.optimize import linprog
 
 import hedgerow as hr
 from hedgerow.pairs import as_pairs
+from hedgerow.panel.finish.hierarchy.levels import levels_of
 from hedgerow.panel.finish.hierarchy.projection import Problem, project, room_for
 from hedgerow.panel.finish.hierarchy.structure import structure_of
 from tests.reference import days
@@ -245,6 +246,20 @@ def test_scores_by_level_count_each_leaf_once(form):
     ]
     assert found["level"].to_list() == [0, 1, 2, 3]
     np.testing.assert_allclose(found["loss"], expected)
+
+
+def test_names_settle_the_level_of_a_total_that_fits_several():
+    goods = {"good:n-milk": ["a1", "b1", "c1"], "good:n-tea": ["a2", "b2", "c2"]}
+    towns = {f"town:{town}": [f"{town}1", f"{town}2"] for town in "abcd"}
+    structure = structure_of(as_pairs(goods | towns | {"all": [*towns]}))
+    assert levels_of(structure, pl.DataFrame({"id": [*goods, *towns]})).tolist() == [
+        1,
+        1,
+        2,
+        2,
+        2,
+        2,
+    ]
 
 
 def test_levels_need_a_hierarchy_or_a_column():

@@ -19,6 +19,11 @@ def panel(series=3, steps=80, noise=(1.0, 2.0, 4.0), names=("a", "b", "c"), seed
     return pl.DataFrame(keys | {"y": y} | advice)
 
 
+def states():
+    names = {"s0": "Arkansas", "s1": "Kansas City", "s2": "Kansas", "s3": "Texas", "s4": "Ohio"}
+    return panel(series=5).with_columns(pl.col("unique_id").replace(names))
+
+
 def quantiles():
     shifted = (
         panel().with_columns(pl.col("a", "b", "c") * (0.9 + level / 5), quantile=level)

@@ -9,6 +9,7 @@ import polars as pl
 import pytest
 
 import hedgerow as hr
+from hedgerow.report import wording
 from tests.reference.pages import cells, number, points, read, settle, tip
 from tests.reference.pictures import chances, classes, hourly, labels, panel, quantiles, sleepers
 
@@ -30,14 +31,20 @@ def lowest(found):
 
 def test_the_figures_are_those_of_the_scores(show):
     result = backtest(panel(series=12), level=80)
-    page, scores = show(result, baseline="b", reference="mean", title="Sales"), result.scores()
+    page = show(result, baseline="b", reference="mean", title="Sales")
     assert page.title() == page.inner_text("#name") == "Sales"
+    scores = result.scores(oracles=True)
     others = scores.filter(pl.col("kind") != "expert").select("rows", "loss", "ratio").rows()
-    listed = [[number(cell) for cell in row[1:]] for row in cells(page, "scores")]
+    listed = [
+        [number(cell) for cell in row[1:]] for row in cells(page, "scores") + cells(page, "oracles")
+    ]
     np.testing.assert_allclose(listed, others, rtol=1e-4, atol=5e-4)
     listed = [[number(cell) for cell in row[1:3]] for row in cells(page, "models")]
     experts = scores.filter(kind="expert").select("loss", "ratio").rows()
     np.testing.assert_allclose(listed, experts, rtol=1e-4, atol=5e-4)
+
+    without = {name: wording.change(ratio) for name, ratio in result.importance().rows()}
+    assert {row[0][0]: row[-2] for row in cells(page, "models")} == without
 
     loss = dict(scores.select("name", "loss").rows())
     for card, rival in {"reference": "mean", "baseline": "b", "best": "a"}.items():
@@ -171,7 +178,8 @@ def test_the_series_is_in_the_address_and_on_the_charts(show):
         assert heading == f"{name}, 2024-01-08"
         assert number(values["Combined"][0]) == pytest.approx(expected, rel=1e-5)
 
-    page.fill("#search", "S1")
+    page.click("#search")
+    page.keyboard.type("S1")
     assert page.locator("#found span").all_text_contents() == ["s1", "s10", "s11"]
     page.click("#found >> text=s11")
     assert_shows("s11")
@@ -206,7 +214,7 @@ def test_one_table_has_all_models(show):
         assert [number(row[k]) for k in (1, 2, 4)] == pytest.approx(losses, rel=1e-4)
         assert number(row[5]) == pytest.approx(result.weights[name].sum() / 90, abs=6e-4)
         assert number(row[6]) == pytest.approx(1 - len(own) / 90, abs=6e-3)
-        assert row[7] == f"present from {own['ds'][0]} to 2024-03-30" * (len(own) < 90)
+        assert row[-1] == f"present from {own['ds'][0]} to 2024-03-30" * (len(own) < 90)
 
     # The lucky latecomer has the lowest ratio. The page says why it is not the best.
     page.click("#models button:text('vs plain mean')")
@@ -214,7 +222,10 @@ def test_one_table_has_all_models(show):
     assert cells(page, "models")[0][0].endswith("_29few rows")
     assert "where a low ratio could be luck" in page.inner_text("main")
     bars = page.locator(".bars li > :first-child", has_text="boosting").all_text_contents()
-    assert bars[0].endswith("(best model)") and len(set(bars)) == len(bars) == 16
+    assert any(bar.endswith("(best model)") for bar in bars) and len(set(bars)) == len(bars) == 16
+    # Bars that rest on different rows say so, and go by those rows and not by their length.
+    shares = [number(bar.partition(", on ")[2].split()[0]) for bar in bars[1:]]
+    assert ", on " not in bars[0] and shares == sorted(shares, reverse=True)
     legend = page.locator("#weights .legend li").all_text_contents()
     assert len(set(legend)) == len(legend) > 8
 
@@ -314,7 +325,8 @@ def test_names_stay_text(show):
     settle(page)
     heading, values = read(page, "#advice", 5)
     assert heading.startswith("s0<i>&amp; #1+%, ") and values.keys() >= set(names)
-    page.fill("#search", "<i>")
+    page.click("#search")
+    page.keyboard.type("<i>")
     assert page.locator("b, i, main script:not([type='application/json'])").count() == 0
 
 

@@ -78,7 +78,7 @@ def test_a_large_series_does_not_drown_the_others(result):
 def test_losses_and_horizons_are_those_of_the_scores():
     demo = hr.backtest(hr.demo_table(), rule="mlpoly")
     drawn = [text.split()[0] for text in data(hr.charts.losses(demo))["text"]]
-    assert sorted(drawn) == sorted(f"{ratio:.3f}" for ratio in demo.scores()["ratio"])
+    assert sorted(drawn) == sorted(f"{ratio:.3f}" for ratio in demo.scores(oracles=True)["ratio"])
     by_horizon = demo.scores("horizon", oracles=False).filter(kind="combined")
     np.testing.assert_allclose(data(hr.charts.horizons(demo))["combined"], by_horizon["loss"])
 

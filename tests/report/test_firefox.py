@@ -1,16 +1,19 @@
-"""A smoke test in Debian's Firefox, which Playwright cannot drive: the page reports on itself."""
+"""The page in Debian's Firefox, which Playwright cannot drive, through its own Marionette."""
 
 import json
 import shutil
+import socket
 import subprocess
+import time
 
 import pytest
 
 import hedgerow as hr
-from tests.reference.pictures import panel
+from tests.reference.pictures import states
 
+TAB, ENTER, DOWN = "\ue004", "\ue007", "\ue015"  # as WebDriver has them
 PREFERENCES = {
-    "browser.dom.window.dump.enabled": True,
+    "marionette.port": 0,
     "app.normandy.enabled": False,
     "app.update.auto": False,
     "app.update.disabledForTesting": True,
@@ -24,35 +27,90 @@ PREFERENCES = {
     "toolkit.telemetry.enabled": False,
     "toolkit.telemetry.unified": False,
 }
-PROBE = """
-<script>const errors = []; onerror = (message) => errors.push(message);</script>
-<script type="module">
-const chart = document.querySelector("#forecast .chart > svg"), box = chart.getBoundingClientRect();
-chart.dispatchEvent(new PointerEvent("pointermove", { clientX: box.right - 9, clientY: box.top }));
-const text = (selector) => document.querySelector(selector).textContent;
-const all = (selector) => [...document.querySelectorAll(selector)];
-const drawn = all(".chart > svg, .strip").map((each) => each.getBBox().width > 0);
-const tip = all("#tip strong, #tip td").map((each) => each.textContent);
-dump(`PROBE ${JSON.stringify({ errors, drawn, tip, window: text("#window") })}\\n`);
-</script>
-"""
 
 
-@pytest.mark.skipif(not shutil.which("firefox-esr"), reason="there is no firefox-esr on PATH")
-def test_firefox_draws_and_reads_what_the_address_names(tmp_path):
-    result = hr.backtest(panel(), rule="mlpoly")
-    page = result.report(tmp_path / "report.html")
-    page.write_text(page.read_text("utf-8").replace("</body>", PROBE + "</body>"), "utf-8")
+class Firefox:
+    """Marionette's messages are JSON, each after its length and a colon."""
+
+    def __init__(self, stream):
+        self._stream = stream
+        self._receive()
+        self.send("NewSession")
+
+    def _receive(self):
+        length = b"".join(iter(lambda: self._stream.read(1) or b":", b":"))
+        return json.loads(self._stream.read(int(length)))
+
+    def send(self, command, **arguments):
+        message = json.dumps([0, 1, f"WebDriver:{command}", arguments]).encode()
+        self._stream.write(b"%d:%b" % (len(message), message))
+        self._stream.flush()
+        _, _, error, answer = self._receive()
+        assert error is None, error
+        return answer
+
+    def evaluate(self, expression):
+        """Once the page has followed its address."""
+        script = f"""const done = arguments[0], $ = (selector) => document.querySelector(selector);
+            const wait = () => document.body.dataset.drawn === location.hash
+                ? done({expression}) : setTimeout(wait, 10);
+            wait();"""
+        return self.send("ExecuteAsyncScript", script=script, args=[])["value"]
+
+    def type(self, keys):
+        actions = [{"type": kind, "value": key} for key in keys for kind in ("keyDown", "keyUp")]
+        self.send("PerformActions", actions=[{"type": "key", "id": "keys", "actions": actions}])
+
+
+@pytest.fixture
+def firefox(tmp_path):
+    if not shutil.which("firefox-esr"):
+        pytest.skip("there is no firefox-esr on PATH")
     lines = (f"user_pref({json.dumps(k)}, {json.dumps(v)});\n" for k, v in PREFERENCES.items())
     (tmp_path / "user.js").write_text("".join(lines))
-    address = page.as_uri() + "#series=s2&from=2024-01-11&to=2024-01-20"
-    options = ["--headless", "--no-remote", "--profile", tmp_path]
-    command = ["firefox-esr", *options, "--screenshot", tmp_path / "page.png", address]
-    out = subprocess.run(command, capture_output=True, text=True, timeout=120, check=True).stdout
-    seen = json.loads(out.partition("PROBE ")[2].splitlines()[0])
+    command = ["firefox-esr", "--headless", "--no-remote", "--marionette", "--profile", tmp_path]
+    port, deadline = tmp_path / "MarionetteActivePort", time.monotonic() + 120
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+        try:
+            while not (port.exists() and port.read_text()):
+                assert process.poll() is None and time.monotonic() < deadline
+                time.sleep(0.05)
+            address = "127.0.0.1", int(port.read_text())
+            with socket.create_connection(address, 120) as link, link.makefile("rwb") as stream:
+                yield Firefox(stream)
+        finally:
+            process.terminate()
 
-    assert seen["errors"] == [] and seen["drawn"] == [True] * 11
-    assert seen["window"].startswith("2024-01-11 to 2024-01-20: 10 times")
-    assert seen["tip"][:2] == ["s2, 2024-01-20", "outcome"]
-    outcome = result.forecasts.filter(unique_id="s2")["y"][19]
-    assert float(seen["tip"][2].replace(",", "")) == pytest.approx(outcome, rel=1e-5)
+
+def test_firefox_draws_and_takes_keys(firefox, tmp_path):
+    result = hr.backtest(states(), rule="mlpoly")
+    address = result.report(tmp_path / "report.html").as_uri()
+    firefox.send("Navigate", url=f"{address}#series=Ohio&from=2024-01-11&to=2024-01-20")
+    charts = "[...document.querySelectorAll('.chart > svg, .strip')]"
+    assert firefox.evaluate(f"{charts}.map((each) => each.getBBox().width > 0)") == [True] * 11
+    assert firefox.evaluate("$('#window').innerText").startswith("2024-01-11 to 2024-01-20: 10 ")
+
+    firefox.evaluate("$('#search').focus()")
+    for keys, name in {
+        f"kansas{ENTER}": "Kansas",
+        f"kansas{DOWN}{DOWN}{ENTER}": "Arkansas",
+    }.items():
+        firefox.type(keys)
+        assert firefox.evaluate("$('#forecast h3').innerText").endswith(f": {name}")
+    firefox.type(f"o{TAB}")
+    assert firefox.evaluate("$('#found').hidden && !document.activeElement.closest('#finder')")
+
+    firefox.evaluate("$('[name=from]').focus()")
+    firefox.type("01152024")
+    assert firefox.evaluate("$('[name=from]').value") == "2024-01-15"
+    firefox.type("11")
+    assert len(firefox.evaluate("$('[name=from]').value")) <= len("2024-01-15")
+
+    firefox.evaluate("$('#forecast .chart > svg').focus()")
+    firefox.type("\ue014")  # the right arrow
+    tip = firefox.evaluate(
+        "[...$('#tip').querySelectorAll('strong, td')].map((e) => e.textContent)"
+    )
+    assert tip[:2] == ["Arkansas, 2024-01-12", "outcome"]
+    outcome = result.forecasts.filter(unique_id="Arkansas")["y"][11]
+    assert float(tip[2].replace(",", "")) == pytest.approx(outcome, rel=1e-5)

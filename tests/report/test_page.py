@@ -1,5 +1,6 @@
 import json
 import re
+from dataclasses import replace
 from html import unescape
 
 import numpy as np
@@ -11,7 +12,10 @@ from hedgerow.evaluation.significance import Comparison
 from hedgerow.report import page, wording
 from hedgerow.report.page.verdict import evidence
 from hedgerow.report.plots import LONGEST_LABEL, short_names
+from hedgerow.report.position import matches, position
+from tests.reference.hierarchy import LEAVES, PAIRS, shops
 from tests.reference.pictures import chances, classes, labels, panel, quantiles
+from tests.reference.views import view_of
 
 
 def backtest(table, **options):
@@ -28,7 +32,11 @@ def text_of(table, baseline=None, reference=None, **options):
 
 
 def headline(*arguments, **options):
-    return re.search("<h1.*?>(.*?)</h1>", text_of(*arguments, **options))[1]
+    return re.sub("<.*?>", "", re.search("<h1.*</h1>", text_of(*arguments, **options))[0])
+
+
+def finding(*arguments, **options):
+    return headline(*arguments, **options).partition(":")[0]
 
 
 def mean_square(rows, forecast):
@@ -36,10 +44,10 @@ def mean_square(rows, forecast):
 
 
 def test_the_verdict_claims_no_more_than_the_data_show():
-    uneven = panel(steps=300, noise=(1, 1, 10))
+    uneven = panel(steps=900, noise=(1, 1, 10))
     assert headline(uneven).startswith("Combining helped a lot: loss ")
     assert headline(panel(noise=(1, 1, 1))).startswith("Combining did not help: loss ")
-    assert headline(uneven.with_columns(a="y"), "a", experts=[*"abc"]) == "Combining did not beat a"
+    assert finding(uneven.with_columns(a="y"), "a", experts=[*"abc"]) == "Combining did not beat a"
     assert headline(uneven.with_columns(y=pl.lit(None, pl.Float64))) == "No outcomes yet"
 
 
@@ -60,21 +68,21 @@ def test_the_headline_has_the_size_of_the_gain():
         worse = table.with_columns(old=pl.col("y") + factor * (pl.col("both") - pl.col("y")))
         view = backtest(worse, rule="mean", experts=["a", "b"]).view
         study = page.Study(view, reference="old")
-        found = page.verdict.matches(study, None)
+        found = matches(study, None)
         del found["average"]  # which this rule only ties
-        assert expected in page.verdict.headline(study, found)[0]
+        assert expected in str(position(study, found))
 
 
 def test_helped_never_stands_beside_a_far_better_model():
     table = panel(steps=300, noise=(0.01, 5, 5))
-    assert re.fullmatch("Combining beat the .*, but a alone did far better", headline(table))
+    assert finding(table, experts=[*"abc"]) == "Combining helped, but a alone did far better"
 
 
 def test_a_gain_that_rests_on_one_day_could_be_chance():
     table = panel(1, 80, (1, 1, 4, 4), "abcd").with_columns(pl.col("c", "d") + 20)
     table[70, "c"] = table[70, "d"] = 1000.0
-    assert headline(table).startswith("Combining may have beaten the median")
-    assert headline(panel(series=1, noise=(1, 1, 3))).endswith("the gain could be chance")
+    assert headline(table).startswith("Combining may have helped, but b")
+    assert finding(panel(series=1, noise=(1, 1, 3))).endswith("the gain could be chance")
 
 
 def test_a_gain_in_one_large_series_is_called_so():
@@ -86,6 +94,63 @@ def test_a_gain_in_one_large_series_is_called_so():
     assert "One series, s2, makes up" in text
 
 
+def staged(errors):
+    """A study in which each series' combination and its two models err by the given sizes."""
+    rng, size = np.random.default_rng(0), 100
+    own, other = (np.repeat(each, size) * rng.normal(size=size * len(errors)) for each in errors.T)
+    series, times = np.divmod(np.arange(len(own)), size)
+    view = view_of(np.column_stack([other, other]), 0 * own, series=series, times=times)
+    view = replace(view, combined=pl.Series(own), keys=view.keys.with_columns(horizon=1))
+    return prose(page.render(view).decode())
+
+
+def test_one_large_series_does_not_overrule_all_the_others():
+    text = staged(np.array([[30, 25]] + [[1, 2]] * 20))
+    assert "Combining helped in most series, but not in total" in text
+    assert "alone did better" not in text and "did not help" not in text
+    assert "One series, 0, makes most of the loss of e0 (" in text
+    text = staged(np.array([[3, 2]] * 21))
+    assert 'class="bad">Combining did not help' in text and "makes most" not in text
+
+
+def test_a_panel_s_first_screen_has_one_position_and_no_oracle():
+    text = text_of(panel(series=12), "b")
+    assert text.partition("</header>")[0].count("chance") <= 1
+    first, _, last = text.partition("<h2>In hindsight")
+    assert "oracle" not in first.lower() and "best convex" not in first and "best convex" in last
+
+
+def test_no_sale_counts_at_several_levels():
+    table, own = shops(30), pl.col("unique_id")
+    rows = backtest(table, hierarchy=PAIRS).forecasts.filter(own.is_in(LEAVES))
+    ratio = mean_square(rows, pl.col("Combined")) / mean_square(rows, pl.mean_horizontal(*"abc"))
+    assert wording.change(ratio) in headline(table, reference="mean", hierarchy=PAIRS)
+
+    # Without the hierarchy, the outcomes show a grand total.
+    parts, with_total = (table.filter(own.is_in(LEAVES + more)) for more in ([], ["all"]))
+    assert headline(with_total) == headline(parts)
+    assert "The series all is the sum of the others" in text_of(with_total)
+    assert "so all series count alike here" in text_of(table)
+    copies = pl.concat(panel(1).with_columns(own + name) for name in "abcd")
+    assert all("is left out" not in text_of(each) for each in (parts, copies, panel(12)))
+
+
+@pytest.mark.parametrize(
+    ("reach", "said"), [(1.28, "hold"), (0.6, "are too narrow"), (3, "are too wide")]
+)
+def test_whether_intervals_hold_is_said_at_the_top(reach, said):
+    table = panel(1, 400, (1, 1), "ab").with_columns(b="a")
+    levels = {0.1: -reach, 0.5: 0, 0.9: reach}
+    long = pl.concat(
+        table.with_columns(pl.col("a", "b") + d, quantile=q) for q, d in levels.items()
+    )
+    share = ((table["a"] - table["y"]).abs() <= reach).mean()
+    top = text_of(long.sample(fraction=1, shuffle=True, seed=0), rule="mean").partition(
+        "</header>"
+    )[0]
+    assert f"The intervals {said}: the 80% interval held {share:.1%}" in top
+
+
 def test_one_wild_model_makes_the_median_the_reference():
     table = panel(series=1, steps=300, noise=(1, 1, 1, 1), names="abcd")
     table[100, "d"] = 1e9
@@ -93,7 +158,7 @@ def test_one_wild_model_makes_the_median_the_reference():
     median = pl.concat_list(*"abcd").list.median()
     ratio = mean_square(rows, pl.col("Combined")) / mean_square(rows, median)
     assert f"was {wording.change_from(ratio, 'that of the median')}" in text_of(table)
-    assert headline(table, reference="mean") == "Combining did not beat the median"
+    assert finding(table, reference="mean") == "Combining did not beat the median"
     assert "Against the plain mean" in text_of(table.drop("d"))
 
 
@@ -153,8 +218,10 @@ def test_final_data_replace_the_outcomes(tmp_path, table, loss):
     final = table.select("unique_id", "ds", "y").unique().to_pandas()
     path = backtest(first, **options).report(tmp_path / "a.html", actuals=final)
     text = re.sub('<p class="note" id="outcomes">.*?</p>', "", prose(path.read_text("utf-8")))
-    early = " ?The outcomes of [^<]* were not yet due[^<]* are final."  # which final data are
-    right, wrong = (re.sub(early, "", text_of(each, **options)) for each in (table, first))
+    right, wrong = (
+        prose(backtest(each, **options).report(tmp_path / "b.html").read_text("utf-8"))
+        for each in (table, first)
+    )
     assert text == right != wrong
 
 

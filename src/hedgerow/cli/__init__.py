@@ -26,6 +26,7 @@ COMMANDS: list[str] = [
     "run",
     "report",
     "scores",
+    "importance",
     "status",
     "explain",
     "rebuild",

@@ -22,8 +22,8 @@ from hedgerow.cli.options import (
     with_option_groups,
 )
 from hedgerow.cli.outputs import check_output, check_paths
-from hedgerow.cli.report import Baseline, Title, check_page
-from hedgerow.cli.scores import ScoreOptions, not_due, score_table
+from hedgerow.cli.report import Series, Title, check_page
+from hedgerow.cli.scores import Baseline, ScoreOptions, judged
 from hedgerow.cli.stored import publish
 from hedgerow.errors import InputError
 from hedgerow.options import CLASS, COMBINED, QUANTILE, as_alerts
@@ -53,6 +53,7 @@ def command(
         str | None, option("PAGE", "Write an HTML page on whether it helped.")
     ] = None,
     baseline: Baseline = None,
+    series: Series = None,
     title: Title = None,
     scoring: ScoreOptions,
     final: Annotated[
@@ -84,7 +85,7 @@ def command(
     moment, kinds = files.read_cutoff(cutoff), as_alerts(items(fail_on))
     if report is not None:
         check_page(report)
-    for flag, value in {"--baseline": baseline, "--title": title}.items():
+    for flag, value in {"--series": series, "--title": title}.items():
         if report is None and value is not None:
             raise InputError(f"{flag} is for the report. Add --report PAGE.")
     if memory is not None or Path(file).expanduser().is_dir():
@@ -92,6 +93,7 @@ def command(
 
         outputs = {"forecasts": output, "weights": weights}
         refused = {"--save": save, "--report": report, "--predict": next(iter(later), None)}
+        refused["--baseline"] = baseline
         refused["A second file"] = sources[-1] if are_gathered(sources) else None
         run = {"cutoff": moment, "accept": accept, "fail_on": kinds}
         backtest_large(file, actuals, outputs, memory, options, files, refused, run, scoring, final)
@@ -115,10 +117,12 @@ def command(
         if report is not None:
             page = pending.enter_context(staged(report))
             outcomes = keywords.get("actuals")
-            result.report(page, baseline, reference=reference, actuals=outcomes, title=title)
+            result.report(
+                page, baseline, series, reference=reference, actuals=outcomes, title=title
+            )
         # Writing waits on the disk, so scoring goes on beside it.
         pool = pending.enter_context(ThreadPoolExecutor(1))
-        scores = pool.submit(result.scores, oracles=False, **keywords)
+        scores = pool.submit(judged, result, keywords, baseline)
 
         def commit() -> None:
             scores.result()  # an error in scoring must leave the files as they were
@@ -128,8 +132,7 @@ def command(
         publish(tables, commit)
 
     aside = "-" in tables
-    lines = score_table(scores.result(), reference) + not_due(scores.result())
-    say(f"{result.summary}\n\n{lines}", aside)
+    say(f"{result.summary}\n\n{scores.result()}", aside)
     if window is not None and not output:
         say(f"\n{_preview(window, combiner.settings)}")
     if written := [name for name in (*tables, report) if name and name != "-"]:

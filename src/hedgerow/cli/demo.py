@@ -5,9 +5,9 @@ from typing import Annotated
 import typer
 
 from hedgerow.cli.console import say, working
-from hedgerow.cli.scores import score_table
+from hedgerow.cli.scores import judged
 
-PAGE = "hedgerow-demo.html"
+PAGE, BASELINE = "hedgerow-demo.html", "LastWeek"
 
 
 # Flags only: for an option with a value, given or not, Typer imports Pydantic and starts slower.
@@ -28,9 +28,9 @@ def command(
     say(f"Demand from {CREDIT}.\n")
     with working("Combining") as progress:
         result = Combiner().run(demo_table(), progress=progress)
-    say(f"{result.summary}\n\n{score_table(result.scores(oracles=False))}\n")
+    say(f"{result.summary}\n\n{judged(result, {}, BASELINE)}\n")
     say("The loss is the mean squared error. Each day was combined from earlier days alone.")
     with working("Making the report"):
-        result.report(PAGE, baseline="LastWeek")
-    say(f"Wrote {PAGE}. Open it in a browser for the verdict and the charts.")
+        result.report(PAGE, baseline=BASELINE)
+    say(f"Wrote {PAGE}. Open it in a browser for the charts.")
     say("Try your own: hedgerow backtest FILE. To see the layout: hedgerow demo --csv")

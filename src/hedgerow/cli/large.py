@@ -5,7 +5,7 @@ from typing import Any
 
 from hedgerow.cli.console import say, working
 from hedgerow.cli.options import CombinerOptions, FileOptions, given
-from hedgerow.cli.scores import ScoreOptions, not_due, score_table
+from hedgerow.cli.scores import ScoreOptions, is_median_better, score_table
 from hedgerow.errors import InputError
 from hedgerow.extras import need
 
@@ -28,6 +28,7 @@ def backtest_large(
     need("pyarrow", "arrow", "A folder, or --memory,")
     from hedgerow.combiner import Combiner
     from hedgerow.io.times import scalar
+    from hedgerow.panel.read.columns import takes_labels
     from hedgerow.panel.scoring.request import request_for
     from hedgerow.scale.parquet.backtest import backtest_files
     from hedgerow.scale.parquet.budget import parse_memory
@@ -42,11 +43,14 @@ def backtest_large(
             raise InputError(f"{name} would become part of the input. Write it somewhere else.")
     settings, cap = Combiner(**given(options)).settings, parse_memory(memory or FOLDER_MEMORY)
     run["cutoff"] = None if run["cutoff"] is None else scalar(run["cutoff"], "cutoff")
-    run["request"] = request_for(settings, **scoring.keywords(final, settings, files))
+    request = request_for(settings, **scoring.keywords(final, settings, files))
+    is_open = scoring.reference is None and not takes_labels(settings)
+    run["request"] = request._replace(or_median=is_open)
     with working("Combining") as progress:
         summary, scores = backtest_files(settings, file, actuals, outputs, cap, progress, **run)
     aside = "-" in outputs.values()
-    say(f"{summary}\n\n{score_table(scores, scoring.reference)}{not_due(scores)}", aside)
+    reference = "median" if is_open and is_median_better(scores.to_dicts()) else scoring.reference
+    say(f"{summary}\n\n{score_table(scores, reference)}", aside)
     if written := [name for name in outputs.values() if name != "-"]:
         say(f"\nWrote {' and '.join(written)}", aside)
 

@@ -6,13 +6,13 @@ import typer
 
 from hedgerow.cli.console import say, working
 from hedgerow.cli.options import FileOptions, option, with_option_groups
-from hedgerow.cli.scores import Reference
+from hedgerow.cli.scores import Baseline, Reference
 from hedgerow.cli.stored import StateFolder
 from hedgerow.errors import InputError
 from hedgerow.staging import local_path
 
-Baseline = Annotated[
-    str | None, option("MODEL", "The model in use today, for the report to compare with.")
+Series = Annotated[
+    list[str] | None, option("NAME", "A series that the report must hold whole. May be repeated.")
 ]
 Title = Annotated[str | None, option("TEXT", "The report's name.")]
 
@@ -25,9 +25,7 @@ def command(
         str, typer.Option("--output", "-o", metavar="PAGE", help="The HTML file to write.")
     ] = "report.html",
     baseline: Baseline = None,
-    series: Annotated[
-        list[str] | None, option("NAME", "A series that the page must hold. May be repeated.")
-    ] = None,
+    series: Series = None,
     reference: Reference = None,
     actuals: Annotated[str | None, option("FILE", "Final outcomes, to score against.")] = None,
     title: Title = None,

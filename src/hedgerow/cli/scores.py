@@ -19,6 +19,9 @@ MOST_EXPERTS = 20
 MOST_GROUPS = 50
 
 Reference = Annotated[str | None, option("NAME", "What ratios refer to: mean, median or a model.")]
+Baseline = Annotated[
+    str | None, option("MODEL", "The model in use today, for the verdict to compare with.")
+]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -50,8 +53,10 @@ def command(
     *,
     scoring: ScoreOptions,
     actuals: Annotated[str | None, option("FILE", "Final outcomes, to score against.")] = None,
+    baseline: Baseline = None,
     by: Annotated[
-        list[str] | None, option("COLUMNS", "Score each group apart, such as unique_id or horizon.")
+        list[str] | None,
+        option("COLUMNS", "Score each group apart, as by unique_id, horizon or level."),
     ] = None,
     oracles: Annotated[
         bool, typer.Option("--oracles", help="Add the best combinations in hindsight.")
@@ -70,7 +75,9 @@ def command(
     combiner = Combiner.load(state)
     keywords = scoring.keywords(actuals, combiner.settings, files)
     with working("Scoring"):
-        scores = combiner.history().scores(items(by), oracles, **keywords)
+        result = combiner.history()
+        text = "" if json else judged(result, keywords, baseline, items(by), oracles, is_full=True)
+        scores: Any = result.scores(items(by), oracles, **keywords) if output or json else None
     if output:
         write_table(scores, output)
     if json:  # which has no infinity
@@ -79,9 +86,44 @@ def command(
             {"scores": [{k: None if v == math.inf else v for k, v in r.items()} for r in rows]}
         )
         return
-    say(score_table(scores, scoring.reference, is_full=True) + not_due(scores), output == "-")
+    say(text, output == "-")
     if output and output != "-":
         say(f"\nWrote {output}")
+
+
+def judged(
+    result: Any,
+    keywords: dict[str, Any],
+    baseline: str | None = None,
+    by: Any = (),
+    oracles: bool = False,
+    is_full: bool = False,
+) -> str:
+    """The table of scores and the verdict, with the report's rivals and on the report's rows."""
+    from hedgerow.report.position import matches, position
+    from hedgerow.report.remarks import placeholders
+    from hedgerow.report.study import Study
+
+    view, reference = result._against(keywords.get("actuals"))[0], keywords.get("reference")
+    if view.keys.is_empty():
+        return score_table(result.scores())  # which says why there are none
+    study = Study(view, oracles and not by, reference and result._reference(reference)).once()
+    rival = study.model(result._output.edits.now([baseline])[0], "baseline") if baseline else None
+    if not study.is_scored:
+        return score_table(study.scores)
+    name, notes = study.reference_name, [study.counted.note]
+    if by or keywords.get("metrics"):
+        scores = result.scores(by, oracles, **keywords | {"reference": name})
+        if study.counted.note:
+            notes = [f"The table counts all series, and the verdict does not. {notes[0]}"]
+    else:
+        scores = study.scores
+    found = matches(study, rival)
+    verdict, main = f"{position(study, found)}.", found["reference"]
+    if study.is_panel:
+        verdict += f" It beat {main.rival} in {main.better:,} of {main.scored:,} series."
+    lines = [verdict, *notes, placeholders(study)]
+    return f"{score_table(scores, name, is_full)}\n\n" + "\n".join(filter(None, lines))
 
 
 def score_table(scores: "pl.DataFrame", reference: str | None = None, is_full: bool = False) -> str:
@@ -116,22 +158,19 @@ def score_table(scores: "pl.DataFrame", reference: str | None = None, is_full: b
     return "\n".join(text)
 
 
-def not_due(scores: "pl.DataFrame") -> str:
-    """A line to follow the table, if some of its outcomes could be placeholders."""
-    pairs = zip(scores["kind"].to_list(), scores["not_due"].to_list(), strict=True)
-    count = sum(rows for kind, rows in pairs if kind == "combined")
-    line = f"\nNot yet due at the latest cutoff: the outcomes of {count:,} of these rows."
-    return line if count else ""
+def is_median_better(rows: list[dict[str, Any]]) -> bool:
+    """By the scores of one group. With two models, the mean and the median differ by rounding."""
+    losses = {row["name"]: row["loss"] or 0 for row in rows if row["kind"] == "baseline"}
+    return "median" in losses and losses["median"] < losses["mean"] * (1 - 1e-9)
 
 
 def _shown(rows: list[dict[str, Any]], reference: str, is_full: bool) -> list[dict[str, Any]]:
     experts = [row for row in rows if row["kind"] == "expert"]
     experts.sort(key=lambda row: (not row["best"], row["ratio"] is None, row["ratio"] or 0))
     others = [row for row in rows[2:] if row["kind"] in ("baseline", "reference")]
-    # The report's verdict is against the better of mean and median, so that one is always shown.
-    mean = (rows[1]["loss"] or 0) * (1 - 1e-9)  # With two models, they differ by rounding.
-    better = [r for r in others if r["name"] == "median" and (r["loss"] or 0) < mean]
-    others = [row for row in others if is_full or row["name"] == reference or row in better]
+    # The better of mean and median is always shown.
+    wanted = {reference, "median" if is_median_better(rows) else reference}
+    others = [row for row in others if is_full or row["name"] in wanted]
     oracles = [row for row in rows if row["kind"] == "oracle" and row["rows"]]
     return [*rows[:2], *others, *experts[:MOST_EXPERTS], *oracles]
 

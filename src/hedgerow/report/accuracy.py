@@ -1,5 +1,7 @@
 """How good the forecasts were: in total, over time, by horizon and by series."""
 
+from typing import Any
+
 import numpy as np
 
 from hedgerow._engine.threads import in_threads
@@ -30,21 +32,25 @@ _WIDE_TICKS = [0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 1, 1.5, 2, 3, 5, 10, 20, 50]
 _SCALED = " Each series counts in units of its own typical loss."
 
 
-def losses(study: Study) -> Bars:
-    """Each forecast's loss over the reference's, as in the score table."""
+def losses(study: Study, oracles: bool = True) -> Bars:
+    """Each forecast's loss over the reference's. Only those that have all rows are ranked."""
     require_outcomes(study)
     rated = [each for each in study.standings if each.ratio is not None]
+    rated = [each for each in rated if oracles or each.kind != "oracle"]
     experts = [each for each in rated if each.kind == "expert"]
     regulars = [each for each in experts if not each.is_rare]
     kept = sorted(regulars, key=lambda each: each.name not in study.majors)[:MOST_EXPERTS]
     shown = [each for each in rated if each.kind != "expert"] + kept
-    shown.sort(key=lambda each: (each.kind == "oracle", each.ratio, not each.is_best))
+    shown.sort(key=_place_of_bar)
+    rows = study.standings[0].rows
     colours = {"combined": INK, "baseline": GREY, "oracle": WHITE}
 
     def bar(each: Standing) -> Bar:
         ratio, mark = each.ratio or 0, each.combined_ratio if each.is_partial else None
         return Bar(
-            label_of(study, each) + " (best model)" * each.is_best,
+            label_of(study, each)
+            + f", on {wording.share(each.rows, rows)} of the rows" * each.is_partial
+            + " (best model)" * each.is_best,
             min(ratio, _LONGEST_BAR),
             wording.ratio(ratio) + " ►" * (ratio > _LONGEST_BAR),
             colours.get(each.kind) or study.pen(each.name).colour,
@@ -54,7 +60,8 @@ def losses(study: Study) -> Bars:
     notes = [f"Loss relative to that of {study.reference}, on the same rows. Shorter is better."]
     if any(each.is_partial for each in shown):
         notes.append(
-            "Where a model skipped rows, a black mark shows Combined on that model's rows."
+            "Models that skipped rows are not ranked: they come last, from the most regular. "
+            "Compare each with its black mark, which is Combined on that model's rows."
         )
     if any(each.kind == "oracle" for each in shown):
         notes.append("Hollow bars are oracles: chosen in hindsight, so nobody could issue them.")
@@ -66,6 +73,12 @@ def losses(study: Study) -> Bars:
     if minor := len(regulars) - len(kept):
         notes.append(f"Left out for room: {wording.counted(minor, 'minor model')}.")
     return Bars("Loss by model", " ".join(notes), list(map(bar, shown)), _relative(study), 1)
+
+
+def _place_of_bar(each: Standing) -> tuple[Any, ...]:
+    if each.is_partial:
+        return False, True, -each.rows, each.name
+    return each.kind == "oracle", False, each.ratio, not each.is_best
 
 
 def label_of(study: Study, standing: Standing) -> str:
@@ -195,11 +208,14 @@ def spread(study: Study) -> Plot:
     # Bars end at 1, so that none mixes gains with losses. The outermost take all beyond them.
     reach = np.sort(np.abs(logs))[int(0.99 * len(logs))]
     width = max(float(reach), 0.02) / 20
-    counts = np.bincount(np.clip(np.floor(logs / width), -20, 19).astype(np.int64) + 20)
+    bars = np.clip(np.floor(logs / width), -20, 19).astype(np.int64)
+    counts = np.bincount(bars + 20)
     used = np.flatnonzero(counts) - 20
     data = {
         "x": 2 ** (used * width),
         "end": 2 ** ((used + 1) * width),
+        "first": np.array([ratios[bars == bar].min() for bar in used]),
+        "last": np.array([ratios[bars == bar].max() for bar in used]),
         "better": np.where(used < 0, counts[used + 20], np.nan),
         "worse": np.where(used < 0, np.nan, counts[used + 20]),
     }
@@ -208,6 +224,10 @@ def spread(study: Study) -> Plot:
     ticks = _WIDE_TICKS if width > 0.04 else [1 + unit * step for step in range(-12, 13)]
     x = _relative(study)._replace(kind="log", ticks=[tick for tick in ticks if tick > 0])
     note = "Each series is compared with itself, so its size does not matter."
+    if ratios.min() < data["x"][0] * (1 - 1e-6):
+        note += f" The first bar holds all series down to {wording.ratio(ratios.min())}."
+    if ratios.max() > data["end"][-1] * (1 + 1e-6):
+        note += f" The last bar holds all series up to {wording.ratio(ratios.max())}."
     y = Axis("whole", "series")
     return Plot("Gain by series", note, frame(data), x, y, stack=pens, height=200)
 

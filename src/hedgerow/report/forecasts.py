@@ -9,7 +9,7 @@ from hedgerow.losses import Linear
 from hedgerow.panel.ordering import Order
 from hedgerow.report import accuracy
 from hedgerow.report.plots import INK, OUTCOME_PEN, Axis, Pen, Plot
-from hedgerow.report.promises import held
+from hedgerow.report.promises import held, shown_levels
 from hedgerow.report.study import Study, frame
 from hedgerow.report.timeline import thin
 
@@ -32,6 +32,7 @@ class Line(NamedTuple):
     bands: list[Band]  # from the widest
     is_overlapping: bool  # whether some time was forecast from several cutoffs
     label: str = "Combined"
+    quantile: float | None = None  # the level of its rows
 
     def shading(self, study: Study, whose: str, part: slice = slice(None)) -> str:
         """What the bands promise, and what they held of the outcomes of `part`."""
@@ -92,7 +93,7 @@ def line_of(study: Study, wanted: np.ndarray) -> Line:
         intervals = study.view.intervals
         bands = [
             Band(level, *(bound.to_numpy()[rows] for bound in intervals[level]))
-            for level in _spread(sorted(intervals))
+            for level in shown_levels(sorted(intervals))
         ]
         return Line(rows, keys, bands, len(rows) < int(wanted.sum()))
 
@@ -103,9 +104,8 @@ def line_of(study: Study, wanted: np.ndarray) -> Line:
     combined = study.view.combined.to_numpy()
 
     def at(level: float) -> np.ndarray:
-        others, other_keys = _latest(study, wanted & (study.quantiles == level))
-        found = np.minimum(np.searchsorted(other_keys, keys), len(others) - 1)
-        return np.where(other_keys[found] == keys, combined[others[found]], np.nan)
+        found = rows_at(study, wanted, keys, level)
+        return np.where(found >= 0, combined[found], np.nan)
 
     pairs = {
         round(100 * (high - low), 4): (low, high)
@@ -113,19 +113,23 @@ def line_of(study: Study, wanted: np.ndarray) -> Line:
         for high in levels
         if low < high and abs(low + high - 1) < 1e-9
     }
-    bands = [Band(width, *map(at, pairs[width])) for width in _spread(sorted(pairs))]
+    bands = [Band(width, *map(at, pairs[width])) for width in shown_levels(sorted(pairs))]
     label = "Combined median" if centre == 0.5 else f"Combined {centre:g} quantile"
-    return Line(rows, keys, bands, len(rows) < int(middle.sum()), label)
+    return Line(rows, keys, bands, len(rows) < int(middle.sum()), label, centre)
+
+
+def rows_at(study: Study, wanted: np.ndarray, keys: np.ndarray, level: float) -> np.ndarray:
+    """For each of a line's `keys`, its row at another quantile level, or -1."""
+    rows, own_keys = _latest(study, wanted & (study.quantiles == level))
+    if not len(rows):
+        return np.full(len(keys), -1)
+    found = np.minimum(np.searchsorted(own_keys, keys), len(rows) - 1)
+    return np.where(own_keys[found] == keys, rows[found], -1)
 
 
 def keys_of(study: Study, rows: np.ndarray) -> np.ndarray:
     of_row = study.series.of_row[rows].astype(np.int64, copy=False)
     return of_row * len(study.timeline) + study.timeline.ranks[rows]
-
-
-def _spread(levels: list[float]) -> list[float]:
-    """The widest of the rising `levels`, and one from their middle."""
-    return levels[::-1] if len(levels) <= MOST_BANDS else [levels[-1], levels[len(levels) // 2 - 1]]
 
 
 def _latest(study: Study, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

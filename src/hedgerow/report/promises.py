@@ -1,15 +1,21 @@
 """Did intervals, quantiles and probabilities come true as often as they said?"""
 
+import math
+
 import numpy as np
+import polars as pl
 
 from hedgerow.errors import InputError
-from hedgerow.evaluation.metrics import inside
+from hedgerow.evaluation.metrics import central_intervals, inside
+from hedgerow.evaluation.tally import Tally
 from hedgerow.report.accuracy import require_outcomes
 from hedgerow.report.plots import COMBINED_PEN, PALE, Axis, Bar, Bars, Pen, Plot
 from hedgerow.report.study import Study, frame
 from hedgerow.report.timeline import totals
 
 MOST_LEVELS = 25
+_FEWEST_OUTCOMES = 30  # to judge an interval by
+_LEEWAY = 0.05  # of an interval's level, or half of what it may miss if that is less
 _MOST_GROUPS, _ROWS_PER_GROUP = 15, 30
 
 
@@ -21,6 +27,54 @@ def held(
     weights = None if study.row_weights is None else study.row_weights[rows]
     tally = totals(hits, hits, np.zeros(len(hits), np.int64), 1, weights)
     return float(tally.means()[0, 0]) if tally.rows.any() else None
+
+
+def in_words(study: Study) -> str:
+    """Whether the widest interval and one from the middle held what they promised."""
+    found = {level: hits for level, hits in _hits(study).items() if hits.rows.any()}
+    if not found:
+        return ""
+    shares = {level: float(hits.means()[0, 0]) for level, hits in found.items()}
+    count, gaps = min(int(hits.rows[0, 0]) for hits in found.values()), set()
+    for level, share in shares.items():
+        promise = level / 100
+        noise = 2 * math.sqrt(promise * (1 - promise) / count)
+        if abs(share - promise) > max(min(_LEEWAY, (1 - promise) / 2), noise):
+            gaps.add("narrow" if share < promise else "wide")
+    finding = "The intervals hold"
+    if count < _FEWEST_OUTCOMES:
+        finding = "It is too early to tell whether the intervals hold"
+    elif gaps:
+        finding = (
+            "The intervals do not hold" if gaps > {"wide"} else f"The intervals are too {min(gaps)}"
+        )
+    facts = (f"the {level:g}% interval held {share:.1%}" for level, share in shares.items())
+    return f"{finding}: {' and '.join(facts)} of the outcomes."
+
+
+def shown_levels(levels: list[float]) -> list[float]:
+    """The widest of the rising `levels` of intervals, and one from their middle."""
+    return levels[::-1] if len(levels) <= 2 else [levels[-1], levels[len(levels) // 2 - 1]]
+
+
+def _hits(study: Study) -> dict[float, Tally]:
+    """By an interval's level in percent: 1 for each outcome inside, and 0 for each outside."""
+    view, found = study.view, {}
+    if study.quantiles is None:
+        for level in shown_levels(sorted(view.intervals))[::-1]:
+            hits = inside(study.outcomes, *(end.to_numpy() for end in view.intervals[level]))
+            found[level] = study.totals(hits, hits)
+        return found
+    levels, combined = view.keys["quantile"].unique().sort().to_numpy(), view.combined.to_numpy()
+    keys = view.keys[["ds", "cutoff"]].with_columns(series=pl.Series(study.series.of_row))
+    keys, intervals = keys.with_row_index(), central_intervals(levels)
+    for level in shown_levels(sorted(intervals))[::-1]:
+        lows, highs = (keys.filter(study.quantiles == levels[end]) for end in intervals[level])
+        both = lows.join(highs, on=["series", "ds", "cutoff"], nulls_equal=True).sort("index")
+        low, high = both["index"].to_numpy(), both["index_right"].to_numpy()
+        hits = inside(study.outcomes[low], combined[low], combined[high])
+        found[level] = totals(hits, hits, np.zeros(len(low), np.int64), 1, study.weights_of(low))
+    return found
 
 
 def coverage(study: Study) -> Bars:

@@ -19,6 +19,7 @@ from hedgerow.panel.keys import encode
 from hedgerow.panel.scoring.request import Request
 from hedgerow.panel.scoring.sums import ScoreSums, field_of, sums_of, table_of
 from hedgerow.panel.scoring.view import View
+from hedgerow.report.counting import Counted, counted_once
 from hedgerow.report.plots import COLOURS, DASHED, GREY, PALE, Axis, Pen, short_names
 from hedgerow.report.standings import Standing, standings
 from hedgerow.report.timeline import Timeline, totals
@@ -70,15 +71,22 @@ class Study:
         self.has_classes = isinstance(view.loss, ClassLog | ClassBrier)
         self.labels = short_names(self.experts)
         self._averages = baseline_names(view.loss)
+        self.counted = Counted()
 
     def only(self, series: Any, oracles: bool = False) -> "Study":
         """The study of one series."""
-        rows, view = np.flatnonzero(self.series.of_row == self.place_of(series)), self.view
-        parts = ("keys", "outcome", "combined", "advice", "weights", "offset", "weight", "early")
-        columns = {name: each[rows] for name in parts if (each := getattr(view, name)) is not None}
-        bounds = {level: (low[rows], high[rows]) for level, (low, high) in view.intervals.items()}
-        view = dataclasses.replace(view, intervals=bounds, labels=pl.DataFrame(), **columns)
-        return Study(view, oracles, self._reference)
+        rows = np.flatnonzero(self.series.of_row == self.place_of(series))
+        return Study(self.view.take(rows), oracles, self._reference)
+
+    def once(self) -> "Study":
+        """The study for a verdict, which has no total beside its parts. It sets the reference."""
+        counted = counted_once(self.view)
+        if counted.rows is None:
+            return self
+        study = Study(self.view.take(counted.rows), self.oracles, self._reference)
+        study.counted = counted
+        self._reference, self.oracles = study.reference_name, False
+        return study
 
     def place_of(self, series: Any) -> int:
         if "unique_id" not in self.view.keys:
@@ -133,7 +141,7 @@ class Study:
 
     @cached_property
     def sums(self) -> ScoreSums:
-        request = Request(oracles=self.oracles and self.is_scored, reference=self._reference_name)
+        request = Request(oracles=self.oracles and self.is_scored, reference=self.reference_name)
         return sums_of(self.view, field_of(self.view, request))
 
     @cached_property
@@ -154,7 +162,7 @@ class Study:
         """The best expert in hindsight."""
         if not self.is_scored:
             return None
-        return next(each.name for each in self.standings if each.is_best)
+        return str(self.scores.filter("best")["name"][0])
 
     @cached_property
     def by_weight(self) -> list[str]:
@@ -194,14 +202,14 @@ class Study:
         return other if is_lower else self.plain
 
     @cached_property
-    def _reference_name(self) -> str:
+    def reference_name(self) -> str:
         if self._reference is not None:
             return self._reference
         return next(name for name, each in self.averages.items() if each is self.better_average)
 
     @cached_property
     def reference(self) -> Rival:
-        name = self._reference_name
+        name = self.reference_name
         if name == "mean" or name in self._averages:
             return self.averages.get(name, self.plain)
         return self.model(name, "reference", *self._averages)
@@ -228,10 +236,10 @@ class Study:
     def combined_losses(self) -> np.ndarray:
         return self.losses_of(self.view.combined)
 
-    def against(self, rival_losses: np.ndarray, scaled: bool = False) -> Comparison:
+    def against(self, rival_losses: np.ndarray, scales: np.ndarray | None = None) -> Comparison:
         own = self.combined_losses
-        if scaled:
-            own, rival_losses = self.scaled(own), self.scaled(rival_losses)
+        if scales is not None:
+            own, rival_losses = own * scales, rival_losses * scales
         timeline = self.timeline
         return diebold_mariano(
             own, rival_losses, timeline.ranks, timeline.overlap, self.row_weights
@@ -264,17 +272,26 @@ class Study:
 
     @cached_property
     def _scales(self) -> np.ndarray:
-        tally = self.by_series
-        # The mean of two losses, so that no series explodes where one of them is near zero.
-        typical = (tally.total[:, 0] + tally.baseline[:, 0]) / 2
-        scales = np.divide(tally.rows[:, 0], typical, np.zeros(len(typical)), where=typical > 0)
-        return scales[self.series.of_row]
+        return _per_typical_loss(self.by_series)[self.series.of_row]
+
+    def scales(self, by_series: Tally, alike: float) -> np.ndarray:
+        """What to multiply each row's loss by. `alike` is 0 for no change, and 1 for all series to
+        count alike. Between, so much of the whole loss is shared out equally."""
+        scales, sizes = _per_typical_loss(by_series), (by_series.total + by_series.baseline)[:, 0]
+        unit = sizes.sum() / (sizes @ scales) if sizes.any() else 1.0
+        return (1 - alike + alike * unit * scales)[self.series.of_row]
 
     def prepare(self) -> None:
         """Work out the costly parts side by side, for a caller that will need them all."""
         first = ("reference", "timeline", "series", "by_weight", "combined_losses")
         for parts in (first, ("standings", "by_series", "has_offset", "has_chances")):
             in_threads(lambda name: getattr(self, name), parts)
+
+
+def _per_typical_loss(by_series: Tally) -> np.ndarray:
+    # The mean of two losses, so that no series explodes where one of them is near zero.
+    typical = (by_series.total[:, 0] + by_series.baseline[:, 0]) / 2
+    return np.divide(by_series.rows[:, 0], typical, np.zeros(len(typical)), where=typical > 0)
 
 
 def improved(ratios: np.ndarray) -> tuple[int, int]:

@@ -159,4 +159,6 @@ def contributions(study: Study) -> Figure:
     x = _axis(study.time_axis, "x")
     cells = _tiles([naming], x, "weight", y=y, fill=colour | {"legend": legend})
     note = "Its mean weight in each period. Beige: present, with no weight. Blank: absent."
+    if (bins.end[:-1] < bins.start[1:]).any():
+        note += " Where all rows are blank, the data pause."
     return Figure("What each model contributes", note, data, [cells], 22 * len(labels))

@@ -58,6 +58,8 @@ def weights(study: Study, shares: Shares | None = None) -> Plot:
     notes = []
     if study.is_panel:
         notes.append("The mean over all series.")
+    if study.quantiles is not None:
+        notes.append("All quantile levels count alike.")
     if len(bins.start) < len(study.timeline):
         notes.append("Each bar is the mean of its period.")
     if np.min(list(data.values()), initial=0) < -0.005:

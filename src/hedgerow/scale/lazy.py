@@ -75,6 +75,10 @@ class LazyResult:
         sums = self._results.each(lambda one: [score_sums(one, request)] if len(one._table) else [])
         return like(self._source.empty, total_scores([each for part in sums for each in part]))
 
+    def importance(self, sample: int | None = None) -> Any:
+        """Computes the run, for `Result.importance`. The state and its log must fit in memory."""
+        return like(self._source.empty, self._predictor.combiner().history().importance(sample))
+
     def explain(self, series: Any, ds: Any, **which: Any) -> Explanation:
         """Computes the run, for `Result.explain`."""
 

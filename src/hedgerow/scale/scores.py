@@ -35,6 +35,10 @@ def total_scores(parts: Sequence[ScoreSums]) -> pl.DataFrame:
     metrics = {name: total([part.metrics.get(name) for part in parts]) for name in _names(parts)}
     final = None if first.final is None else sum(part.final or 0 for part in parts)
     loss = total([part.loss for part in parts])
+    if others := [part.against_median for part in parts if part.against_median]:
+        ratio = loss.beside.ratios()[0, first.names.index(("median", "baseline"))]
+        if ratio < 1 - 1e-9:
+            return total_scores(others)
     return table_of(ScoreSums(labels, first.names, first.reference, loss, early, metrics, final))
 
 

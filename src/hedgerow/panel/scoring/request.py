@@ -19,6 +19,7 @@ class Request(NamedTuple):
     actuals: pl.DataFrame | None = None
     train: pl.DataFrame | None = None
     season: int = 1
+    or_median: bool = False  # in place of the mean, if the whole run shows it to be better
 
 
 def request_for(

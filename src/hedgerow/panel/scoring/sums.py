@@ -39,6 +39,7 @@ class ScoreSums(NamedTuple):
     early: np.ndarray  # how many of the scored rows were not yet due
     metrics: dict[str, Score]
     final: int | None = None  # how many rows found their outcome in final data, if any were given
+    against_median: "ScoreSums | None" = None  # where the request leaves the choice open
 
 
 def field_of(view: View, request: Request) -> Field:

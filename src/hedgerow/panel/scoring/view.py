@@ -1,7 +1,7 @@
 """One run as Polars columns under standard names: what scores, charts and reports read."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -16,6 +16,7 @@ from hedgerow.io.frames import pick
 from hedgerow.losses import ClassBrier, ClassLog, ZeroOne
 from hedgerow.options import COMBINED, HORIZON, POINTS, QUANTILE, Settings
 from hedgerow.panel.answers import column
+from hedgerow.panel.finish.hierarchy.levels import levels_of
 from hedgerow.panel.finish.hierarchy.structure import structure_of
 from hedgerow.panel.finish.output import Output
 from hedgerow.panel.keys import NO_KEY, encode, spelled
@@ -63,6 +64,13 @@ class View:
     weight: pl.Series | None = None
     early: pl.Series | None = None
 
+    def take(self, rows: np.ndarray) -> "View":
+        parts = ("keys", "outcome", "combined", "advice", "weights", "offset", "weight", "early")
+        columns = {name: each[rows] for name in parts if (each := getattr(self, name)) is not None}
+        bounds = {level: (low[rows], high[rows]) for level, (low, high) in self.intervals.items()}
+        labels = self.labels[rows] if self.labels.width else self.labels
+        return replace(self, intervals=bounds, labels=labels, **columns)
+
     # The rest is in NumPy, where whatever is empty is NaN.
 
     def experts(self) -> dict[str, np.ndarray]:
@@ -86,7 +94,7 @@ class View:
         if not self.settings.hierarchy or "unique_id" not in self.keys:
             return None
         names, series = encode(None, self.keys[["unique_id"]])
-        return structure_of(self.settings.hierarchy).levels(names)[series]
+        return levels_of(structure_of(self.settings.hierarchy), names)[series]
 
     @cached_property
     def quantiles(self) -> np.ndarray | None:

@@ -3,6 +3,8 @@ const form = byId("zoom").elements;
 const isPanel = page.allSeries > 1, hasEvents = page.kind !== "numbers";
 let shown; // the series on show, with its `from` and `to`
 
+const levelName = (level) => (level === "0.5" ? "median" : `${level} quantile`);
+
 function opened(block) {
   if (block.xs) return block;
   const times = unpack(block.times), values = unpack(block.values), size = times.length;
@@ -43,11 +45,21 @@ function drawCloser() {
   const missed = choices.get("forecast") === "worst" && page.missed?.find((each) => each.name === latest.name);
   const series = opened(missed || latest), { xs } = series;
   form.forecast.value = missed ? "worst" : "";
-  let [from, to] = ["from", "to"].map((end) => parseTime(choices.get(end)));
-  if (!(from <= to && Number.isFinite(to - from))) [from, to] = [xs[series.opening], xs.at(-1)];
-  const range = [firstAtLeast(xs, from), firstAtLeast(xs, to + 0.5)];
-  shown = { ...series, from, to, range, span: [series.toAxis(from), series.toAxis(to)] };
-  byId("missing").textContent = name === null || named ? "" : `This page has no series ${name}.`;
+  form.quantile.value = page.quantiles.includes(choices.get("quantile")) ? choices.get("quantile") : page.centre;
+  let [from, to] = [parseTime(choices.get("from")), parseEnd(choices.get("to"))];
+  const placesOf = () => [firstAtLeast(xs, from), firstAtLeast(xs, to + 0.5)], remarks = [];
+  if (name !== null && !named) remarks.push(`This page has no series ${name}. ${howToAdd(name)}`.trim());
+  const isPeriod = from <= to && Number.isFinite(to - from);
+  // A period that was chosen for another series may miss this one.
+  const isMissed = isPeriod && isPanel && shown?.name !== series.name && placesOf()[0] === placesOf()[1];
+  if (isMissed) {
+    remarks.push(`The page has nothing of ${series.name} in the period ${spanText(from, to)}, so here is another.`);
+    for (const end of ["from", "to"]) choices.delete(end);
+    history.replaceState(null, "", `#${choices}`);
+  }
+  if (!isPeriod || isMissed) [from, to] = [xs[series.opening], xs.at(-1)];
+  shown = { ...series, from, to, range: placesOf(), span: [series.toAxis(from), series.toAxis(to)] };
+  byId("missing").textContent = remarks.join(" ");
   byId("search").value = "";
   byId("search").placeholder = series.name;
   [form.from.value, form.to.value] = [stamp(from), stamp(to)];
@@ -98,7 +110,8 @@ function describeWindow() {
   const [own, other] = [shown.loss, shown.referenceLoss].map((each) => each.subarray(from, to).reduce((a, b) => a + b, 0));
   const parts = [`${spanText(shown.from, shown.to)}:`];
   if (isWhole) parts.push(count ? `${number(count)} time${count > 1 ? "s" : ""}, none left out.` : "no forecasts.");
-  else parts.push(`to stay small, the page holds only ${number(count)} of these times, the highs and lows. The worst periods are whole.`);
+  else parts.push(`to stay small, the page holds only ${number(count)} of these times, the highs and lows. The worst periods are whole.` +
+    (isPanel && !shown.isNamed ? ` For more, make the report with --series "${shown.name}", or in Python with series="${shown.name}".` : ""));
   const about = !isWhole || places[from] - places[from - 1] > 1 ? "about " : "";
   if (other > 0) parts.push(`Here the ${page.loss} was ${about}${own < 100 * other ? (own / other).toPrecision(3) : number(own / other, 3)} times that of ${page.reference}.`);
   if (shown.isBursty) parts.push("The times come in bursts, so they are drawn evenly spaced.");
@@ -106,38 +119,16 @@ function describeWindow() {
   byId("window").textContent = parts.join(" ");
 }
 
-function listSeries() {
-  const words = byId("search").value.toLowerCase().split(/\s+/), query = byId("search").value;
-  const found = page.series.filter(({ name }) => words.every((word) => name.toLowerCase().includes(word)));
-  found.sort((a, b) => (b.name === query) - (a.name === query));
-  const items = found.map(({ name, gain }) => {
-    const button = html("button", {}, html("span", {}, name), html("small", {}, gain));
-    button.onclick = () => {
-      byId("found").hidden = true;
-      byId("search").value = "";
-      choose({ series: name });
-    };
-    return html("li", {}, button);
-  });
-  byId("found").replaceChildren(...(items.length ? items : [html("li", {}, "No series in this page matches.")]));
-  byId("found").hidden = false;
-}
-
 function startCloser() {
-  byId("finder").hidden = !isPanel;
-  if (page.series.length < page.allSeries) {
-    byId("held").textContent = `To stay small, this page holds ${number(page.series.length)} of the ${number(page.allSeries)} series: ` +
-      "the worst, the best, and an even spread between. All count in its figures. To add others, name them when making the report.";
-  }
-  byId("search").oninput = byId("search").onfocus = byId("search").onclick = listSeries;
-  byId("search").onkeydown = (event) => event.key === "Enter" && byId("found").querySelector("button")?.click();
   for (const input of [form.from, form.to]) {
     input.type = page.letters > 10 ? "datetime-local" : page.letters ? "date" : "number";
+    if (page.letters) input.max = "9999-12-31T23:59:59.999".slice(0, page.letters); // or a year takes six digits
     if (page.letters > 16) input.step = page.letters > 19 ? 0.001 : 1;
   }
   byId("zoom").onsubmit = (event) => {
     event.preventDefault();
     const ends = [parseTime(form.from.value), parseTime(form.to.value)];
+    // An end that is empty or no time, such as a year of six digits, is the series' own.
     const [from, to] = ends.map((time, n) => (Number.isNaN(time) ? shown.xs.at(-n) : time)).sort((a, b) => a - b);
     choose({ from: stamp(from), to: stamp(to) });
   };
@@ -151,5 +142,7 @@ function startCloser() {
   }
   form.all.onclick = () => choose({ from: stamp(shown.xs[0]), to: stamp(shown.xs.at(-1)) });
   byId("which").hidden = !page.missed;
-  for (const list of [form.model, form.forecast]) list.onchange = () => choose({ [list.name]: list.value || null });
+  byId("quantiles").hidden = page.quantiles.length < 2;
+  form.quantile.append(...page.quantiles.map((level) => html("option", { value: level }, levelName(level))));
+  for (const list of [form.model, form.forecast, form.quantile]) list.onchange = () => choose({ [list.name]: list.value || null });
 }

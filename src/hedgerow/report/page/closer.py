@@ -16,12 +16,12 @@ from hedgerow.report.forecasts import Line
 from hedgerow.report.page.figures import data, packed
 from hedgerow.report.page.room import Kept, Plan, keep, plan_for
 from hedgerow.report.plots import OUTCOME_PEN
-from hedgerow.report.study import Study
+from hedgerow.report.study import MOST_MAJOR_EXPERTS, Study
 from hedgerow.report.timeline import totals
 
 
 def section(study: Study, wanted: list[int], room: int) -> Markup:
-    """At most `room` bytes, unless the series that the user named need more."""
+    """At most `room` bytes, on which the `wanted` series have the first claim."""
     frame, allowed = Markup(Path(__file__).with_suffix(".html").read_text("utf-8")), float(room)
     while True:
         # Long names and numbers that need eight bytes are known only once they are packed.
@@ -39,12 +39,12 @@ def _content(study: Study, plan: Plan) -> dict[str, Any]:
     is_shown = wanted & (study.outcomes == 1) if study.has_classes else wanted
     is_shown = is_shown if is_shown.any() else wanted
     line = forecasts.line_of(study, is_shown)
-    content = _legend(study, plan, line) | _series(study, plan, line, wanted)
+    content = _legend(study, plan, line) | _series(study, plan, line, wanted, is_shown)
     if line.is_overlapping and study.is_scored:
-        other = forecasts.line_of(study, is_shown & _missed_most(study, wanted))
-        other = other._replace(is_overlapping=True)
+        is_worst = is_shown & _missed_most(study, wanted)
+        other = forecasts.line_of(study, is_worst)._replace(is_overlapping=True)
         if (other.label, len(other.bands)) == (line.label, len(line.bands)):
-            content["missed"] = _series(study, plan, other, wanted)["series"]
+            content["missed"] = _series(study, plan, other, wanted, is_worst)["series"]
     return content
 
 
@@ -62,20 +62,29 @@ def _missed_most(study: Study, wanted: np.ndarray) -> np.ndarray:
     return is_worst
 
 
-def _series(study: Study, plan: Plan, line: Line, wanted: np.ndarray) -> dict[str, Any]:
+def _series(
+    study: Study, plan: Plan, line: Line, wanted: np.ndarray, is_shown: np.ndarray
+) -> dict[str, Any]:
+    """Losses are of the `wanted` rows, and `line` is of those among them that are shown."""
     losses = _losses(study, line, wanted)
     outcomes, combined = study.outcomes[line.rows], study.view.combined.to_numpy()[line.rows]
     edges = np.searchsorted(line.keys, plan.series * len(study.timeline))
     ends = pairwise([*edges.tolist(), len(line.rows)])
     parts = {s: slice(a, b) for s, (a, b) in zip(plan.series.tolist(), ends, strict=True) if a < b}
     kept = {
-        series: keep([outcomes[part], combined[part]], losses[:, part], plan.points)
+        series: keep([outcomes[part], combined[part]], losses[:, part], plan.points_of(series))
         for series, part in parts.items()
     }
     points = np.concatenate([parts[series].start + each.points for series, each in kept.items()])
     names, values = _columns(study, plan, line, points)
     times = study.timeline.clock[line.keys[points] % len(study.timeline)]
     ratios = study.by_series.ratios()[:, 0]
+
+    others = {
+        f"{level:g}": _weights(study, forecasts.rows_at(study, is_shown, line.keys[points], level))
+        for level in plan.quantiles
+        if level != line.quantile
+    }
 
     blocks, start = [], 0
     for series, each in kept.items():
@@ -86,6 +95,8 @@ def _series(study: Study, plan: Plan, line: Line, wanted: np.ndarray) -> dict[st
             "gain": "" if np.isnan(ratio) else f"loss {wording.change(ratio)}",
             "times": packed(times[own]),
             "shading": line.shading(study, "this series'", part),
+            "isNamed": series in plan.named,
+            "levels": {name: _heaviest(study, weights[:, own]) for name, weights in others.items()},
         }
         blocks.append(about | _block(np.vstack([sums, values[:, own]]), len(names) + 2, each))
         start = own.stop
@@ -97,9 +108,26 @@ def _series(study: Study, plan: Plan, line: Line, wanted: np.ndarray) -> dict[st
     }
 
 
+def _weights(study: Study, rows: np.ndarray) -> np.ndarray:
+    """By model and point; 0 where there is no row."""
+    weights = study.view.weights[np.maximum(rows, 0)].to_numpy().T
+    return np.where(rows >= 0, np.nan_to_num(weights), 0)
+
+
+def _heaviest(study: Study, weights: np.ndarray) -> dict[str, Any]:
+    """The weights of one series at one quantile level, as `weightsAt` reads them."""
+    order = np.argsort(-np.abs(weights).sum(axis=1), kind="stable")
+    first, rest = np.sort(order[:MOST_MAJOR_EXPERTS]), order[MOST_MAJOR_EXPERTS:]
+    kept = np.vstack([weights[first], *[weights[rest].sum(axis=0)] * bool(len(rest))])
+    thousandths = np.clip(np.round(1000 * kept), -32_000, 32_000).astype(np.int16)
+    names = [study.labels[study.experts[k]] for k in first]
+    return {"models": names, "weights": packed(thousandths)}
+
+
 def _legend(study: Study, plan: Plan, line: Line) -> dict[str, Any]:
     """What is the same for all series."""
     kind = "labels" if study.has_labels else "classes" if study.has_classes else "numbers"
+    levels = [] if line.quantile is None else sorted({*plan.quantiles, line.quantile})
     return {
         "kind": "chances" if study.has_chances and kind == "numbers" else kind,
         "x": study.time_axis._asdict(),
@@ -108,6 +136,8 @@ def _legend(study: Study, plan: Plan, line: Line) -> dict[str, Any]:
         "allSeries": len(study.series.names),
         "allModels": len(study.experts),
         "isOverlapping": line.is_overlapping,
+        "centre": "" if line.quantile is None else f"{line.quantile:g}",
+        "quantiles": [f"{level:g}" for level in levels],
         "hasOffset": study.has_offset,
         "loss": wording.loss_name(study),
         "reference": str(study.reference),

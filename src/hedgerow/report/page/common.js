@@ -37,8 +37,12 @@ const timeText = (time) => stamp(time).replace("T", " ");
 const spanText = (from, to) => (from === to ? timeText(from) : `${timeText(from)} to ${timeText(to)}`);
 function parseTime(text) {
   if (!text) return NaN;
-  return page.letters ? Date.parse(text.includes("T") ? `${text}Z` : text) : Number(text);
+  if (!page.letters) return Number(text);
+  if (!/^\d{4}-/.test(text)) return NaN;
+  return Date.parse(text.length > 10 ? `${text.replace(" ", "T")}Z` : text);
 }
+// A date without an hour ends with its day.
+const parseEnd = (text) => parseTime(text) + (page.letters > 10 && text?.length === 10 ? DAY - 1 : 0);
 
 // The first place in rising `values` that holds `value` or more.
 function firstAtLeast(values, value) {

@@ -22,21 +22,25 @@ function startModels() {
   // Beige is kept for no weight at all, and the square root tells small weights apart.
   const shade = (weight) => Math.abs(weight) < 0.004 / modelRows.length ? SHADES[0] : weight < 0 ? BELOW_ZERO
     : SHADES[Math.ceil(Math.sqrt(weight / heaviest) * (SHADES.length - 1))];
+  const pauses = [...start].map((next, i) => (end[i - 1] < next ? `M${x(end[i - 1])} 0.5H${x(next)}` : "")).join("");
   for (const row of modelRows) {
     const [weights, awake] = [strips.weights, strips.awake].map((all) =>
       all.subarray(row.dataset.place * size, (Number(row.dataset.place) + 1) * size));
     const paths = {};
     weights.forEach((weight, i) => {
       if (Number.isNaN(weight)) return;
-      paths[shade(weight)] = `${paths[shade(weight)] ?? ""}M${x(start[i])} 0H${x(end[i])}V1H${x(start[i])}Z`;
+      const top = (1 - awake[i]).toFixed(3);
+      paths[shade(weight)] = `${paths[shade(weight)] ?? ""}M${x(start[i])} ${top}H${x(end[i])}V1H${x(start[i])}Z`;
     });
     const strip = svg("svg", { class: "strip", viewBox: "0 0 1000 1", preserveAspectRatio: "none" },
-      ...Object.entries(paths).map(([fill, d]) => svg("path", { fill, d })));
+      ...Object.entries(paths).map(([fill, d]) => svg("path", { fill, d })), svg("path", { class: "pause", d: pauses }));
     strip.onpointermove = strip.onpointerup = (event) => {
       const box = strip.getBoundingClientRect();
-      const i = Math.min(firstAtLeast(end, x.invert((1000 * (event.clientX - box.left)) / box.width)), size - 1);
+      const time = x.invert((1000 * (event.clientX - box.left)) / box.width), i = Math.min(firstAtLeast(end, time), size - 1);
       const rows = [[{ label: "weight" }, percent(weights[i])], [{ label: "rows forecast" }, percent(awake[i])]];
-      showTip(`${row.cells[0].dataset.key}, ${spanText(start[i], last[i])}`, rows, box, { x: event.clientX, isTouch: true });
+      const told = i && time < start[i] ? [`No data between ${timeText(last[i - 1])} and ${timeText(start[i])}`, []]
+        : [`${row.cells[0].dataset.key}, ${spanText(start[i], last[i])}`, rows];
+      showTip(...told, box, { x: event.clientX, isTouch: true });
     };
     strip.onpointerleave = (event) => event.pointerType === "touch" || hideTip();
     row.lastChild.prepend(strip);
@@ -44,7 +48,7 @@ function startModels() {
     modelHeads.slice(1).forEach((head, n) => (row.cells[n + 1].dataset.head = head.textContent));
   }
   for (const head of modelHeads) {
-    const name = head.textContent, [first, second] = ["weight", "absent"].includes(name) ? [`-${name}`, name] : [name, `-${name}`];
+    const name = head.textContent, [first, second] = ["weight", "absent", "loss without it"].includes(name) ? [`-${name}`, name] : [name, `-${name}`];
     head.onclick = () => choose({ sort: address().get("sort") === first ? second : first });
   }
   const fold = (isFolded) => (byId("more").hidden = !byId("models").classList.toggle("folded", isFolded));

@@ -5,7 +5,8 @@ import math
 import numpy as np
 from markupsafe import Markup
 
-from hedgerow.report import wording
+from hedgerow.panel.scoring.importance import Importance
+from hedgerow.report import remarks, wording
 from hedgerow.report.page.figures import data, packed
 from hedgerow.report.standings import Standing, shared_rows
 from hedgerow.report.study import Study
@@ -19,7 +20,7 @@ _LONGEST_NAME = 200
 Cell = tuple[float | None, str]  # what it sorts by, and what it says
 
 
-def table(study: Study, shares: Shares) -> Markup:
+def table(study: Study, shares: Shares, importance: Importance) -> Markup:
     experts = [each for each in study.standings if each.kind == "expert"]
     heavy = set(study.by_weight[: MOST_LISTED // 2])
     kept = sorted(experts, key=lambda each: each.name not in heavy)[:MOST_LISTED]
@@ -38,6 +39,7 @@ def table(study: Study, shares: Shares) -> Markup:
         "loss on common rows": [(e.shared_loss, wording.loss(e.shared_loss)) for e in listed],
         "weight": [(mean, f"{mean:z.1%}") for mean in shares.sums[places].sum(axis=1) / answered],
         "absent": [(count, wording.share(count, total)) for count in absences],
+        "loss without it": [_without(importance.ratios.get(each.name)) for each in listed],
     }
     if len({each.rows for each in listed} | {study.standings[0].rows}) == 1:
         del columns["Combined, on its rows"]
@@ -58,8 +60,25 @@ def table(study: Study, shares: Shares) -> Markup:
     }
     body = tag("table", tag("thead", tag("tr", *heads)), tag("tbody", *rows), id="models")
     note = tag("p", _note(study, experts, "loss on common rows" in columns), class_="note")
+    note += tag("p", _importance_note(study, importance), class_="note", id="importance")
+    note += tag("p", " ".join(remarks.lopsided(study)), id="lopsided")
     more = tag("button", f"Show all {len(listed):,} models", id="more", hidden="")
     return tag("h3", "All models") + note + body + more + data(strips, id="strips")
+
+
+def _without(ratio: float | None) -> Cell:
+    return ratio, "-" if ratio is None else wording.change(ratio)
+
+
+def _importance_note(study: Study, importance: Importance) -> str:
+    if not importance.ratios:
+        return importance.note
+    notes = [
+        "The loss without it is that of a backtest without the model, beside one with it: higher "
+        "means that the model earns its place.",
+        importance.note or "It counts all series, totals too." * bool(study.counted.note),
+    ]
+    return " ".join(notes).strip()
 
 
 def _row(study: Study, standing: Standing, place: int, cells: dict[str, Cell]) -> Markup:
@@ -103,7 +122,9 @@ def _note(study: Study, experts: list[Standing], has_shared: bool) -> str:
     notes.append(
         "Weight is the mean over all rows, in which being absent counts as 0. The strips "
         f"run from {study.timeline.text(0)} to {study.timeline.text(-1)}: "
-        "darker blue is more weight, orange is below zero, beige is none, and blank is absent."
+        "darker blue is more weight, orange is below zero, and beige is none. A strip is as high "
+        "as the share of rows that the model forecast, so blank is absent. A dotted line is a "
+        "pause in the data."
     )
     if len(experts) > MOST_LISTED:
         notes.append(f"Of {len(experts):,} models, the best and heaviest {MOST_LISTED:,} are here.")

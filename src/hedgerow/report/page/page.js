@@ -6,7 +6,7 @@ function plotOf(script) {
   Object.assign(plot, { xs: values.x, ends: values.end, lines: pens(lines), stack: pens(stack) });
   const write = (axis, value) => (axis.kind === "share" ? percent(value) : number(value, 4));
   plot.tell = (i) => {
-    const ends = [values.x[i], (values.last ?? values.end ?? values.x)[i]];
+    const ends = [(values.first ?? values.x)[i], (values.last ?? values.end ?? values.x)[i]];
     const heading = plot.x.is_time ? spanText(...ends)
       : `${plot.x.title}: ${[...new Set(ends)].map((value) => write(plot.x, value)).join(" to ")}`;
     const drawn = [...plot.lines, ...plot.stack].filter((pen) => !Number.isNaN(pen.values[i]));
@@ -41,6 +41,7 @@ function drawAll() {
   follow();
 }
 
+startFinder();
 startCloser();
 startModels();
 drawAll();
@@ -50,15 +51,8 @@ addEventListener("pageshow", (event) => event.persisted && follow());
 addEventListener("resize", () => printWidth || byId("closer").clientWidth === drawnWidth || drawAll());
 addEventListener("beforeprint", () => { printWidth = 700; drawAll(); });
 addEventListener("afterprint", () => { printWidth = 0; drawAll(); });
-addEventListener("pointerdown", (event) => {
-  hideTip();
-  if (!event.target.closest("#finder")) byId("found").hidden = true;
-});
-addEventListener("keydown", (event) => {
-  if (event.key !== "Escape") return;
-  hideTip();
-  byId("found").hidden = true;
-});
+addEventListener("pointerdown", hideTip);
+addEventListener("keydown", (event) => event.key === "Escape" && hideTip());
 // A link scrolls once the address has changed, so that Back returns to where it was.
 for (const link of document.querySelectorAll("#worst a")) {
   link.addEventListener("click", () => setTimeout(() => byId("closer").scrollIntoView()));

@@ -15,6 +15,20 @@ function modelPens(highlighted) {
   return pens;
 }
 
+// Of another quantile level the page holds the heaviest models' weights, in thousandths, and last the rest.
+function weightsAt(level, colouredModels, heading) {
+  const { models, weights } = shown.levels[level], size = shown.xs.length;
+  const all = Float32Array.from(unpack(weights), (value) => value / 1000);
+  const coloured = new Map(colouredModels.filter((pen) => !pen.isMinor).map((pen) => [pen.label, pen.colour]));
+  const pens = models.map((label) => ({ label, colour: coloured.get(label) }));
+  const spare = [...GUESTS, ...page.models.slice(0, page.majors).map((pen) => pen.colour)]
+    .filter((colour) => !pens.some((pen) => pen.colour === colour));
+  for (const pen of pens) pen.colour ??= spare.shift() ?? PALE;
+  if (all.length > pens.length * size) pens.push({ label: "others", colour: PALE });
+  const stack = pens.map((pen, n) => ({ ...pen, values: all.subarray(n * size, (n + 1) * size) }));
+  return { stack, tell: (i) => [heading(i), stack.map((pen) => [pen, percent(pen.values[i])])] };
+}
+
 function burstTicks(_, [low, high], count) {
   const isLong = shown.to - shown.from >= 3 * DAY;
   return multiples(low, high, roundStep(Math.max((high - low) / count, 1)))
@@ -90,14 +104,16 @@ function drawPanels(highlighted) {
   panel("forecast", "Forecast and outcome", shown.shading || meaning, { y, bands, lines: [combined, outcome], tell: main, height: 240 });
   const lacking = page.allModels > page.models.length ? ` The page holds the ${page.models.length} models with the most weight.` : "";
   const last = majors.filter((model) => model.isFirst);
-  panel("advice", "Each model's forecast", meaning + (isClipped ? " Wild forecasts leave the chart." : "") + lacking, {
+  panel("advice", `Each model's ${page.centre ? levelName(page.centre) : "forecast"}`, meaning + (isClipped ? " Wild forecasts leave the chart." : "") + lacking, {
     y: { ...y, ...limits }, tell: each, height: 240,
     lines: [...minors, ...majors.filter((model) => !model.isFirst), ...averages, outcome, ...last].map((pen) => ({ ...pen, isMinor: pen !== outcome, isDots: hasEvents })),
     legend: [outcome, ...averages, ...majors, ...(minors.length ? others : [])],
   });
   const stack = [...majors.map((model) => ({ ...model, dash: null, values: model.weights })), ...others];
-  panel("weights", "Weights", "", { y: { has_zero: true }, stack, starts: shown.starts, ends: shown.ends, tell: each, height: 170 });
-  panel("offsets", "Offset", "It is added to the weighted sum of the models.",
+  const level = form.quantile.value, of = (level) => (level ? ` of the ${levelName(level)}` : "");
+  const weights = level === page.centre ? { stack, tell: each } : weightsAt(level, models, heading);
+  panel("weights", `Weights${of(level)}`, "", { y: { has_zero: true }, starts: shown.starts, ends: shown.ends, height: 170, ...weights });
+  panel("offsets", `Offset${of(page.centre)}`, "It is added to the weighted sum of the models.",
     page.hasOffset && { y: { has_zero: true }, lines: [offset], legend: [], tell: main, height: 130 });
   panel("lead", "Total loss so far in this period", `Combined minus ${page.reference}. Where the line climbs, combining lost.`,
     shown.worst.largest.length && { y: { has_zero: true }, lines: [lead], legend: [], tell: (i) => [heading(i), told([lead], i)], height: 130 });

@@ -3,13 +3,15 @@
 A *point* is one time of one series. Where points must go, those of the worst periods stay.
 """
 
+import sys
+from collections.abc import Collection
 from typing import NamedTuple
 
 import numpy as np
 
 from hedgerow.report import forecasts
 from hedgerow.report.page.sections import WORST
-from hedgerow.report.study import Study
+from hedgerow.report.study import MOST_MAJOR_EXPERTS, Study
 from hedgerow.report.timeline import thin
 
 MOST_SERIES = 1000
@@ -18,13 +20,21 @@ WORST_PERIODS = 5  # of each kind
 LONGEST_PERIOD = 168  # times: a week of hours
 _OPENING = 200  # a longer series opens on so many of its last times
 _FEWEST_POINTS = 500  # series are left out before any has fewer
+_FEWEST_THINNED = 10 * WORST_PERIODS
+_FEWEST_LEVELS = 5
 _SERIES_BYTES = 400  # for all but its points
 
 
 class Plan(NamedTuple):
     series: np.ndarray
     models: list[str]
-    points: int  # the most in one series
+    quantiles: list[float]  # the levels whose weights the reader can choose
+    points: int  # the most in one series,
+    named: Collection[int] = ()
+    named_points: int = 0  # and in one that the user named
+
+    def points_of(self, series: int) -> int:
+        return self.named_points if series in self.named else self.points
 
 
 class Kept(NamedTuple):
@@ -36,10 +46,24 @@ class Kept(NamedTuple):
 
 
 def plan_for(study: Study, wanted: list[int], room: float) -> Plan:
-    """What fits in about `room` bytes, with the `wanted` series among it."""
-    total = len(study.series.names)
-    levels = 1 if study.quantiles is None else study.view.keys["quantile"].n_unique()
-    lengths = np.minimum(-(-np.bincount(study.series.of_row) // levels), len(study.timeline))
+    """What fits in about `room` bytes. Quantile levels give way before series or times do."""
+    levels = (
+        [] if study.quantiles is None else study.view.keys["quantile"].unique().sort().to_list()
+    )
+    lengths = -(-np.bincount(study.series.of_row) // max(len(levels), 1))
+    lengths = np.minimum(lengths, len(study.timeline))
+    plan = _plan(study, wanted, room, lengths, levels)
+    is_whole = len(plan.series) == len(lengths) and plan.points >= lengths.max()
+    if len(levels) <= _FEWEST_LEVELS or (is_whole and len(plan.models) == len(study.experts)):
+        return plan
+    places = np.linspace(0, len(levels) - 1, _FEWEST_LEVELS).round().astype(np.int64)
+    return _plan(study, wanted, room, lengths, [levels[place] for place in places])
+
+
+def _plan(
+    study: Study, wanted: list[int], room: float, lengths: np.ndarray, levels: list[float]
+) -> Plan:
+    total = len(lengths)
     musts = np.arange(total)
     pool = study.ranking if len(study.ranking) else musts
     if total > 3 * WORST:
@@ -52,24 +76,39 @@ def plan_for(study: Study, wanted: list[int], room: float) -> Plan:
     bands = forecasts.MOST_BANDS if study.quantiles is not None else len(study.view.intervals)
     numbers = room * 3 / 16
     fixed = 9 + (study.reference is not study.plain) + 2 * min(bands, forecasts.MOST_BANDS)
+    # A weight at a further level takes half as much.
+    fixed += max(len(levels) - 1, 0) * (min(len(study.experts), MOST_MAJOR_EXPERTS) + 2) // 2
     fewest = np.minimum(lengths, _FEWEST_POINTS)
+    fewest[wanted] = lengths[wanted]
     count = min(int((numbers / fewest[musts].sum() - fixed) / 2), MOST_MODELS)
     ranked = list(dict.fromkeys([*study.majors, *study.by_weight]))
     models = ranked[: max(count, len(study.majors))]
     width, overhead = fixed + 2 * len(models), _SERIES_BYTES * 3 / 16
 
-    fitting = min(int(numbers / (fewest.mean() * width + overhead)), MOST_SERIES)
-    chosen = np.arange(total)
-    if total > fitting:
-        spread = np.linspace(0, len(pool) - 1, max(fitting - len(musts), 0)).astype(np.int64)
-        chosen = np.union1d(musts, pool[spread])
-    # The short series stay whole, and the long ones share the rest equally.
-    sizes, points = np.sort(lengths[chosen]), (numbers - overhead * len(chosen)) / width
-    if sizes.sum() <= points:
-        return Plan(chosen, models, len(study.timeline))
+    # The named series stay whole, unless they would leave the others less than their least.
+    others = np.setdiff1d(musts, wanted)
+    least = np.minimum(lengths[others], _FEWEST_THINNED).sum() * (width + 1) + overhead * len(musts)
+    named_points = _most_points(lengths[wanted], (numbers - least) / width, width)
+    numbers -= np.minimum(lengths[wanted], named_points).sum() * width + overhead * len(wanted)
+    chosen = np.setdiff1d(np.arange(total), wanted)
+    usual = fewest[chosen].mean() if len(chosen) else 0
+    fitting = min(int(numbers / (usual * width + overhead)), MOST_SERIES - len(wanted))
+    if len(chosen) > fitting:
+        spread = np.linspace(0, len(pool) - 1, max(fitting - len(others), 0)).astype(np.int64)
+        chosen = np.setdiff1d(np.union1d(others, pool[spread]), wanted)
+    points = _most_points(lengths[chosen], (numbers - overhead * len(chosen)) / width, width)
+    series = np.union1d(chosen, wanted).astype(np.int64)
+    return Plan(series, models, levels, points, set(wanted), named_points)
+
+
+def _most_points(lengths: np.ndarray, points: float, width: int) -> int:
+    """The short series stay whole, and the long ones share the rest of the `points` equally."""
+    sizes = np.sort(lengths)
+    if sizes.sum() <= points or not len(sizes):
+        return sys.maxsize
     shares = (points - np.cumsum(sizes) + sizes) / np.arange(len(sizes), 0, -1)
-    most = shares[np.argmax(sizes > shares)] * width / (width + 1)
-    return Plan(chosen, models, max(int(most), 10 * WORST_PERIODS))
+    # A thinned series also holds the place of each point.
+    return max(int(shares[np.argmax(sizes > shares)] * width / (width + 1)), _FEWEST_THINNED)
 
 
 def keep(curves: list[np.ndarray], losses: np.ndarray, most: int) -> Kept:

@@ -5,14 +5,15 @@ from urllib.parse import quote
 import numpy as np
 from markupsafe import Markup
 
+from hedgerow.evaluation.significance import Comparison
 from hedgerow.report import wording
 from hedgerow.report.accuracy import label_of
 from hedgerow.report.page import verdict
-from hedgerow.report.study import Rival, Study, improved
-from hedgerow.report.wording import change, change_from, counted, share, table, tag
+from hedgerow.report.position import Match
+from hedgerow.report.study import Study, improved
+from hedgerow.report.wording import change, counted, share, table, tag
 
 WORST = 10
-_WORTH_A_NOTE = 0.01  # as a share of the loss
 
 
 def scope(study: Study, title: str | None) -> Markup:
@@ -27,33 +28,76 @@ def scope(study: Study, title: str | None) -> Markup:
     return tag("p", title, id="name") + line if title else line
 
 
-def panel_summary(study: Study, baseline: Rival | None) -> Markup:
-    ratios = study.by_series.ratios()[:, 0]
-    better, scored = improved(ratios)
+def panel_summary(study: Study, found: dict[str, Match]) -> Markup:
+    main = found["reference"]
     lines = [
-        f"Combining beat {study.reference} in {better:,} of {scored:,} series "
-        f"({share(better, scored)}).",
+        f"Combining beat {study.reference} in {main.better:,} of {main.scored:,} series "
+        f"({share(main.better, main.scored)}).",
         f"In the median series its loss was {change(study.median_ratio)}.",
     ]
-    if baseline is not None:
-        better, scored = improved(study.by_series_against(baseline.losses).ratios())
-        if scored:
-            lines.append(f"It beat {baseline} in {better:,} of {scored:,}.")
-    equal = study.against(study.reference.losses, scaled=True)
-    span, finding = verdict.evidence(equal)
     sizes = study.by_series.baseline[:, 0]
-    weighed = (
-        "With every series scaled to count alike, the loss was "
-        f"{change_from(equal.ratio, f'that of {study.reference}')}"
-        f"{f' ({span})' * bool(span)}. {finding}."
-    )
-    if sizes.max() > np.clip(3 / len(sizes), 0.25, 0.8) * sizes.sum():
-        largest = study.series.names[int(sizes.argmax())]
-        weighed = (
-            f"One series, {largest}, makes up {sizes.max() / sizes.sum():.0%} of the loss of "
-            f"{study.reference}, and so dominates the totals above. {weighed}"
+    is_uneven = sizes.max() > np.clip(3 / len(sizes), 0.25, 0.8) * sizes.sum()
+    if is_uneven and not study.counted.is_nested:
+        lines.append(
+            f"One series, {study.series.names[int(sizes.argmax())]}, makes up "
+            f"{sizes.max() / sizes.sum():.0%} of the loss of {study.reference}, and so dominates "
+            "the totals above."
         )
-    return tag("p", " ".join(lines), id="improved") + tag("p", weighed)
+    return tag("p", " ".join(lines), id="improved")
+
+
+def levels(whole: Study) -> Markup:
+    """A row for each level of the hierarchy, with its largest series as an example."""
+    if (of_row := whole.view.levels) is None:
+        return Markup()
+    of_series = np.zeros(len(whole.series.names), np.int64)
+    of_series[whole.series.of_row] = of_row
+    own, reference = whole.combined_losses, whole.reference.losses
+    tally = whole.totals(own, reference, of_row, int(of_row.max()) + 1)
+    rows = []
+    for level in np.flatnonzero(tally.rows):
+        series = np.flatnonzero(of_series == level)
+        largest = whole.series.names[int(series[whole.by_series.baseline[series, 0].argmax()])]
+        examples = "such as " * (len(series) > 1) + largest
+        better, scored = improved(whole.by_series.ratios()[series])
+        rows.append(
+            [
+                tag("span", level) + tag("small", examples),
+                f"{better:,} of {scored:,}",
+                wording.loss(tally.means()[level, 0]),
+                wording.ratio(tally.ratios()[level, 0]),
+            ]
+        )
+    heads = ["level", "series improved", wording.loss_name(whole), f"vs {whole.reference.label}"]
+    return tag("h3", "By level") + table("levels", heads, rows)
+
+
+def evidence(study: Study, found: dict[str, Match]) -> Markup:
+    """The tests behind a panel's headline."""
+    if not study.is_panel:
+        return Markup()
+    rows = [
+        [
+            f"{verdict.ROLES.get(role, '')}{each.rival}",
+            change(each.total.ratio),
+            f"{each.better:,} of {each.scored:,}",
+            change(each.weighed.ratio),
+            _test(each.weighed),
+        ]
+        for role, each in found.items()
+        if each.total.rows
+    ]
+    note = (
+        "In a total, large series count for more. In the weighed loss, which is the one that is "
+        "tested, half is that total and in the other half all series count alike."
+    )
+    heads = ["against", "total loss", "series improved", "weighed loss", "test"]
+    return tag("h3", "The evidence") + tag("p", note, class_="note") + table("tests", heads, rows)
+
+
+def _test(comparison: Comparison) -> Markup:
+    span, finding = verdict.evidence(comparison)
+    return tag("div", finding) + tag("small", span)
 
 
 def worst_series(study: Study) -> Markup:
@@ -75,24 +119,34 @@ def worst_series(study: Study) -> Markup:
 
 
 def scores(study: Study) -> Markup:
-    """All but the models, which have their own table."""
-    shown = [each for each in study.standings if each.kind != "expert"]
+    """Of the combination and the averages. The models have their own table."""
+    return tag("h3", "Scores") + _score_table(study, "scores", ("combined", "baseline"))
+
+
+def oracles(study: Study) -> Markup:
+    if not study.oracles:
+        return tag("p", "Oracles are left out of a run this large; scores(oracles=True) fits them.")
+    note = (
+        "An oracle is chosen with all outcomes in hand"
+        + ", for each series apart" * study.is_panel
+        + ". Nobody could have issued it; it shows how much there was to gain."
+    )
+    return tag("p", note, class_="note") + _score_table(study, "oracles", ("oracle",))
+
+
+def _score_table(study: Study, name: str, kinds: tuple[str, ...]) -> Markup:
     rows = [
         [
-            tag("span", label_of(study, each))
-            + (tag("small", "oracle") if each.kind == "oracle" else ""),
+            label_of(study, each),
             f"{each.rows:,}",
             wording.loss(each.loss),
             wording.ratio(each.ratio),
         ]
-        for each in shown
+        for each in study.standings
+        if each.kind in kinds
     ]
     heads = ["forecast", "rows", wording.loss_name(study), f"vs {study.reference.label}"]
-    note = "Oracles are chosen for each series apart." * study.is_panel
-    if not study.oracles:
-        note = "Oracles are left out of a run this large; scores() fits them."
-    note = f"{note} {verdict.not_due(study, _WORTH_A_NOTE)}".strip()
-    return tag("h3", "Scores") + tag("p", note, class_="note") + table("scores", heads, rows)
+    return table(name, heads, rows)
 
 
 def gaps(study: Study) -> Markup:

@@ -53,23 +53,6 @@ class Structure(NamedTuple):
         numbers = pl.Series(np.arange(len(self.names)))
         return spelled(keys).replace_strict(self.names, numbers, default=-1).to_numpy()
 
-    def levels(self, keys: pl.DataFrame) -> np.ndarray:
-        """The level of each row of series keys: 0 at the top, and the last for all without parts.
-
-        From the largest down, a total joins the first level that has none of its leaves yet. So no
-        level counts a leaf twice, and totals by region stand apart from those by product.
-        """
-        leaves, count = self.system.leaves, len(self.names)
-        sizes, levels = np.diff(leaves.edges), np.full(count + 1, -1)  # The last is for no node.
-        taken = np.zeros((count, 1), bool)  # by leaf and level; the last level is always empty
-        for total in np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]:
-            own = leaves.items[leaves.of(total)]
-            levels[total] = level = taken[own].any(axis=0).argmin()
-            taken[own, level] = True
-            if level == taken.shape[1] - 1:
-                taken = np.pad(taken, ((0, 0), (0, 1)))
-        return np.where(levels < 0, levels.max() + 1, levels)[self.nodes(keys)]
-
 
 def structure_of(
     pairs: Pairs, renames: Names | None = None, gone: frozenset[str] = frozenset()
