@@ -109,6 +109,7 @@ def test_one_large_series_does_not_overrule_all_the_others():
     assert "Combining helped in most series, but not in total" in text
     assert "alone did better" not in text and "did not help" not in text
     assert "One series, 0, makes most of the loss of e0 (" in text
+    assert "Combining did not help" in staged(np.array([[9, 2]] * 10 + [[1, 2]] * 11))
     text = staged(np.array([[3, 2]] * 21))
     assert 'class="bad">Combining did not help' in text and "makes most" not in text
 

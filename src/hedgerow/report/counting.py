@@ -7,7 +7,7 @@ import polars as pl
 
 from hedgerow.panel.scoring.view import View
 
-_FEWEST_TIMES = 3
+_FEWEST_TIMES, _MOST_LEVELS = 3, 20
 _CLOSE = 1e-3  # relative; a total may have been rounded
 _MOST_ROWS = 200_000  # that are searched for a total
 
@@ -48,16 +48,17 @@ def _grand_total(view: View) -> tuple[int, int] | None:
     """The series of which the others add up to a whole multiple at all times, and that multiple."""
     if "unique_id" not in view.keys or view.series.max(initial=0) < 2:
         return None
+    sizes = np.bincount(view.series, view.outcome.abs().fill_null(0).to_numpy())
+    largest = int(sizes.argmax())
+    if sizes[largest] * _MOST_LEVELS <= sizes.sum():
+        return None
     table = pl.DataFrame({"series": view.series, "ds": view.keys["ds"], "y": view.outcome})
     if len(table) > _MOST_ROWS:
         times = table["ds"].gather_every(len(table) // 1009).unique().sort()
         wanted = max(len(times) * _MOST_ROWS // len(table), 2 * _FEWEST_TIMES)
         table = table.filter(pl.col("ds").is_in(times.tail(wanted).implode()))
     table = table.drop_nulls().unique(["series", "ds"])
-    if table.is_empty():
-        return None
-    sizes = table.group_by("series").agg(pl.col("y").abs().sum()).sort("y", "series")
-    largest, y = sizes["series"][-1], pl.col("y")
+    y = pl.col("y")
     is_own = pl.col("series") == largest
     sums = table.group_by("ds").agg(own=y.filter(is_own).sum(), others=y.filter(~is_own).sum())
     sums = sums.filter(pl.col("own") != 0)

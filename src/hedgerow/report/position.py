@@ -36,7 +36,7 @@ class Match(NamedTuple):
 
     @property
     def is_ahead_in_most(self) -> bool:
-        return 2 * self.better > self.scored
+        return 2 * self.better > self.scored if self.scored > 1 else self.is_ahead_in_total
 
     @property
     def is_split(self) -> bool:
@@ -45,7 +45,9 @@ class Match(NamedTuple):
 
     @property
     def is_lost(self) -> bool:
-        return not (self.is_ahead_in_total or self.is_ahead_in_most)
+        """Behind in total, and without a majority of series that makes up for it."""
+        is_narrow = 3 * self.better <= 2 * self.scored and self.weighed.ratio > 1
+        return not self.is_ahead_in_total and (is_narrow or not self.is_ahead_in_most)
 
 
 class Position(NamedTuple):

@@ -15,7 +15,6 @@ from hedgerow.evaluation.significance import Comparison, diebold_mariano
 from hedgerow.evaluation.tally import Tally, losses_of
 from hedgerow.losses import ClassBrier, ClassLog, ZeroOne
 from hedgerow.panel.answers import column
-from hedgerow.panel.keys import encode
 from hedgerow.panel.scoring.request import Request
 from hedgerow.panel.scoring.sums import ScoreSums, field_of, sums_of, table_of
 from hedgerow.panel.scoring.view import View
@@ -99,10 +98,7 @@ class Study:
 
     @cached_property
     def series(self) -> Series:
-        keys = self.view.keys
-        if "unique_id" not in keys:
-            return Series(pl.Series([""]), np.zeros(len(keys), np.int64))
-        known, slots = encode(None, keys[["unique_id"]])
+        known, slots = self.view.coded_series
         return Series(known.to_series().cast(pl.String).fill_null(""), slots)
 
     @property

@@ -82,19 +82,23 @@ class View:
         return baseline_columns(self.loss, list(self.experts().values()))
 
     @cached_property
+    def coded_series(self) -> tuple[pl.DataFrame, np.ndarray]:
+        """The sorted ids, and each row's place among them."""
+        if "unique_id" not in self.keys:
+            return pl.DataFrame({"unique_id": [""]}), np.zeros(len(self.keys), np.int64)
+        return encode(None, self.keys[["unique_id"]])
+
+    @property
     def series(self) -> np.ndarray:
         """A code for each row's series, in the order of their names."""
-        if "unique_id" not in self.keys:
-            return np.zeros(len(self.keys), np.int64)
-        return encode(None, self.keys[["unique_id"]])[1]
+        return self.coded_series[1]
 
     @cached_property
     def levels(self) -> np.ndarray | None:
         """Each row's level in the run's hierarchy, from 0 at the top; None without a hierarchy."""
         if not self.settings.hierarchy or "unique_id" not in self.keys:
             return None
-        names, series = encode(None, self.keys[["unique_id"]])
-        return levels_of(structure_of(self.settings.hierarchy), names)[series]
+        return levels_of(structure_of(self.settings.hierarchy), self.coded_series[0])[self.series]
 
     @cached_property
     def quantiles(self) -> np.ndarray | None:
