@@ -126,7 +126,7 @@ def test_the_own_and_the_excluded_models_change_nothing(hub, usual):
     assert result.scores["model"].to_list()[:3] == ["our-blend", "median", "hub-rival0"]
 
 
-@pytest.mark.parametrize("factor", [1000, 0.01])
+@pytest.mark.parametrize("factor", [1000, 0.01, 0])
 def test_a_week_that_is_already_known_does_not_average_a_wild_model_in(hub, factor):
     hub.change(lambda table: table.with_columns(VALUE * factor), "c-high", LAST)
     found = hub.save().run(exclude="a-low").submission.filter(horizon=-1)

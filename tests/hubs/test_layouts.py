@@ -258,6 +258,7 @@ def test_observations_that_name_no_target_are_used_only_when_named(hub, usual):
         (lambda t: t.drop("observation"), "needs a column like 'observation'"),
         (lambda t: t.with_columns(target_end_date=pl.lit("1/6/24")), "write dates like"),
         (lambda t: pl.concat([t, t.with_columns(observation=1.0)]), "several values"),
+        (lambda t: t.with_columns(observation=pl.lit("1,200")), "write numbers like"),
         (lambda t: None, "no file of them"),
     ],
 )
@@ -297,6 +298,12 @@ def test_a_folder_without_a_sound_configuration_is_refused(hub):
     (hub.folder / "hub-config/tasks.json").write_text("{,")
     with pytest.raises(hr.InputError, match="not valid JSON"):
         hub.run()
+
+
+def test_a_suppressed_count_is_no_outcome(hub, usual):
+    hidden = pl.when(location="02").then(pl.lit("<5")).otherwise("observation")
+    hub.observed = hub.observed.with_columns(observation=hidden)
+    assert hub.save().run().scores["forecasts"][0] == usual.scores["forecasts"][0] * 2 / 3
 
 
 def test_the_configuration_may_have_comments(hub, usual):

@@ -37,7 +37,7 @@ def test_later_observations_only_refuse(hub):
     ("factor", "models"),
     [
         pytest.param(5.0 ** (1 + pl.col("horizon")), ("a-low", "c-high"), id="a surge"),
-        pytest.param(pl.col("horizon") < 0, ("a-low", "c-high"), id="a closure"),
+        pytest.param(0, ("a-low", "c-high"), id="a closure"),
         pytest.param(20, ("a-low", "b-fair", "c-high"), id="all agree"),
     ],
 )

@@ -6,10 +6,10 @@ import numpy as np
 import polars as pl
 
 from hedgerow.evaluation.significance import diebold_mariano
-from hedgerow.hubs.files import ROUND
 from hedgerow.hubs.forecasts import DAY, Forecasts
 from hedgerow.hubs.scores import COVERAGE, MEDIAN, Terms
 from hedgerow.hubs.timing import cutoffs_of
+from hedgerow.report.timeline import Timeline
 
 ALL = "all"  # in place of a season
 _TEXTS, _NUMBERS = ("against", "season", "measure"), ("ours", "theirs", "ratio", "low", "high")
@@ -26,12 +26,14 @@ def compare(
     forecasts: Forecasts, ours: Terms, rivals: Mapping[str, Terms], y: np.ndarray
 ) -> pl.DataFrame:
     """A row for each rival, season and measure. A coverage has no ratio."""
+    if not (is_scored := ~np.isnan(y)).any():
+        return pl.DataFrame(schema=_SCHEMA)
     seasons, tasks = _seasons(forecasts, y), forecasts.tasks
-    periods = {ALL: ~np.isnan(y)}
+    periods = {ALL: is_scored}
     periods |= {name: (seasons == name).to_numpy() for name in seasons.unique().sort()}
-    times = tasks[DAY].rank("dense").fill_null(1).cast(pl.Int64).to_numpy() - 1
-    reach = tasks.filter(~np.isnan(y)).group_by(ROUND).agg(pl.col(DAY).n_unique())[DAY]
-    overlap, rows = int(reach.to_numpy().max(initial=1)), []
+    keys = tasks.select(cutoffs_of(forecasts), ds=DAY).filter(is_scored).cast(pl.Datetime("us"))
+    timeline, times, rows = Timeline(keys), np.zeros(len(y), np.int64), []  # as the report has it
+    times[is_scored] = timeline.ranks
     for rival, theirs in rivals.items():
         for season, is_within in periods.items():
             for measure in ours:
@@ -41,7 +43,7 @@ def compare(
                 own, other = ours[measure][both], theirs[measure][both]
                 ratios = np.full(3, np.nan)
                 if not measure.startswith(COVERAGE):
-                    found = diebold_mariano(own, other, times[both], overlap)
+                    found = diebold_mariano(own, other, times[both], timeline.overlap)
                     ratios[:] = found.ratio, found.low, found.high
                 rows.append((rival, season, measure, len(own), own.mean(), other.mean(), *ratios))
     return pl.DataFrame(rows, _SCHEMA, orient="row").fill_nan(None)

@@ -92,7 +92,8 @@ def hub(
     parts = []
     for everyone, own_round, notes in current:
         name = str(everyone.question.target)
-        with _advising(name, sources[name], is_one_of_several=len(current) > 1):
+        is_given = sources[name].is_vouched or not isinstance(observations, Mapping | None)
+        with _advising(name, is_given, is_one_of_several=len(current) > 1):
             part = combine(everyone, own_round, model, excluded, sources[name], delay, rule)
         parts.append(replace(part, notes=(*notes, *part.notes)))
     made, remarks = [part.question.target for part in parts], []
@@ -131,12 +132,12 @@ def _observations(
 
 
 @contextmanager
-def _advising(name: str, source: Observations, is_one_of_several: bool) -> Iterator[None]:
+def _advising(name: str, has_observations: bool, is_one_of_several: bool) -> Iterator[None]:
     """An error advises no option that was just given, and says how to go on without its target."""
     try:
         yield
     except InputError as error:
-        if source.is_vouched:
+        if has_observations:
             error.settled |= {"observations"}
         if is_one_of_several and error.facts and "target" not in error.options():
             error.args += ("name only the other targets with {target}",)

@@ -146,16 +146,18 @@ class Reader:
             wanted = repr(own_col) if own_col else "like 'observation'"
             return Unfit(
                 f"needs a column {wanted}, but has {few(tuple(table.columns))}",
-                ("name the target's column with {target_col}",),
+                ("correct {target_col}" if own_col else "name the target's with {target_col}",),
             )
         if not (own_col or self._names_target(table, source.name)):
             return _NAMELESS
         table = self._with_places(table, [date_col, outcome_col])
         if lacking := [name for name in self.needed if name not in table]:
+            if table.is_empty():
+                return Unfit("has no rows")
             return Unfit(f"lacks the column {listed(lacking)}")
         for name, value in self._naming(table).items():
             table = table.filter(respell(table[name], [value]) == value) if name in table else table
-        table = self._with_outcomes(table, outcome_col).drop_nulls("y")
+        table = self._with_outcomes(table, outcome_col, source).drop_nulls("y")
         keys = [respell(table[name], known) for name, known in self.known.items() if name in table]
         # Oracle output leaves the horizon empty for a target that does not depend on it.
         keys = [key for key in keys if key.name not in (*ORIGINS, HORIZON) or (key != NA).any()]
@@ -200,8 +202,8 @@ class Reader:
             alike = [
                 column
                 for column in others.drop(*taken, *self.known, strict=False)
-                if (distinct := column.unique()).len() < 2 * len(wanted)
-                and 2 * len(wanted & (own := set(respell(distinct, wanted)))) > len(wanted | own)
+                if (distinct := column.unique()).len() <= 2 * len(wanted)
+                and 2 * len(wanted & (own := set(respell(distinct, wanted)))) >= len(wanted | own)
             ]
             if len(alike) == 1:
                 table = table.rename({alike[0].name: name})
@@ -223,13 +225,13 @@ class Reader:
         named = max((each for each in targets if _words(each) in _words(name)), key=len, default="")
         return target is not None and (self.is_vouched or named == target)
 
-    def _with_outcomes(self, table: pl.DataFrame, name: str) -> pl.DataFrame:
+    def _with_outcomes(self, table: pl.DataFrame, name: str, source: Source) -> pl.DataFrame:
         is_pmf = self.question.output_type == "pmf"
         if TYPE in table:  # Oracle output gives a distribution's ids 1 or 0.
             kinds = pl.col(TYPE).cast(pl.String)
             table = table.filter(kinds == "pmf" if is_pmf else ~kinds.is_in(["pmf", "cdf"]))
         if not is_pmf:
-            numbers = as_floats(table[name])
+            numbers = _numbers(table[name], source)
             return table.with_columns(y=numbers.set(~numbers.is_finite().fill_null(False), None))
         if ID in table:
             table, name = table.filter(as_floats(table[name]) == 1), ID
@@ -254,6 +256,21 @@ def _vintage(table: pl.DataFrame, source: Source) -> dict[str, Any]:
     found = _DATE_IN_NAME.findall(re.sub(r"\w+=[^/]*/", "", source.name))
     named = max((f"{year}-{month}-{day}" for year, _, month, day in found), default=None)
     return {"as_of": pl.lit(named, pl.String).str.to_date("%Y-%m-%d", strict=False)}
+
+
+def _numbers(column: pl.Series, source: Source) -> pl.Series:
+    """Text such as `<5` is no outcome. To take `1,200` for none would lose all the large ones."""
+    numbers = as_floats(column)
+    others = column.filter(numbers.is_null()).cast(pl.String)
+    for text in others.filter(others.str.contains(r"^\s*-?\d+([\s,.']\d+)+\s*$")).head(1):
+        raise InputError(
+            "{source}: column {column!r} has {text!r}.",
+            "write numbers like 1234.5",
+            source=source.name,
+            column=column.name,
+            text=text,
+        )
+    return numbers
 
 
 def _dates(column: pl.Series, source: Source) -> pl.Series:

@@ -32,7 +32,9 @@ def in_other_unit(forecasts: Forecasts, history: pl.DataFrame, is_open: np.ndarr
     sizes = abs(_centres(forecasts))
     with np.errstate(all="ignore"):
         distances = np.maximum(np.log(sizes / high), np.log(low / sizes))
-    distances[(sizes == 0) & is_open] = np.nan  # 0 is in every unit, and may be a closed day.
+    # 0 is in every unit, and may be a day off. It counts only where it would halve a submission.
+    is_lone_pair = ~is_open & (np.count_nonzero(~np.isnan(sizes), axis=0) == 2)
+    distances[(sizes == 0) & ~is_lone_pair] = np.nan
     alone = pl.when(pl.Series(~is_open)).then(pl.col(DAY))
     paths = forecasts.tasks.select(pl.struct(ROUND, forecasts.names(False), alone).rank("dense"))
     path_of = paths.to_series().to_numpy() - 1
