@@ -20,6 +20,7 @@ from hedgerow.history.shards import Shards
 from hedgerow.history.status import Status, status
 from hedgerow.keywords import Options, refuse_unknown
 from hedgerow.options import DEFAULT_RULE, Settings, as_alerts
+from hedgerow.panel.finish.set_aside import Listing
 from hedgerow.panel.learn.banks import recipe_for
 from hedgerow.panel.run import Progress
 from hedgerow.panel.summary import Summary, few
@@ -113,9 +114,12 @@ class Combiner:
         except InputError as error:
             error.settled |= frozenset() if is_first else SETTLED
             raise
-        output = outputs[0]._replace(summary=job.summary(each.summary for each in outputs))
+        summary = job.summary(each.summary for each in outputs)
+        output = outputs[0]._replace(
+            summary=summary, aside=Listing.plus(*(o.aside for o in outputs))
+        )
         if len(ledgers) > 1 and len(source.frame):
-            output = recall(ledgers, job.read_whole(source.frame), output.summary)
+            output = recall(ledgers, job.read_whole(source.frame), output)
         self.ledgers = ledgers
         first = FirstRun(before, source.table, source.actuals, cutoff, options)
         return Result(source.table, output, None, self._predictor(first if is_first else None))

@@ -70,4 +70,5 @@ class Rerun:
             experts=tuple(sorted(models)),
             ignore=tuple(name for name in settings.ignore if name not in models),
             prior={name: weight for name, weight in settings.prior.items() if name in models},
+            trust=tuple(name for name in settings.trust if name in models),
         )

@@ -41,6 +41,7 @@ class Options(TypedDict, total=False):
     bounds: Iterable[float | str | None] | None
     hierarchy: Any
     prior: Mapping[str, float] | Iterable[float] | None
+    trust: str | Iterable[str] | None
     seed: int
     id_col: str | Iterable[str]
     time_col: str

@@ -182,6 +182,12 @@ class Settings:
     prior: Mapping[str, float] = _option(
         None, "NAME=WEIGHT", "Starting weights by name. A model that is not named has 1."
     )
+    trust: Names = _option(
+        (),
+        "NAMES",
+        "Follow these models from the first time that they alone foresee something.",
+        as_names,
+    )
     seed: int = _option(0, "N", "The seed of rules that draw at random.")
     id_col: Names = _option(("unique_id",), "COLUMN", "The columns that name a series.", as_names)
     time_col: str = _option("ds", "COLUMN", "The time that a row is about.")

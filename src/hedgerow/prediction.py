@@ -3,6 +3,7 @@
 import copy
 import logging
 import re
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
 from typing import Any, NamedTuple
@@ -14,6 +15,8 @@ from hedgerow.errors import FORECASTS, AlertError, InputError, Row
 from hedgerow.io import times
 from hedgerow.io.frames import as_lazy_as, beside, collected, first_true, require, to_polars
 from hedgerow.options import Settings
+from hedgerow.panel.finish.output import Output
+from hedgerow.panel.finish.set_aside import MODEL
 from hedgerow.panel.keys import encode, look_up
 from hedgerow.panel.read.reading import read_ids
 from hedgerow.panel.state import State
@@ -77,6 +80,7 @@ class Predictor:
         else:
             result = _run_on(combiner, window)
         _check_names(window, result.experts, states, reached)
+        _tell_left_out(result._output, len(window))
         return result._added.tail(len(window))
 
 
@@ -192,6 +196,15 @@ def _comparable(table: pl.DataFrame, settings: Settings) -> pl.DataFrame:
         elif column.dtype in (pl.Categorical, pl.Enum):
             columns[name] = column.cast(pl.String)
     return pl.DataFrame(columns)
+
+
+def _tell_left_out(output: Output, size: int) -> None:
+    """The window, which is the last `size` rows of the run, has no `set_aside` to look at."""
+    rows = next(iter(output.played.values())).rows
+    listed = output.aside.about(rows.take(rows.numbers >= len(output.layout.frame) - size))
+    if counts := Counter(listed[MODEL].drop_nulls()).most_common():
+        names = few(tuple(f"{name!r} ({count:,})" for name, count in counts))
+        _logger.warning("In the window, forecasts far from the others were left out: %s.", names)
 
 
 def _check_names(

@@ -62,6 +62,15 @@ class Result:
         return self._weights_of(self._quantiles)
 
     @cached_property
+    def set_aside(self) -> Any:
+        """A row for each forecast or outcome that the rule did not use, with the `reason`.
+
+        After the keys come the `column`, which is a model's name or the outcome's, and the `value`.
+        An outcome has a row for each of its forecasts, which may be those of earlier runs.
+        """
+        return like(self._table, self._output.set_aside())
+
+    @cached_property
     def view(self) -> View:
         """The run as Polars columns under standard names, whatever the table was."""
         return view_of(self._output, self._main, self._added, self._now)

@@ -15,6 +15,7 @@ from hedgerow.cli.options import (
     FailOn,
     FileOptions,
     Output,
+    SetAside,
     Weights,
     given,
     items,
@@ -49,6 +50,7 @@ def command(
         option("FILE", "Combine the next window too, for --output. Repeat it for each tool."),
     ] = None,
     weights: Weights = None,
+    set_aside: SetAside = None,
     report: Annotated[
         str | None, option("PAGE", "Write an HTML page on whether it helped.")
     ] = None,
@@ -81,7 +83,9 @@ def command(
 
     file, later = sources[0], predict or []
     inputs = [actuals, save, final, scoring.train, options.hierarchy]
-    check_paths(inputs=[*paths_of([*sources, *later]), *inputs], outputs=[output, weights])
+    check_paths(
+        inputs=[*paths_of([*sources, *later]), *inputs], outputs=[output, weights, set_aside]
+    )
     moment, kinds = files.read_cutoff(cutoff), as_alerts(items(fail_on))
     if report is not None:
         check_page(report)
@@ -91,7 +95,7 @@ def command(
     if memory is not None or Path(file).expanduser().is_dir():
         from hedgerow.cli.large import backtest_large
 
-        outputs = {"forecasts": output, "weights": weights}
+        outputs = {"forecasts": output, "weights": weights, "set_aside": set_aside}
         refused = {"--save": save, "--report": report, "--predict": next(iter(later), None)}
         refused["--baseline"] = baseline
         refused["A second file"] = sources[-1] if are_gathered(sources) else None
@@ -113,6 +117,7 @@ def command(
     window = None if future is None else _predicted(result, future, ", ".join(later))
     tables = {output: result.forecasts if window is None else window} if output else {}
     tables |= {weights: result.weights} if weights else {}
+    tables |= {set_aside: result.set_aside} if set_aside else {}
     with working("Scoring and writing"), ExitStack() as pending:
         if report is not None:
             page = pending.enter_context(staged(report))

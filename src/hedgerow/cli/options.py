@@ -45,6 +45,9 @@ DateOrder = Annotated[str | None, option("ORDER", "How to read 01/02/2024: dmy, 
 Encoding = Annotated[str | None, option("NAME", "If text is not UTF-8, UTF-16 or Windows-1252.")]
 Sheet = Annotated[str | None, option("NAME", "The workbook's sheet.")]
 Weights = Annotated[str | None, option("FILE", "Write each row's weights.")]
+SetAside = Annotated[
+    str | None, option("FILE", "Write the forecasts and outcomes that were not used, and why.")
+]
 Accept = Annotated[bool, typer.Option("--accept", help="Go on despite an alert that would stop.")]
 FailOn = Annotated[
     list[str] | None, option("KINDS", f"Also stop at any alert, or at these: {', '.join(ALERTS)}.")

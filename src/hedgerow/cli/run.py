@@ -13,6 +13,7 @@ from hedgerow.cli.options import (
     FailOn,
     FileOptions,
     Output,
+    SetAside,
     Weights,
     items,
     option,
@@ -47,6 +48,7 @@ def command(
     ] = None,
     output: Output = None,
     weights: Weights = None,
+    set_aside: SetAside = None,
     redo: Annotated[
         bool, typer.Option("--redo", help="Replace the latest day with this run of it.")
     ] = False,
@@ -66,10 +68,10 @@ def command(
     from hedgerow import store
     from hedgerow.combiner import Combiner
 
-    check_paths(inputs=[*paths_of(sources or []), actuals], outputs=[output, weights])
+    check_paths(inputs=[*paths_of(sources or []), actuals], outputs=[output, weights, set_aside])
     if not sources and (actuals is None or output or weights):
         raise InputError("Name a file of forecasts, or pass only --actuals.")
-    if json and "-" in (output, weights):
+    if json and "-" in (output, weights, set_aside):
         raise InputError("--json needs standard output. Name a file for the table.")
     folder, moment = store.existing(state), files.read_cutoff(cutoff)
     with nullcontext() if dry_run else store.locked(folder, wait):
@@ -91,6 +93,7 @@ def command(
             )
         tables = {output: result.forecasts} if output else {}
         tables |= {weights: result.weights} if weights else {}
+        tables |= {set_aside: result.set_aside} if set_aside else {}
         with working("Writing"):
             publish(tables, lambda: None if dry_run else combiner.save(folder))
 

@@ -174,7 +174,7 @@ class Day:
                 log=ledger.log.plus(entry),
             )
         if self.repeats is not None:
-            output = repeats.recall([ledger], self.reading, summary)
+            output = repeats.recall([ledger], self.reading, output)
         return ledger, output
 
 

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from hedgerow.history.log import (
     FORECASTS,
     PART,
     ROW,
+    SET_ASIDE,
     TIMES,
     WEIGHT,
     Entry,
@@ -31,6 +33,7 @@ from hedgerow.panel.answers import Answers, Played, column
 from hedgerow.panel.edits import Edits, Overrides
 from hedgerow.panel.explanation import tick_of
 from hedgerow.panel.finish.output import Output
+from hedgerow.panel.finish.set_aside import Listing
 from hedgerow.panel.keys import encode
 from hedgerow.panel.read.columns import TEXT_TYPES
 from hedgerow.panel.read.layouts import choose_layout
@@ -78,13 +81,19 @@ class Issued:
                 rounds, experts, *self._answers(kind, experts, pl.DataFrame(wanted))
             )
         runs = self.starts.searchsorted(places, "right") - 1
-        used = np.flatnonzero(np.bincount(runs))
+        counts = np.bincount(runs, minlength=len(self.entries))
+        used = np.flatnonzero(counts)
         names = dict.fromkeys(name for number in used[::-1] for name in self.notes[number].added)
         published = pick(self.table, list(names))[places]
         overrides = [
             Overrides(n.details.get("banned", ()), n.details.get("pinned")) for n in self.notes
         ]
-        return Output(layout, played, summary, published, edits, overrides, runs)
+        # A run that is asked for whole also lists the outcomes of earlier forecasts that it judged.
+        is_whole = counts == np.diff(self.starts)
+        whole = listing_of(self.entries[n] for n in used if is_whole[n])
+        others = listing_of(self.entries[n] for n in used if not is_whole[n])
+        aside = whole.plus(Listing([partial(others.about, placed)]))
+        return Output(layout, played, summary, aside, published, edits, overrides, runs)
 
     def _answers(
         self, kind: str, experts: Sequence[str], wanted: pl.DataFrame
@@ -118,10 +127,12 @@ def history(ledgers: Sequence[Ledger], time: Any = None) -> Output:
     settings, logs = ledgers[0].settings, [ledger.past for ledger in ledgers]
     if not (entries := [entry for log in logs for entry in log if TIMES in entry.note.spans]):
         raise InputError("Nothing has been run since the log began, so there is no history.")
+    judging = [entry for log in logs for entry in log]  # Some runs have only brought outcomes.
     if time is not None:
         tick = tick_of(time, "ds", entries[0].note.time_kind, entries[0].note.zone)
         spans = ((entry, entry.note.spans[TIMES]) for entry in entries)
         entries = [entry for entry, (low, high) in spans if low <= tick <= high] or entries[:1]
+        judging = [entry for log in logs for entry in log.touching(SET_ASIDE, np.array([tick]))]
     issued = Issued(entries)
     rows = outcomes.with_latest(logs, issued.rows(settings))
     table, outcome = as_input(issued.table, issued.notes, settings), column("", rows.outcome)
@@ -139,7 +150,13 @@ def history(ledgers: Sequence[Ledger], time: Any = None) -> Output:
         experts=tuple(sorted({name for names in layout.experts.values() for name in names})),
         ignored_columns=tuple(sorted({name for note in issued.notes for name in note.ignored})),
     )
-    return issued.output(layout, rows, np.arange(len(rows)), summary, ledgers[0].state.edits)
+    output = issued.output(layout, rows, np.arange(len(rows)), summary, ledgers[0].state.edits)
+    return output._replace(aside=listing_of(judging))
+
+
+def listing_of(entries: Iterable[Entry]) -> Listing:
+    """What these runs set aside."""
+    return Listing([partial(e.table, SET_ASIDE) for e in entries if SET_ASIDE in e.note.spans])
 
 
 def totals(logs: Iterable[Log]) -> Counter[str]:

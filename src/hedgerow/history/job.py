@@ -230,7 +230,7 @@ class Job:
     def _suspects(self, seen: Collection[str]) -> list[str]:
         """The models that have never given a forecast, and that no name vouches for."""
         roles = self.columns.advice
-        vouched = {*seen, *self.settings.experts, *self.columns.named}
+        vouched = {*seen, *self.settings.experts, *self.settings.trust, *self.columns.named}
         return [n for n, role in roles.items() if not role.suffix and role.expert not in vouched]
 
     def _check_first_run(self, surveys: Sequence[Survey], dates: calendar.Dates) -> None:

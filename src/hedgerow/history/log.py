@@ -16,8 +16,9 @@ from hedgerow.io.conventions import Role
 from hedgerow.io.times import INTEGERS
 
 # An entry's tables. Those of the weights are named after their track.
-FORECASTS, OUTCOMES = "forecasts", "outcomes"
-# What an entry says the range of: its forecasts' cutoffs and times, and its outcomes' times.
+FORECASTS, OUTCOMES, SET_ASIDE = "forecasts", "outcomes", "set_aside"
+# What an entry says the range of: its forecasts' cutoffs and times, and the times in its tables of
+# OUTCOMES and SET_ASIDE. It has each of those two only if it has that range.
 CUTOFFS, TIMES = "cutoffs", "times"
 # Columns of the outcomes and of a track's table. Those with a colon are followed by a name.
 KEY, OUTCOME_WEIGHT = "key:", "outcome_weight"
@@ -57,7 +58,7 @@ class Note:
     number: int = 0  # from 1, and above that of any entry that it leads to
     previous: str | None = None
     details: Details = field(default_factory=Details)
-    spans: dict[str, list[int]] = field(default_factory=dict)  # of CUTOFFS, TIMES and OUTCOMES
+    spans: dict[str, list[int]] = field(default_factory=dict)  # the ranges named above
 
     # Of the whole log up to here.
     count: int = 0  # the entries that stand, apart from the marks of undos and redos

@@ -21,6 +21,7 @@ from hedgerow.history.log import (
     KEY,
     OUTCOME_WEIGHT,
     OUTCOMES,
+    SET_ASIDE,
     WEIGHT,
     Entry,
     Log,
@@ -30,6 +31,7 @@ from hedgerow.io.conventions import roles
 from hedgerow.options import Settings
 from hedgerow.pairs import Pairs
 from hedgerow.panel.edits import MODEL, Edits, Names
+from hedgerow.panel.finish import set_aside
 from hedgerow.panel.read.columns import takes_labels
 from hedgerow.panel.state import State
 
@@ -96,6 +98,7 @@ def named_settings(settings: Settings, own: Edits, names: Edits) -> Settings:
         weight_col=column(settings.weight_col),
         experts=tuple(models(settings.experts)),
         ignore=tuple(models(settings.ignore)),
+        trust=tuple(models(settings.trust)),
         prior=dict(zip(models(settings.prior), settings.prior.values(), strict=True)),
     )
 
@@ -178,6 +181,8 @@ class _Renamed:
         table = self.entry.table(name)
         if name == OUTCOMES:
             return self._outcomes(table)
+        if name == SET_ASIDE:
+            return set_aside.renamed(table, self.names)
         if name == FORECASTS:  # A column that was carried along gives way to a model's name.
             columns = {old: new for old, new in self._columns.items() if old in table}
             kept = [c for c in table if c.name in columns or c.name not in columns.values()]

@@ -100,13 +100,15 @@ def _with_options(
     barred = (others(old) ^ others(new)) | ({*old.ignore} ^ {*new.ignore})
     admitted = new.experts if new.experts != old.experts else ()
     barred |= state.experts if admitted else set()
-    for option, known in (("experts", barred | state.ignored), ("prior", set(admitted))):
+    for option in ("experts", "prior", "trust"):
+        known = barred | state.ignored if option == "experts" else set(admitted)
         named = set(getattr(new, option)).difference(getattr(old, option))
         for name in sorted(named - state.experts - known):
             cause = "{" + option + "} names {column!r}, which no run has had."
             raise InputError(cause, "correct the name", column=name)
     is_model = dict.fromkeys(sorted(barred), False) | dict.fromkeys(admitted, True)
-    new = replace(new, prior={n: w for n, w in new.prior.items() if is_model.get(n, True)})
+    prior = {name: weight for name, weight in new.prior.items() if is_model.get(name, True)}
+    new = replace(new, prior=prior, trust=tuple(n for n in new.trust if is_model.get(n, True)))
     return new, {"settings_before": settings_to_json(old), "is_model": is_model}
 
 

@@ -17,6 +17,7 @@ from hedgerow.history.log import (
     OUTCOMES,
     PART,
     ROW,
+    SET_ASIDE,
     TIMES,
     UNLEARNED,
     WEIGHT,
@@ -28,6 +29,7 @@ from hedgerow.io.times import INTEGERS
 from hedgerow.options import OFFSET, QUANTILE
 from hedgerow.panel.check.calendar import Calendar
 from hedgerow.panel.finish.output import Output
+from hedgerow.panel.finish.set_aside import TIME
 from hedgerow.panel.keys import positions
 from hedgerow.panel.read.reading import Reading
 from hedgerow.panel.rows import Outcomes
@@ -81,6 +83,7 @@ class Recorded:
             plan.opening is not None,
         )
         ticks = {CUTOFFS: self._cutoffs(), TIMES: rows.time, OUTCOMES: self._outcomes.time}
+        ticks[SET_ASIDE] = self.output.aside.table[TIME].to_numpy()
         spans = {name: [int(t.min()), int(t.max())] for name, t in ticks.items() if len(t)}
         ends = {name: high for name, (_, high) in spans.items()}
         if plan.closing is not None:
@@ -115,6 +118,8 @@ class Recorded:
     def table(self, name: str) -> pl.DataFrame:
         if name == OUTCOMES:
             return outcomes.to_table(self._outcomes)
+        if name == SET_ASIDE:
+            return self.output.aside.table
         return self._forecasts() if name == FORECASTS else self._weights(name)
 
     @cached_property

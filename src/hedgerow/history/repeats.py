@@ -22,7 +22,6 @@ from hedgerow.panel.read.columns import as_array, takes_labels
 from hedgerow.panel.read.reading import Reading
 from hedgerow.panel.rows import Rows
 from hedgerow.panel.state import State
-from hedgerow.panel.summary import Summary
 
 
 class Repeats(NamedTuple):
@@ -50,15 +49,16 @@ def find_repeats(ledgers: Sequence[Ledger], reading: Reading) -> Repeats | None:
     return Repeats(issued, places) if (places >= 0).any() else None
 
 
-def recall(ledgers: Sequence[Ledger], reading: Reading, summary: Summary) -> Output:
-    """The answers to a table all of whose rows are in the logs. `summary` is of the new ones."""
+def recall(ledgers: Sequence[Ledger], reading: Reading, fresh: Output) -> Output:
+    """The answers to a table all of whose rows are in the logs. `fresh` is of the new ones."""
     repeats = find_repeats(ledgers, reading)
     assert repeats is not None
     rows = outcomes.with_latest((ledger.past for ledger in ledgers), reading.rows)
-    edits = ledgers[0].state.edits
+    edits, summary = ledgers[0].state.edits, fresh.summary
     output = repeats.issued.output(reading.layout, rows, repeats.places, summary, edits)
     count = sum(len(played.rows) for played in output.played.values())
-    return output._replace(summary=replace(summary, repeated=count - summary.issued))
+    summary = replace(summary, repeated=count - summary.issued)
+    return output._replace(summary=summary, aside=output.aside.plus(fresh.aside))
 
 
 def days_of(rows: Rows) -> np.ndarray:

@@ -9,12 +9,21 @@ import polars as pl
 from hedgerow.errors import InputError
 from hedgerow.io import times
 from hedgerow.io.conventions import LEVEL_DECIMALS
-from hedgerow.options import BOUNDS, CLASS, FEATURES, QUANTILES, RECONCILIATION, SCALING, SORTING
+from hedgerow.options import (
+    BOUNDS,
+    CLASS,
+    FEATURES,
+    QUANTILE,
+    QUANTILES,
+    RECONCILIATION,
+    SCALING,
+    SORTING,
+)
 from hedgerow.panel.answers import Played
 from hedgerow.panel.edits import Overrides
+from hedgerow.panel.finish import set_aside
 from hedgerow.panel.finish.output import Output
 from hedgerow.panel.keys import NO_KEY, positions, spelled
-from hedgerow.panel.learn.banks import recipe_for
 from hedgerow.panel.read.columns import takes_labels
 from hedgerow.panel.read.layouts.points import Layout
 from hedgerow.panel.rows import Placed
@@ -65,6 +74,7 @@ class Explanation:
         parts: The rows of `table`, as named tuples.
         other_cutoffs: The other cutoffs at which that time was forecast.
         pinned: The model that was pinned when it was issued, if any.
+        outcome_set_aside: Why this forecast did not learn from the outcome, if it was set aside.
     """
 
     series: str | None
@@ -77,6 +87,7 @@ class Explanation:
     parts: tuple[Part, ...]
     other_cutoffs: tuple[str, ...]
     pinned: str | None = None
+    outcome_set_aside: str | None = None
 
     @property
     def table(self) -> pl.DataFrame:
@@ -116,6 +127,8 @@ class Explanation:
                 words.append(f"{text}: {few(names)}.")
         if self.outcome is not None:
             words.append(f"The outcome was {_shown(self.outcome)}.")
+        if self.outcome_set_aside is not None:
+            words.append(f"It was set aside, as it was {self.outcome_set_aside}.")
         if self.other_cutoffs:
             words.append(f"Other cutoffs with a forecast of it: {few(self.other_cutoffs, 5)}.")
         return words
@@ -149,6 +162,8 @@ def explain(
     found = _among(found, rows.cutoff[found] == chosen, "cutoff", [*map(rows.show, cutoffs)])
     row, text = _one_of(found, played, layout, quantile, label)
     held = _overrides(output, row if rows.number is None else rows.number[row])
+    outcome = _number(rows.scored()[row])
+    screened, doubt = _set_aside(output, rows.take(np.array([row])), outcome)
     return Explanation(
         None if NO_KEY in rows.ids else spelled(rows.ids[[row]]).item(),
         rows.show(rows.time[row]),
@@ -156,10 +171,11 @@ def explain(
         None if rows.quantile is None else float(rows.quantile[row]),
         text,
         _number(played.answers.forecasts[row]),
-        _number(rows.scored()[row]),
-        (*_models(layout, kind, played, row, held), *_offsets(played, row)),
+        outcome,
+        (*_models(layout, kind, played, row, held, screened), *_offsets(played, row)),
         tuple(rows.show(other) for other in cutoffs if other != chosen),
         held.pinned,
+        doubt,
     )
 
 
@@ -222,17 +238,27 @@ def _overrides(output: Output, row: int) -> Overrides:
     return Overrides(output.edits.now(banned), pinned and output.edits.now([pinned])[0])
 
 
-def _models(layout: Layout, kind: str, played: Played, row: int, held: Overrides) -> list[Part]:
-    names, rule = layout.experts[kind], recipe_for(layout.settings, kind).rule
-    # `auto` gives some weight to all that it trusts. `convex` may round that down to none.
-    idle = "unused" if getattr(rule, "convex", True) else "screened"
+def _set_aside(output: Output, one: Placed, outcome: float | None) -> tuple[set[str], str | None]:
+    """The models that were left out of `one` forecast, and any reason to doubt its outcome."""
+    level = None if one.quantile is None else float(one.quantile[0])
+    listed = output.aside.about(one).filter(pl.col(QUANTILE).eq_missing(level))
+    entries = listed.select(set_aside.MODEL, set_aside.VALUE, set_aside.REASON).rows()
+    # The outcome that was set aside may have been corrected since.
+    doubts = (reason for model, value, reason in entries if model is None and value == outcome)
+    return {model for model, *_ in entries if model is not None}, next(doubts, None)
+
+
+def _models(
+    layout: Layout, kind: str, played: Played, row: int, held: Overrides, screened: set[str]
+) -> list[Part]:
+    names = layout.experts[kind]
     values, parts = {name: _number(layout.advice(kind, name)[row]) for name in names}, []
     is_pinned = values.get(held.pinned or "") is not None
     notes = dict.fromkeys(held.banned, "banned") | ({held.pinned: "pinned"} if is_pinned else {})
     for (name, value), place in zip(values.items(), positions(names, played.experts), strict=True):
         weight = float(np.nan_to_num(played.answers.weights[place, row]))
-        note = "absent" if value is None else None if weight or is_pinned else idle
-        note = notes.get(name, note)
+        note = "absent" if value is None else None if weight or is_pinned else "unused"
+        note = notes.get(name, "screened" if name in screened else note)
         parts.append(Part(name, MODEL, value, weight, weight * (value or 0.0) + 0.0, note))
     return sorted(parts, key=lambda part: (part.value is None, -(part.weight or 0.0)))
 

@@ -16,6 +16,7 @@ from hedgerow.options import FEATURES, POINTS, Settings
 from hedgerow.panel.answers import Played, room
 from hedgerow.panel.finish.adjust import adjust
 from hedgerow.panel.finish.output import Output, unplayed
+from hedgerow.panel.finish.set_aside import Found, Listing
 from hedgerow.panel.learn import watch
 from hedgerow.panel.learn.batches import Batch, first_cutoff
 from hedgerow.panel.learn.learning import learn, refusal
@@ -53,12 +54,12 @@ def play(
     advance = counter(progress, sum(len(batch.rows) for batch in batches.values()))
     advance(0)
     played = {} if len(reading.rows) else dict(unplayed(reading).played)
-    tracks, pasts, summary = {}, {}, Summary()
+    tracks, pasts, summary, found = {}, {}, Summary(), []
     for kind, batch in batches.items():
         clocks = batch.clocks(opening, reading.now)
         fresh = _unanswered(batch, settings)
         try:
-            tracks[kind], counts, pasts[kind] = learn(
+            tracks[kind], counts, unused, pasts[kind] = learn(
                 batch, fresh.answers, settings, clocks, advance
             )
         except RoundError as error:
@@ -66,6 +67,7 @@ def play(
         if len(batch.rows):
             played[kind] = fresh
         summary = summary.plus(counts)
+        found.append(Found.of(batch, unused).table)
     if len(reading.rows):
         adjust(layout, played, batches, pasts.get(POINTS), state.edits)
 
@@ -78,7 +80,8 @@ def play(
     ignored = state.ignored.union(numeric, reading.banned).difference(used)
     after = State(state.time_kind or reading.rows.kind, ignored, tracks, state.edits)
     summary = _with_names(summary, state, after, reading, batches)
-    return after, Output(layout, played, summary, None, state.edits, [state.edits.overrides])
+    edits = state.edits
+    return after, Output(layout, played, summary, Listing(found), None, edits, [edits.overrides])
 
 
 def _unanswered(batch: Batch, settings: Settings) -> Played:

@@ -47,6 +47,11 @@ class LazyResult:
         return self._frame("quantile_weights")
 
     @cached_property
+    def set_aside(self) -> Any:
+        """A lazy frame of the forecasts and outcomes that the rule did not use, with the reason."""
+        return self._frame("set_aside")
+
+    @cached_property
     def summary(self) -> Summary:
         """Computes the run, for what was learned, is pending, and is new or absent."""
         return self._job.summary(self._results.each(lambda result: result.summary))

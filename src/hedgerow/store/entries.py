@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from hedgerow.history.log import FORECASTS, OUTCOMES, Entry, Log, Note
+from hedgerow.history.log import FORECASTS, OUTCOMES, SET_ASIDE, Entry, Log, Note
 from hedgerow.io.conventions import Role
 from hedgerow.places import Place
 from hedgerow.store import disk, upgrade
@@ -77,7 +77,7 @@ def write_entry(folder: Place, entry: Entry, paths: Mapping[str, str]) -> None:
     """`paths` has those of the entries that it leads to, by name."""
     note = entry.note
     names = [FORECASTS, *note.tracks] if note.has_forecasts else []
-    names += [OUTCOMES] if OUTCOMES in note.spans else []
+    names += [name for name in (OUTCOMES, SET_ASIDE) if name in note.spans]
     checksums = {
         name: disk.write_file(folder / f"{name}.parquet", [to_parquet(entry.table(name))])
         for name in names

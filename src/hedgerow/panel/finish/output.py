@@ -9,6 +9,7 @@ import polars as pl
 from hedgerow.options import POINTS
 from hedgerow.panel.answers import Played, room
 from hedgerow.panel.edits import Edits, Overrides
+from hedgerow.panel.finish.set_aside import Listing, shown
 from hedgerow.panel.read.layouts.points import Layout
 from hedgerow.panel.read.reading import Reading
 from hedgerow.panel.rows import by_series
@@ -21,6 +22,7 @@ class Output(NamedTuple):
     layout: Layout
     played: Mapping[str, Played]  # by kind, in the order of `layout.experts`
     summary: Summary
+    aside: Listing = Listing()
     published: pl.DataFrame | None = None  # the added columns, if they come from the log
     edits: Edits = Edits()  # for the names, by which the user may ask
     overrides: Sequence[Overrides] = (Overrides(),)  # of each run that issued some of the rows
@@ -30,6 +32,10 @@ class Output(NamedTuple):
         """The columns that the run adds to its table."""
         is_fresh = self.published is None
         return pl.DataFrame(self.layout.columns(self.played) if is_fresh else self.published)
+
+    def set_aside(self) -> pl.DataFrame:
+        """What the rule did not use, under the table's own names."""
+        return shown(self.aside.table, self.layout, next(iter(self.played.values())).rows)
 
 
 def unplayed(reading: Reading) -> Output:

@@ -52,6 +52,12 @@ def recipe_for(settings: Settings, kind: str = POINTS) -> Recipe:
             "leave out {features} (in a rebuild, reset that option)",
             "name the columns in {ignore} in its place",
         )
+    if settings.trust and (not shares or hasattr(recipe.loss, "accept_advice")):
+        raise InputError(
+            "Only the rules auto and convex leave out a model that departs from the others, and "
+            "not for labels or probabilities. So {trust} would do nothing.",
+            "leave out {trust} (in a rebuild, reset that option)",
+        )
     return replace(recipe, shared=shares and settings.pool is not False and kind != CLASSES)
 
 
@@ -64,7 +70,8 @@ def shares_across_shards(settings: Settings) -> bool:
 
 
 def new_bank(experts: Sequence[str], settings: Settings, kind: str) -> Bank:
-    return Bank(recipe_for(settings, kind), [settings.prior.get(name, 1.0) for name in experts])
+    prior = [settings.prior.get(name, 1.0) for name in experts]
+    return Bank(recipe_for(settings, kind), prior, [name in settings.trust for name in experts])
 
 
 def is_outdated(state: State, settings: Settings) -> bool:
@@ -107,7 +114,8 @@ def open_track(
         advice_sizes=widened(track.advice_sizes, np.nan),
         streaks=widened(track.streaks, 0),
     )
-    return track, bank.with_experts(places, new_bank(experts, settings, kind).prior)
+    wider = new_bank(experts, settings, kind)
+    return track, bank.with_experts(places, wider.prior, wider.trusted)
 
 
 def grown(bank: Bank, track: Track) -> Bank:

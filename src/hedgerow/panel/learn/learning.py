@@ -30,8 +30,8 @@ def learn(
     settings: Settings,
     clocks: schedule.Clocks,
     advance: Callable[[int], None],
-) -> tuple[Track, Summary, Past | None]:
-    """Fills in the answers. Also gives what a hierarchy needs to know, if there is one."""
+) -> tuple[Track, Summary, aside.Aside, Past | None]:
+    """Fills in the answers. Also gives what was set aside, and what any hierarchy needs to know."""
     track, order, bank = batch.track, batch.order, banks.grown(batch.bank, batch.track)
     queue = schedule.date_arrivals(batch.queue, batch.arrivals, clocks, bool(settings.known_col))
     agenda = pending.agenda_for(queue, track.pending, order, clocks)
@@ -78,7 +78,7 @@ def learn(
     summary = _summary(batch, agenda, answers, unused)
     order.undo_in([*answers.columns(), *(past or ())])
     summary = replace(summary, pending=len(track.pending), expired=expired)
-    return _moved_on(track, batch, bank, clocks), summary, past
+    return _moved_on(track, batch, bank, clocks), summary, unused, past
 
 
 def refusal(error: RoundError, layout: Layout, kind: str, batch: Batch) -> InputError:

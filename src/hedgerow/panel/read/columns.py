@@ -57,12 +57,13 @@ def choose_columns(
     chosen = {*settings.experts, *experts}
     unwanted = {*ignore, *set(settings.ignore).difference(known, experts)}
     names = sorted(set(header.columns) - settings.key_columns - set(settings.features))
-    found = roles(set(names) - unwanted, known | chosen | unwanted)
+    found = roles(set(names) - unwanted, known | chosen | unwanted | {*settings.trust})
     found |= {name: Role(name) for name in names if name in known}
     check_size(experts=len(settings.experts or {role.expert for role in found.values()}))
     present = {*names, *known, *(role.expert for role in found.values())}
-    for option, named in (("{experts}", chosen), ("{prior}", settings.prior)):
-        for name in sorted(set(named) - present):
+    naming = {"{experts}": chosen, "{prior}": set(settings.prior), "{trust}": set(settings.trust)}
+    for option, named in naming.items():
+        for name in sorted(named - present):
             raise InputError(
                 option + " names {column!r}, but the table has no such column.",
                 "correct the name",
@@ -80,7 +81,11 @@ def choose_columns(
         is_carried = name in carried or (role.expert in carried and name not in chosen)
         if keys & unwanted or (is_carried and keys.isdisjoint(experts)):
             continue
-        if keys & chosen or role.expert in known:
+        if (
+            keys & chosen
+            or role.expert in known
+            or (role.expert in settings.trust and not is_closed)
+        ):
             advice[name] = role
         elif not is_closed:
             unvouched.append(name)
@@ -89,6 +94,13 @@ def choose_columns(
     for name, role in advice.items():
         if role.expert == OFFSET:
             _refuse_name(name, "table of weights")
+    for name in sorted(set(settings.trust) - known - {role.expert for role in advice.values()}):
+        raise InputError(
+            "{trust} names {column!r}, which is left out of the models.",
+            "remove it from {trust}",
+            "make it a model, with {experts} and not {ignore}",
+            column=name,
+        )
     ignored = tuple(name for name in names if name not in advice)
     return Columns(advice, ignored, tuple(unvouched), experts, ignore)
 

@@ -32,6 +32,7 @@ from hedgerow.scale.scores import total_scores
 from hedgerow.staging import staged
 
 _NAMED_SERIES = 12
+_SET_ASIDE = "set_aside"
 
 
 def backtest_files(
@@ -44,7 +45,7 @@ def backtest_files(
     request: Request = Request(),  # noqa: B008
     **run: Any,
 ) -> tuple[Summary, pl.DataFrame]:
-    """The summary and the scores. `outputs` names a file for "forecasts" and one for "weights".
+    """The summary and the scores. `outputs` names a file for each wanted table of a `Result`.
 
     `run` holds the other fields of the `Job`.
     """
@@ -68,15 +69,21 @@ def backtest_files(
         on_disk.job = Job(ledgers, table.header, **run).with_columns(shards)
         job, days = on_disk.job.planned(shards)
         results = results_of(job, job.played(days)).with_shard()
-        piles = {kind: Piles(scratch / kind) for kind in outputs}
+        piles, headers = {kind: Piles(scratch / kind) for kind in outputs}, dict[str, Any]()
         summaries, series, sums, done = [], _Names(), [], table.rows
+        lengths = dict.fromkeys(outputs, table.rows) | {_SET_ASIDE: 0}
 
         def write(pair: tuple[Shard, Result]) -> None:
             nonlocal done
             shard, result = pair
             for kind, pile in piles.items():
                 frame, rows = getattr(result, kind), shard.numbers[0]
-                rows = rows.repeat(len(frame) // len(rows))  # Bounds alone have weights by level.
+                if kind == _SET_ASIDE:  # Its rows are not the table's, and come shard by shard.
+                    rows = lengths[kind] + np.arange(len(frame))
+                    lengths[kind] += len(frame)
+                else:  # Bounds alone have weights by level.
+                    rows = rows.repeat(len(frame) // len(rows))
+                headers[kind] = frame.clear()
                 pile.deal(frame.with_columns(pl.Series(ROW, rows)), rows // size)
             series.add(result.summary.new_series)
             summaries.append(replace(result.summary, new_series=()))
@@ -89,7 +96,8 @@ def backtest_files(
         with ExitStack() as pending:
             for kind, file in outputs.items():
                 path = None if file == "-" else pending.enter_context(staged(file))
-                write_frames(piles[kind].in_order(math.ceil(table.rows / size)), path, scratch)
+                frames = piles[kind].in_order(math.ceil(lengths[kind] / size))
+                write_frames(frames if lengths[kind] else [headers[kind]], path, scratch)
     return replace(summary, new_series=series), total_scores(sums)  # type: ignore[arg-type]
 
 
