@@ -24,7 +24,7 @@ from hedgerow.prediction import Predictor
 from hedgerow.staging import Destination
 
 # A report's backtests without each model: cells in all, or this share of the run's if that is more.
-_REPORT_CELLS, _REPORT_SHARE = 10_000_000, 0.25
+_REPORT_CELLS, _REPORT_SHARE = 4_000_000, 0.25
 
 
 class Result:
