@@ -1,7 +1,9 @@
 """The fold: where it starts, and that days played at once give the bits of days played in turn."""
 
 import copy
+import re
 import threading
+from collections import Counter
 
 import numpy as np
 import polars as pl
@@ -9,6 +11,7 @@ import pytest
 
 import hedgerow as hr
 from hedgerow.panel import run
+from hedgerow.places import Local
 from tests.reference.days import ACTUALS, TABLE, combined, forecasts_of, play
 
 ID, DS = pl.col("unique_id"), pl.col("ds")
@@ -54,6 +57,17 @@ def test_days_played_at_once_give_the_same_bits(options, step, plays):
     assert combined(combiner.run(rest, ACTUALS, accept=True)).equals(
         combined(twin.run(rest, ACTUALS, accept=True))
     )
+
+
+def test_a_rebuild_reads_each_stored_file_once(tmp_path, monkeypatch):
+    uneven_job(range(9), 1, rule="mlpoly").save(tmp_path)
+    combiner, reads, read = hr.Combiner.load(tmp_path), Counter(), Local.read
+    monkeypatch.setattr(Local, "read", lambda file: reads.update([str(file)]) or read(file))
+    combiner.rebuild()
+    # Only the latest days are also looked at to find a snapshot.
+    early = [count for path, count in reads.items() if re.search(r"-00000[1-6]-\w+/[\w.]+$", path)]
+    assert len(early) >= 12
+    assert set(early) == {1}
 
 
 def test_a_revision_that_no_rebuild_has_settled_is_not_learned(plays):

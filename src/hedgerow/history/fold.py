@@ -3,7 +3,7 @@
 An undo, a redo and a rebuild only edit the log. This is the one place that learns again.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import takewhile
 
@@ -29,8 +29,9 @@ def fold(ledger: Ledger, log: Log, progress: Progress | None = None) -> tuple[Le
     if all(note.act == UNDO for note in _since(log, done)):
         return replace(ledger, log=log, current=start, before=before), Summary()
 
-    names = names_in(log, settings)
-    replay = Replay(named_log(log, names, settings), settings, names)
+    at_hand = Log(fresh=tuple(log)[::-1])  # Each walk over a stored log reads its notes again.
+    names = names_in(at_hand, settings)
+    replay = Replay(named_log(at_hand, names, settings), settings, names)
     state, learned, expired = named_state(start.state, names), 0, 0
     for stretch in replay.stretches(done):
         note = stretch[-1].note
@@ -56,7 +57,7 @@ def _nearest_snapshot(ledger: Ledger, log: Log) -> tuple[Snapshot, int]:
     until, day, _ = ledger.log.latest_day()
     if day is not None and ledger.before is not None:
         done = until.minus_head().head
-        old, new = _since(ledger.log, done.number), _since(log, done.number)
+        old, new = _since(ledger.log, done.number), list(_since(log, done.number))
         is_valid = (new[-1].previous or "") == done.name if new else False
         is_valid &= _rebuilds(old) == _rebuilds(new)
         is_played_on = any(note.act != UNDO for note in new)
@@ -65,8 +66,8 @@ def _nearest_snapshot(ledger: Ledger, log: Log) -> tuple[Snapshot, int]:
     return ledger.origin or hold(State()), 0
 
 
-def _since(log: Log, number: int) -> list[Note]:
-    return list(takewhile(lambda note: note.number > number, (entry.note for entry in log)))
+def _since(log: Log, number: int) -> Iterator[Note]:
+    return takewhile(lambda note: note.number > number, (entry.note for entry in log))
 
 
 def _rebuilds(notes: Iterable[Note]) -> list[str]:

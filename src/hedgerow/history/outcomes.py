@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from itertools import groupby
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -156,7 +157,13 @@ def looked_up(rows: Record, among: Outcomes) -> Record:
 
 
 def logged(entries: Iterable[Entry]) -> Outcomes:
-    return stack([_from_table(e.table(OUTCOMES)) for e in entries if OUTCOMES in e.note.spans])
+    return from_tables(e.table(OUTCOMES) for e in entries if OUTCOMES in e.note.spans)
+
+
+def from_tables(tables: Iterable[pl.DataFrame]) -> Outcomes:
+    """Polars joins the tables that are alike, since a log may have thousands of small ones."""
+    alike = groupby(tables, lambda table: (table.columns, table.dtypes))
+    return stack([_from_table(pl.concat(each, rechunk=True)) for _, each in alike])
 
 
 def to_table(outcomes: Outcomes) -> pl.DataFrame:

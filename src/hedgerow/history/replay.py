@@ -15,7 +15,7 @@ import polars as pl
 from hedgerow.errors import InputError
 from hedgerow.history import outcomes
 from hedgerow.history.issued import as_input
-from hedgerow.history.log import CUTOFFS, FORECASTS, REBUILD, Entry, Log, Note
+from hedgerow.history.log import CUTOFFS, FORECASTS, OUTCOMES, REBUILD, Entry, Log, Note
 from hedgerow.io import times
 from hedgerow.io.conventions import roles
 from hedgerow.options import Settings
@@ -55,7 +55,8 @@ class Replay:
             if (note := entry.note).number <= done:
                 continue
             table = entry.table(FORECASTS) if note.has_forecasts else pl.DataFrame()
-            form = table.schema, note.roles, note.added, note.has_cutoffs, note.has_dates, note.zone
+            columns = table.columns, table.dtypes, note.roles, note.added
+            form = columns, note.has_cutoffs, note.has_dates, note.zone
             joins = place in self._joining and form == former and rows + len(table) <= _MOST_ROWS
             if stretch and not joins:
                 yield stretch
@@ -153,8 +154,9 @@ class _Arrivals:
     def __init__(self, entries: Sequence[Entry]) -> None:
         rebuilds = (place + 1 for place, entry in enumerate(entries) if entry.note.act == REBUILD)
         self.settled = max(rebuilds, default=0)
-        parts = [outcomes.logged([entry]) for entry in entries]
-        logged, places = stack(parts), np.repeat(np.arange(len(parts)), list(map(len, parts)))
+        places = np.flatnonzero([OUTCOMES in entry.note.spans for entry in entries])
+        tables = [entries[place].table(OUTCOMES) for place in places]
+        logged, places = outcomes.from_tables(tables), places.repeat(list(map(len, tables)))
         is_first, is_settled = outcomes.is_first(logged), places < self.settled
         corrected = outcomes.overruled(logged.take(is_first & is_settled), logged.take(is_settled))
         self.withdrawn = outcomes.withdrawn(corrected)
