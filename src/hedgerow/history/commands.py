@@ -65,8 +65,8 @@ def stepped_back(ledger: Ledger, log: Log, act: str, taken: Iterable[Note]) -> L
     By that a save knows that it loses nothing unawares, and a stale combiner is refused.
     """
     names = [name for note in taken for name in (note.name, *note.replaces)]
-    if ledger.origin and ledger.log.latest_day()[1] is None:
-        names.append(ledger.origin.name)
+    if day := ledger.unlogged_day:
+        names.append(day)
     return log.plus(Mark(replace(_next_note(ledger, log, act), replaces=names)))
 
 
@@ -104,7 +104,7 @@ def rebuild(
 
 
 def announce_upgrade(ledger: Ledger) -> None:
-    how = "as far as there is a log, and starts afresh" if ledger.origin else "from the log"
+    how = "from the log" if ledger.has_whole_log else "as far as there is a log, and starts afresh"
     logging.getLogger("hedgerow").warning(
         "This state was learned by an earlier version of its rule, so the rule relearns %s. "
         "The forecasts that were issued stand.",
@@ -165,15 +165,14 @@ def settings_before(ledger: Ledger, custom: Iterable[type]) -> Settings:
 
 def undo(ledger: Ledger, settings: Settings, progress: Progress | None = None) -> Ledger:
     """`settings` are what `settings_before` gave."""
-    taken, origin, before = Undo.of(ledger.log), ledger.origin, ledger.before
+    taken, before = Undo.of(ledger.log), ledger.before
+    day = replace(ledger, log=taken.start).unlogged_day
     log = stepped_back(ledger, taken.start, UNDO, [*taken.undos, *taken.notes])
     if not taken.notes:
-        if not (origin and before and before.name != origin.name):
+        if not (day and before and before.name != day):
             raise InputError("There is no run to undo.")
-        return Ledger(settings, before, None, log, origin=before)
-    replaced = {name for note in taken.notes for name in note.replaces}
-    is_before_log = origin and origin.name not in replaced and not taken.start.latest_day()[1]
-    if taken.is_of_redo and is_before_log:
+        return Ledger.starting_at(before, settings, log)
+    if taken.is_of_redo and day and not any(day in note.replaces for note in taken.notes):
         raise InputError(
             "The latest run is a redo of a day from before the log began, and that day is gone.",
             "redo it again with the forecasts that it should have",

@@ -63,7 +63,7 @@ def _nearest_snapshot(ledger: Ledger, log: Log) -> tuple[Snapshot, int]:
         is_played_on = any(note.act != UNDO for note in new)
         if is_valid and not (is_played_on and is_outdated(ledger.before.state, ledger.settings)):
             return ledger.before, done.number
-    return ledger.origin or hold(State()), 0
+    return ledger.earliest, 0
 
 
 def _since(log: Log, number: int) -> Iterator[Note]:

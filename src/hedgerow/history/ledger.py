@@ -30,22 +30,45 @@ def hold(state: State) -> Snapshot:
 
 @dataclass(frozen=True)
 class Ledger:
-    """A run or a command makes a new ledger, and never changes one."""
+    """A run or a command makes a new ledger, and never changes one.
+
+    A log normally begins with the first run. One that began later has an `origin`: the state that
+    it found. Ask for the properties below, which hold for both.
+    """
 
     settings: Settings
     current: Snapshot
     before: Snapshot | None  # before the latest day; None if only the log tells
     log: Log
-    origin: Snapshot | None = None  # the state that the log starts from, unless that is blank
+    origin: Snapshot | None = None
 
     @classmethod
     def blank(cls, settings: Settings) -> "Ledger":
         nothing = hold(State())
         return cls(settings, nothing, nothing, Log())
 
+    @classmethod
+    def starting_at(cls, snapshot: Snapshot, settings: Settings, log: Log) -> "Ledger":
+        """`log` has no day, and so cannot tell how `snapshot` came about."""
+        return cls(settings, snapshot, None, log, origin=snapshot)
+
     @property
     def state(self) -> State:
         return self.current.state
+
+    @property
+    def earliest(self) -> Snapshot:
+        """The state on which the log's first entry is played."""
+        return self.origin or hold(State())
+
+    @property
+    def has_whole_log(self) -> bool:
+        return self.origin is None
+
+    @property
+    def unlogged_day(self) -> str | None:
+        """If the latest day is older than the log, the name of the snapshot that it left."""
+        return self.origin.name if self.origin and self.log.latest_day()[1] is None else None
 
     @property
     def past(self) -> Log:

@@ -81,7 +81,7 @@ def taken_back(ledger: Ledger, depth: Depth) -> Ledger:
     if depth is Depth.SINCE:
         earlier = fold(replace(ledger, log=log), log)[0]
     elif day is None:  # It is older than the log.
-        earlier = Ledger(ledger.settings, before := _before(ledger), None, log, origin=before)
+        earlier = Ledger.starting_at(_before(ledger), ledger.settings, log)
     else:
         earlier = replace(ledger, current=_before(ledger), before=None, log=log.minus_head())
         taken.append(day.note)
@@ -141,10 +141,7 @@ def _runs(entries: Sequence[Entry]) -> list[Entry]:
 
 def _before(ledger: Ledger) -> Snapshot:
     """After an undo, the state before the latest day has to be learned again."""
-    if ledger.before is not None:
-        return ledger.before
-    after = fold(ledger, ledger.log)[0]
-    return after.before or ledger.origin or Ledger.blank(ledger.settings).current
+    return ledger.before or fold(ledger, ledger.log)[0].before or ledger.earliest
 
 
 def _learn(ledger: Ledger, actuals: Outcomes) -> Ledger:

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from hedgerow.errors import InputError
 from hedgerow.places import DRAFT, Local, Place, not_exclusive
 from hedgerow.store import disk, upgrade
-from hedgerow.store.entries import number_of
+from hedgerow.store.entries import entry_name, number_of
 
 # These held the manifests of format 1. Now they only tell the format, to old versions too.
 MARKER, SHARDED_MARKER, LOCK = "hedgerow.json", "shards.json", "hedgerow.lock"
@@ -42,6 +42,13 @@ class Manifest:
     @property
     def is_of_format_1(self) -> bool:
         return bool(self.shards) and not self.saves
+
+
+def latest_name(shard: dict[str, Any]) -> str | None:
+    """That of a shard's last entry, or else of the snapshot that its log starts from, if any."""
+    if shard["head"]:
+        return entry_name(shard["head"])
+    return shard["origin"] and shard["origin"]["name"]
 
 
 def using(place: Place, use: Callable[[Manifest], T]) -> T:

@@ -16,7 +16,7 @@ from hedgerow.history.settings import settings_to_json
 from hedgerow.places import Place, locate
 from hedgerow.staging import Destination
 from hedgerow.store import disk, manifest
-from hedgerow.store.entries import Frontier, entry_name, name_of, newest, stored_log, write_entry
+from hedgerow.store.entries import Frontier, name_of, newest, stored_log, write_entry
 from hedgerow.store.learned import StoredSnapshot, write_snapshot
 from hedgerow.store.loading import handles
 from hedgerow.store.manifest import LOCK, SNAPSHOTS, Manifest
@@ -191,7 +191,7 @@ def _compare(
 
 
 def _keeps_all(ledgers: Sequence[Ledger], settings: dict[str, Any], old: Manifest) -> bool:
-    if any(shard["head"] or shard["origin"] for shard in old.shards):
+    if any(map(manifest.latest_name, old.shards)):
         return _follow(ledgers, old)
     return settings | old.settings == settings  # A blank state has nothing else to lose.
 
@@ -202,13 +202,8 @@ def _follow(ledgers: Sequence[Ledger], old: Manifest) -> bool:
 
 def _follows(ledger: Ledger, shard: dict[str, Any]) -> bool:
     """Whether the ledger has, or has taken back, the latest that is stored of its shard."""
-    if shard["head"]:
-        last = entry_name(shard["head"])
-    elif shard["origin"]:
-        last = shard["origin"]["name"]
-    else:
-        return True
-    if ledger.origin is not None and ledger.origin.name == last:
+    last = manifest.latest_name(shard)
+    if last in (None, ledger.earliest.name):
         return True
     # An undo by someone else removes an entry that this log may still lead to.
     with suppress(disk.DamagedError):

@@ -36,7 +36,6 @@ def play(
 ) -> tuple[np.ndarray, Carried, dict[str, Any]]:
     """As `blocks.play`, and also the track's next `commons`."""
     track, queue, waiting = run.track, run.queue, len(run.track.pending)
-    exchange = Exchange() if run.settings.pool_columns else exchange  # A pool is in one shard.
     notices, quantiles = exchange.total(CUTOFFS, told), lane_quantiles(track)
     own, last = bank.stages()
     memo = track.pending.memo[:] if waiting else np.empty((0, bank.memo_size))
