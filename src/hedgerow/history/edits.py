@@ -29,15 +29,12 @@ def edit(ledgers: Sequence[Ledger], wanted: Mapping[str, Any]) -> list[Ledger]:
     first = ledgers[0]
     if not first.state.tracks:
         raise InputError("Nothing has been run, so there is nothing to edit.")
-    asked = _of_models(first, wanted) | _of_series(ledgers, wanted)
-    if not (
-        details := cast(Details, {name: value for name, value in asked.items() if value != []})
-    ):
-        raise InputError(
-            "The edit changes nothing.",
-            "give {ban}, {unban}, {pin}, {unpin:True}, {rename_models}, {rename_series} or "
-            "{drop_series}",
-        )
+    asked = _of_models(first, wanted) | _series_renames(ledgers, _pairs(wanted, "rename_series"))
+    asked["drop_series"] = _listed_series(ledgers, wanted["drop_series"], asked)
+    details = cast(Details, {name: value for name, value in asked.items() if value != []})
+    if not details:
+        *others, last = ("{" + name + ":True" * (name == "unpin") + "}" for name in wanted)
+        raise InputError("The edit changes nothing.", f"give {', '.join(others)} or {last}")
     after = [commands.edit(ledger, details) for ledger in ledgers]
     settings = named_settings(first.settings, first.state.edits, after[0].state.edits)
     return [replace(ledger, settings=settings) for ledger in after]
@@ -109,46 +106,63 @@ def _refuse_as_model(name: str, state: State, settings: Settings) -> None:
         )
 
 
-def _of_series(ledgers: Sequence[Ledger], wanted: Mapping[str, Any]) -> Details:
-    settings, names = ledgers[0].settings, ledgers[0].state.edits.series
-    pairs, drop = _pairs(wanted, "rename_series"), wanted["drop_series"]
-    is_one = isinstance(drop, str) or not isinstance(drop, Iterable)
-    is_one |= isinstance(drop, tuple) and len(settings.id_col) > 1 and np.isscalar([*drop, ()][0])
-    drop = [] if drop is None else [drop] if is_one else list(drop)
-    if not (pairs or drop):
+def _series_renames(ledgers: Sequence[Ledger], pairs: Sequence[tuple[Any, Any]]) -> Details:
+    if not pairs:
         return {}
+    settings, names = ledgers[0].settings, ledgers[0].state.edits.series
+    series = _all_series(ledgers)
+    old, new = (_read_keys(side, settings) for side in zip(*pairs, strict=True))
+    old = _known(names.now(old), series)
+    _refuse_clashes("series", *map(series_names, (old, new, names.now(new), key_texts(series))))
+    _refuse_in_hierarchy(old, new, settings)
+    for column in series:
+        _refuse_as_key(old[column.name], new[column.name], column.dtype, settings)
+    return {
+        "rename_series": [[list(a), list(b)] for a, b in zip(old.rows(), new.rows(), strict=True)],
+        "whole": [column.name for column in series if column.dtype.is_integer()],
+    }
+
+
+def _listed_series(ledgers: Sequence[Ledger], given: Any, renames: Details) -> list[list[str]]:
+    """One series or several, each known. They may go by a name that the same edit `renames` to."""
+    settings, names = ledgers[0].settings, ledgers[0].state.edits.series
+    if not (listed := _as_list(given, settings)):
+        return []
+    series = _all_series(ledgers)
+    former = {tuple(new): old for old, new in renames.get("rename_series", ())}
+    keys = as_keys((former.get(key, key) for key in _read_keys(listed, settings).rows()), settings)
+    return list(map(list, _known(names.now(keys), series).rows()))
+
+
+def _as_list(given: Any, settings: Settings) -> list[Any]:
+    """With several id columns, a tuple of plain values is one series."""
+    if given is None:
+        return []
+    if isinstance(given, str) or not isinstance(given, Iterable):
+        return [given]
+    if isinstance(given, tuple) and len(settings.id_col) > 1 and given and np.isscalar(given[0]):
+        return [given]
+    return list(given)
+
+
+def _all_series(ledgers: Sequence[Ledger]) -> pl.DataFrame:
     tracks = (track for ledger in ledgers for track in ledger.state.tracks.values())
     series = stack_keys([track.series for track in tracks if len(track.series)])
     if NO_KEY in series:
         raise InputError("The state has one series, which has no name.")
-    series = pick(series, settings.id_col)
+    return pick(series, ledgers[0].settings.id_col)
+
+
+def _known(keys: pl.DataFrame, series: pl.DataFrame) -> pl.DataFrame:
     texts = key_texts(series)
-
-    def known(keys: pl.DataFrame) -> pl.DataFrame:
-        if (unknown := look_up(texts, keys := names.now(keys)) < 0).any():
-            raise InputError(
-                "The state has no series {series!r}. It has, for example, {example!r}.",
-                "correct the name",
-                series=series_names(keys)[first_true(unknown)],
-                example=series_names(texts.head(1))[0],
-            )
-        return keys
-
-    old, new = (_read_keys([pair[side] for pair in pairs], settings) for side in (0, 1))
-    old = known(old)
-    _refuse_clashes("series", *map(series_names, (old, new, names.now(new), texts)))
-    _refuse_in_hierarchy(old, new, settings)
-    for column in series if pairs else ():
-        _refuse_as_key(old[column.name], new[column.name], column.dtype, settings)
-    former = dict(zip(new.rows(), old.rows(), strict=True))
-    dropped = known(
-        as_keys((former.get(k, k) for k in _read_keys(drop, settings).rows()), settings)
-    )
-    return {
-        "rename_series": [[list(a), list(b)] for b, a in former.items()],
-        "whole": [column.name for column in series if pairs and column.dtype.is_integer()],
-        "drop_series": list(map(list, dropped.rows())),
-    }
+    if (unknown := look_up(texts, keys) < 0).any():
+        raise InputError(
+            "The state has no series {series!r}. It has, for example, {example!r}.",
+            "correct the name",
+            series=series_names(keys)[first_true(unknown)],
+            example=series_names(texts.head(1))[0],
+        )
+    return keys
 
 
 def _refuse_in_hierarchy(old: pl.DataFrame, new: pl.DataFrame, settings: Settings) -> None:

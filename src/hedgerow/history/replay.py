@@ -154,9 +154,10 @@ class _Arrivals:
     def __init__(self, entries: Sequence[Entry]) -> None:
         rebuilds = (place + 1 for place, entry in enumerate(entries) if entry.note.act == REBUILD)
         self.settled = max(rebuilds, default=0)
-        places = np.flatnonzero([OUTCOMES in entry.note.spans for entry in entries])
-        tables = [entries[place].table(OUTCOMES) for place in places]
-        logged, places = outcomes.from_tables(tables), places.repeat(list(map(len, tables)))
+        givers = [place for place, entry in enumerate(entries) if OUTCOMES in entry.note.spans]
+        tables = [entries[place].table(OUTCOMES) for place in givers]
+        logged = outcomes.from_tables(tables)
+        places = np.array(givers, np.int64).repeat(list(map(len, tables)))
         is_first, is_settled = outcomes.is_first(logged), places < self.settled
         corrected = outcomes.overruled(logged.take(is_first & is_settled), logged.take(is_settled))
         self.withdrawn = outcomes.withdrawn(corrected)
