@@ -45,6 +45,14 @@ def test_a_target_that_the_round_lacks_is_passed_over_unless_it_is_named(hub, us
             hub.run(target=list(SCALES), round=day)
 
 
+@pytest.mark.parametrize("day", [None, ROUNDS[-1]])
+def test_a_target_whose_forecasts_are_all_faulty_is_passed_over_with_the_cause(hub, day):
+    negative = pl.when(target="visits").then(-1).otherwise("value")
+    hub.change(lambda table: table.with_columns(value=negative), day=ROUNDS[-1])
+    note = hub.save().run(target=None, round=day).notes[-1]
+    assert note.startswith("visits: ") and "outside the hub's range: 27 forecasts" in note
+
+
 def test_one_targets_observations_never_serve_another(hub, both):
     own = {name: hub.observed.filter(target=name).drop("target") for name in SCALES}
     with pytest.raises(hr.InputError, match=r"names no target.*'admissions', 'visits'"):

@@ -1,6 +1,6 @@
 """`hub`: combine each of a hub's targets for one round."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import date
@@ -17,6 +17,7 @@ from hedgerow.hubs.config import (
     read_targets,
 )
 from hedgerow.hubs.files import Progress
+from hedgerow.hubs.notices import on_faults
 from hedgerow.hubs.reading import Held, models_like, read_hub
 from hedgerow.hubs.result import HubResult
 from hedgerow.hubs.sources import Observations
@@ -66,29 +67,11 @@ def hub(
     targets, excluded = named or known, models_like(root, as_names(exclude)) - {model}
     sources = _observations(root, targets, known, observations, target_col)
 
-    found, reasons = list[Held](), list[InputError]()
-    for name in targets:
-        try:
-            question = read_question(root, name, output_type)
-            found.append(read_hub(root, question, model, excluded, round, progress))
-        except NothingToCombineError as error:
-            if named:
-                raise
-            reasons.append(error)
-    if not found:
-        raise reasons[0]
-    due = max((held.due for held in found), key=lambda each: (each.cutoff, each.id))
-    current = [held for held in found if held.due.id == due.id]
+    def read(name: str) -> Held:
+        question = read_question(root, name, output_type)
+        return read_hub(root, question, model, excluded, round, progress)
 
-    if named and len(current) < len(found):
-        raise InputError(
-            "Round {due} is the latest, but has no forecast of {names}.",
-            "choose another with {round}",
-            "correct {target}",
-            due=due.id,
-            names=listed(h.forecasts.question.target for h in found if h.due.id != due.id),
-        )
-
+    current, remarks = _latest_round(targets, read, are_named=bool(named))
     parts = []
     for everyone, own_round, notes in current:
         name = str(everyone.question.target)
@@ -96,12 +79,43 @@ def hub(
         with _advising(name, is_given, is_one_of_several=len(current) > 1):
             part = combine(everyone, own_round, model, excluded, sources[name], delay, rule)
         parts.append(replace(part, notes=(*notes, *part.notes)))
-    made, remarks = [part.question.target for part in parts], []
-    if lacking := [name for name in targets if name not in made]:
-        remarks.append(f"Targets with nothing to combine in this round: {listed(lacking)}.")
-    if required := [name for name in due.rules.required_targets if name not in made]:
-        remarks.append(f"tasks.json also requires the targets {listed(required)}.")
+    made, required = [part.question.target for part in parts], parts[0].due.rules.required_targets
+    if lacking := [name for name in required if name not in made]:
+        remarks.append(f"tasks.json also requires the targets {listed(lacking)}.")
     return HubResult(model, tuple(parts), tuple(remarks), output_folder(root))
+
+
+def _latest_round(
+    targets: Sequence[str], read: Callable[[str], Held], are_named: bool
+) -> tuple[list[Held], list[str]]:
+    """The targets that the latest round has forecasts of, and remarks on the others."""
+    found, errors = dict[str, Held](), dict[str, InputError]()
+    for name in targets:
+        try:
+            found[name] = read(name)
+        except NothingToCombineError as error:
+            errors[name] = error
+    if errors and (are_named or not found):
+        raise next(iter(errors.values()))
+    due = max((held.due.cutoff, held.due.id) for held in found.values())[1]
+    lacking = {name: error.facts.get("faults", []) for name, error in errors.items()}
+    lacking |= {name: held.forecasts.faults for name, held in found.items() if held.due.id != due}
+    causes = [
+        f"{name}: {line}"
+        for name, faults in lacking.items()
+        for line in on_faults([fault for fault in faults if fault.round == due], due)
+    ]
+    if lacking and are_named:
+        raise InputError(
+            "Round {due} is the latest, but has no forecast of {names}.{causes}",
+            "choose another with {round}",
+            "correct {target}",
+            due=due,
+            names=listed(lacking),
+            causes="".join(f" {line}" for line in causes),
+        )
+    remarks = [f"Targets with nothing to combine in this round: {listed(lacking)}.", *causes]
+    return [held for name, held in found.items() if name not in lacking], remarks if lacking else []
 
 
 def _observations(

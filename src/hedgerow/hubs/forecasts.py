@@ -51,6 +51,8 @@ class Forecasts:
 
     def refusing(self, where: np.ndarray, reason: str) -> Self:
         """With the (models, tasks) of a mask asleep. The values are emptied in place."""
+        if not where.any():
+            return self
         self.values[where] = np.nan
         models, tasks = np.nonzero(where)
         rows = self.tasks[tasks].with_columns(

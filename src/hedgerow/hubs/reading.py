@@ -115,4 +115,5 @@ def _nothing(question: Question, wanted: object, faults: Collection[Fault]) -> I
         name=question.target,
         when="" if wanted is None else f" in round {wanted}",
         reasons=reasons,
+        faults=faults,
     )
