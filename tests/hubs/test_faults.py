@@ -138,3 +138,13 @@ def test_a_folder_may_have_the_name_of_a_column(hub):
     for name in ("y", "ds", "known", "quantile", "Combined"):
         hub.files[name, LAST] = hub.files["b-fair", LAST]
     assert len(hub.save().run().models) == 8
+
+
+def test_what_the_rule_sets_aside_is_counted_in_forecasts_and_outcomes(hub):
+    hub.change(there("value", VALUE * 1000), "b-fair", LAST)
+    hub.observed = hub.observed.with_columns(
+        pl.col("observation") * pl.when(THERE, target_end_date=ROUNDS[4]).then(1e4).otherwise(1)
+    )
+    forecasts, outcomes = (note for note in hub.save().run(rule="auto").notes if "rule" in note)
+    assert "aside 2 forecasts" in forecasts and forecasts.endswith("of b-fair.")
+    assert "1 outcome as far beyond" in outcomes and "in 02/admissions." in outcomes

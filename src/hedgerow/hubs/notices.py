@@ -2,9 +2,13 @@
 
 from collections import Counter
 from collections.abc import Collection
+from dataclasses import replace
+
+import polars as pl
 
 from hedgerow.hubs.files import Fault
 from hedgerow.panel.summary import few
+from hedgerow.result import Result
 
 _MOST_NAMED = 4
 
@@ -26,12 +30,31 @@ def on_faults(faults: Collection[Fault], due: str | None = None) -> list[str]:
         if rounds == [due]:
             lines.append(f"A model sleeps where {reason}: {what} in this round, of {now}.")
         else:
-            line = f"A model sleeps where {reason}: {what} in {when}, of {most_often(lost)}."
+            line = f"A model sleeps where {reason}: {what} in {when}, of {_most_often(lost)}."
             lines.append(f"{line} In this round: {now}." if now else line)
     return lines
 
 
-def most_often(counts: Counter[str]) -> str:
+def on_backtest(backtest: Result) -> list[str]:
+    """Its alerts, and what its rule set aside, which the alerts would count by quantile rows."""
+    summary, aside = backtest.summary, backtest.set_aside
+    by_rows = replace(summary, alerts=()).with_screened().alerts
+    lines = [f"Over all rounds: {alert}" for alert in summary.alerts if alert not in by_rows]
+    is_outcome = pl.col("column") == "y"
+    forecasts = aside.filter(~is_outcome).unique(["unique_id", "ds", "cutoff", "column"])
+    if models := Counter(forecasts["column"]):
+        lines.append(
+            f"The rule set aside {counted(models.total(), 'forecast')}, wholly or in part, as far "
+            f"from the other models, of {_most_often(models)}."
+        )
+    outcomes = aside.filter(is_outcome).unique(["unique_id", "ds", "reason"]).sort("reason")
+    for (reason,), own in outcomes.partition_by("reason", as_dict=True).items():
+        series = _most_often(Counter(own["unique_id"]))
+        lines.append(f"The rule set aside {counted(len(own), 'outcome')} as {reason}, in {series}.")
+    return lines
+
+
+def _most_often(counts: Counter[str]) -> str:
     return few(tuple(sorted(counts, key=lambda name: (-counts[name], name))), _MOST_NAMED)
 
 

@@ -15,6 +15,7 @@ from hedgerow.hubs.comparison import compare, on_largest_place
 from hedgerow.hubs.config import Question, Round
 from hedgerow.hubs.files import ROUND, Fault
 from hedgerow.hubs.forecasts import DAY, Forecasts
+from hedgerow.hubs.notices import on_backtest
 from hedgerow.hubs.observations import observe
 from hedgerow.hubs.scores import MEAN, MEDIAN, score, terms_of
 from hedgerow.hubs.sources import Observations
@@ -80,7 +81,7 @@ def combine(
         backtest = _backtest(eligible, keys, cells, rule)
         combined[cells] = backtest.forecasts[COMBINED].to_numpy()
         _widen_ends(eligible, combined)
-        notes += [f"Over all rounds: {alert}" for alert in backtest.summary.alerts]
+        notes += on_backtest(backtest)
     if backtest is None or not backtest.summary.learned:
         notes.append("No outcome was known by the cutoff, so nothing has been learned.")
     combined = conform(eligible, combined)
