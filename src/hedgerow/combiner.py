@@ -193,7 +193,7 @@ class Combiner:
             options: Options of `Combiner` to change, as if it had always had them.
         """
         first, twin, found = self.ledgers[0], copy.copy(self), Summary()
-        if not (first.log.latest_day()[1] or first.origin or self._unsaved):
+        if not (first.log.latest_day()[1] or first.unlogged_day or self._unsaved):
             raise InputError("Nothing has been run, so there is nothing to rebuild from.")
         if withdraw is not None or options:
             self._refuse_unsaved()

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass, field, fields
 from datetime import timedelta
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, Literal
 
 from hedgerow.errors import InputError
 from hedgerow.pairs import as_pairs
@@ -121,9 +121,33 @@ def _prior(prior: Any, experts: Names) -> dict[str, float]:
     return {str(name): float(weight) for name, weight in prior.items()}
 
 
-def _option(default: Any, word: str, text: str, tidy: Callable[[Any], Any] | None = None) -> Any:
-    """`word` stands for the value in a command's help, and `tidy` gives a value its one form."""
-    return field(default=default, metadata={"word": word, "text": text, "tidy": tidy})
+def _option(
+    default: Any,
+    word: str,
+    text: str,
+    tidy: Callable[[Any], Any] | None = None,
+    names: Literal["models", "amounts"] | None = None,
+) -> Any:
+    """`word` stands for the value in a command's help, and `tidy` gives a value its one form.
+
+    `names` says that the texts in the value are columns: those that are or may have been models,
+    or amounts, which hold a number for each row and are no models. Both follow a rename.
+    """
+    metadata = {"word": word, "text": text, "tidy": tidy, "names": names}
+    return field(default=default, metadata=metadata)
+
+
+def _texts(value: Any) -> list[str]:
+    items = value if isinstance(value, tuple | Mapping) else [value]
+    return [item for item in items if isinstance(item, str)]
+
+
+def _renamed(value: Any, names: Mapping[str, str]) -> Any:
+    if isinstance(value, Mapping):
+        return {names[name]: each for name, each in value.items()}
+    if isinstance(value, tuple):
+        return tuple(names.get(item, item) for item in value)
+    return names.get(value, value)
 
 
 @dataclass(frozen=True)
@@ -162,31 +186,54 @@ class Settings:
         (), "PERCENT", "Add prediction intervals at these levels, such as 80 and 95.", _levels
     )
     experts: Names = _option(
-        (), "NAMES", "Combine only these, whatever they look like. Otherwise all numbers.", as_names
+        (),
+        "NAMES",
+        "Combine only these, whatever they look like. Otherwise all numbers.",
+        as_names,
+        names="models",
     )
     ignore: Names = _option(
-        (), "NAMES", "Columns to carry along as they are. New models can still join.", as_names
+        (),
+        "NAMES",
+        "Columns to carry along as they are. New models can still join.",
+        as_names,
+        names="models",
     )
     features: Names = _option(
-        (), "NAMES", "Columns known at the cutoff, on which the weights may depend.", as_names
+        (),
+        "NAMES",
+        "Columns known at the cutoff, on which the weights may depend.",
+        as_names,
+        names="models",
     )
     weight_col: str | None = _option(
-        None, "COLUMN", "How much each row's loss counts. Nothing is learned from a row with 0."
+        None,
+        "COLUMN",
+        "How much each row's loss counts. Nothing is learned from a row with 0.",
+        names="amounts",
     )
     bounds: tuple[float | str | None, ...] = _option(
-        (), "LOW,HIGH", "Keep forecasts within these: numbers, columns or none.", _bounds
+        (),
+        "LOW,HIGH",
+        "Keep forecasts within these: numbers, columns or none.",
+        _bounds,
+        names="amounts",
     )
     hierarchy: Any = _option(
         (), "FILE", "Make totals add up: a table of unique_id and part, or a summing matrix."
     )
     prior: Mapping[str, float] = _option(
-        None, "NAME=WEIGHT", "Starting weights by name. A model that is not named has 1."
+        None,
+        "NAME=WEIGHT",
+        "Starting weights by name. A model that is not named has 1.",
+        names="models",
     )
     trust: Names = _option(
         (),
         "NAMES",
         "Follow these models from the first time that they alone foresee something.",
         as_names,
+        names="models",
     )
     seed: int = _option(0, "N", "The seed of rules that draw at random.")
     id_col: Names = _option(("unique_id",), "COLUMN", "The columns that name a series.", as_names)
@@ -227,8 +274,8 @@ class Settings:
         taken = {self.time_col, self.cutoff_col, self.target_col, self.known_col, *self.id_col}
         for name in filter(taken.__contains__, self.amount_columns):
             raise InputError(
-                "Column {column!r} is a key or the outcome, so it is no weight and no bound.",
-                "name another column",
+                "Column {column!r} is a key or the outcome, and can have no other job.",
+                "name another column for {" + self.amount_columns[name] + "}",
                 column=name,
             )
 
@@ -237,10 +284,18 @@ class Settings:
         usual = vars(Settings()) | {"rule": None}
         return ", ".join(f"{n}={value!r}" for n, value in vars(self).items() if value != usual[n])
 
+    def renamed(self, rename: Callable[[list[str]], list[str]]) -> dict[str, Any]:
+        """The options that name columns, with the names that `rename` gives those."""
+        values = {o.name: getattr(self, o.name) for o in fields(self) if o.metadata["names"]}
+        old = [name for value in values.values() for name in _texts(value)]
+        names = dict(zip(old, rename(old), strict=True))
+        return {option: _renamed(value, names) for option, value in values.items()}
+
     @property
-    def amount_columns(self) -> Names:
-        """The columns of weights and of bounds."""
-        return as_names(end for end in (self.weight_col, *self.bounds) if isinstance(end, str))
+    def amount_columns(self) -> dict[str, str]:
+        """The columns with a number for each row, such as its weight, and the option of each."""
+        options = (o.name for o in fields(self) if o.metadata["names"] == "amounts")
+        return {name: option for option in options for name in _texts(getattr(self, option))}
 
     @property
     def pool_columns(self) -> Names:

@@ -116,8 +116,9 @@ class FileOptions:
     def read_forecasts(self, source: str, settings: Settings) -> "pl.DataFrame":
         """A file of forecasts, with a column per model whatever its layout."""
         keep = [name for name in (*settings.by, *settings.pool_columns) if name != "quantile"]
+        amounts = tuple(settings.amount_columns)
         if self.model_col is None and self.value_col is None:
-            table = self._read(source, settings, settings.experts, keep, self.sheet)
+            table = self._read(source, settings, settings.experts, amounts, keep, self.sheet)
             spare = (
                 set(table.columns) - settings.key_columns - {*settings.ignore, *settings.features}
             )
@@ -132,18 +133,17 @@ class FileOptions:
         from hedgerow.io.long import from_long
 
         model_col, value_col = self.model_col or "model", self.value_col or "value"
-        table = self._read(source, settings, (value_col,), [*keep, model_col], self.sheet)
-        keep += [*settings.features, *settings.amount_columns]
+        table = self._read(source, settings, (value_col,), amounts, [*keep, model_col], self.sheet)
+        keep += [*settings.features, *amounts]
         return from_long(table, model_col, value_col, keep=keep, **_columns(settings))
 
     def read_actuals(self, source: str, settings: Settings) -> "pl.DataFrame":
-        unbounded = dataclasses.replace(settings, bounds=())
-        return self._read(source, unbounded, (settings.target_col,), [], None)
+        weights = as_names(settings.weight_col)
+        return self._read(source, settings, (settings.target_col,), weights, [], None)
 
     def read_keys(self, source: str, settings: Settings) -> "pl.DataFrame":
         """A file of series and times, whatever else it holds."""
-        plain = dataclasses.replace(settings, weight_col=None, bounds=())
-        return self._read(source, plain, (), [], None)
+        return self._read(source, settings, (), (), [], None)
 
     def read_cutoff(self, text: str | None) -> Any:
         """The time that `--cutoff` names, which may be spelled as in a file."""
@@ -156,6 +156,7 @@ class FileOptions:
         source: str,
         settings: Settings,
         experts: tuple[str, ...],
+        amounts: tuple[str, ...],
         text: list[str],
         sheet: str | None,
     ) -> "pl.DataFrame":
@@ -167,7 +168,7 @@ class FileOptions:
                 source,
                 experts=experts,
                 text=text,
-                amounts=settings.amount_columns,
+                amounts=amounts,
                 ignore=(*settings.ignore, *settings.features),
                 labels=takes_labels(settings),
                 decimal=self.decimal,

@@ -105,7 +105,7 @@ class Day:
             closing=int(rows.cutoff[main.order.lasts].max()) if len(rows) else now,
             now=now,
             is_old=self.is_old,
-            is_change=lags or echoes > 0 or not state.ignored.issuperset(sent.banned),
+            is_change=lags or echoes > 0 or not state.ignored.issuperset(sent.dismissed),
             seen=frozenset(state.seen),
         )
         sample = None

@@ -44,8 +44,10 @@ from hedgerow.panel.read.reading import read_ids
 from hedgerow.panel.rows import Rows, by_series
 from hedgerow.panel.summary import Summary
 
+_RUN = "run"
 
-class Issued:
+
+class LoggedForecasts:
     """The forecasts of several entries, oldest first, as one table. Its times are ticks."""
 
     def __init__(self, entries: Iterable[Entry]) -> None:
@@ -53,7 +55,7 @@ class Issued:
         self.entries = sorted(filled, key=lambda entry: entry.note.number)
         self.notes = [entry.note for entry in self.entries]
         tables = [entry.table(FORECASTS) for entry in self.entries]
-        self.starts = np.cumsum([0, *map(len, tables)])
+        self._sizes = pl.Series([len(table) for table in tables])
         self.table = _concat(tables)
         self.roles = {name: role for note in self.notes for name, role in note.roles.items()}
 
@@ -71,16 +73,14 @@ class Issued:
         """The answers to a table whose `rows` are at these `places` in this one."""
         cutoff = self.table[layout.settings.cutoff_col].to_numpy()[places]
         placed = by_series(rows, cutoff, encode(None, rows.ids)[1])
-        played = {}
+        homes, played = self._homes()[places], {}
         for kind, experts in layout.experts.items():
             rounds = layout.rounds(kind, placed)
-            wanted = {ROW: places if rounds.number is None else places[rounds.number]}
+            wanted = homes if rounds.number is None else homes[rounds.number]
             if rounds.quantile is not None:
-                wanted[QUANTILE] = rounds.quantile.round(LEVEL_DECIMALS)
-            played[kind] = Played(
-                rounds, experts, *self._answers(kind, experts, pl.DataFrame(wanted))
-            )
-        runs = self.starts.searchsorted(places, "right") - 1
+                wanted = wanted.hstack([pl.Series(QUANTILE, rounds.quantile.round(LEVEL_DECIMALS))])
+            played[kind] = Played(rounds, experts, *self._answers(kind, experts, wanted))
+        runs = homes[_RUN].to_numpy()
         counts = np.bincount(runs, minlength=len(self.entries))
         used = np.flatnonzero(counts)
         names = dict.fromkeys(name for number in used[::-1] for name in self.notes[number].added)
@@ -89,21 +89,26 @@ class Issued:
             Overrides(n.details.get("banned", ()), n.details.get("pinned")) for n in self.notes
         ]
         # A run that is asked for whole also lists the outcomes of earlier forecasts that it judged.
-        is_whole = counts == np.diff(self.starts)
+        is_whole = counts == self._sizes.to_numpy()
         whole = listing_of(self.entries[n] for n in used if is_whole[n])
         others = listing_of(self.entries[n] for n in used if not is_whole[n])
         aside = whole.plus(Listing([partial(others.about, placed)]))
         return Output(layout, played, summary, aside, published, edits, overrides, runs)
 
+    def _homes(self) -> pl.DataFrame:
+        """For each row of the table: the run that issued it, and its row in that run."""
+        rows = pl.int_ranges(self._sizes).alias(ROW)
+        return pl.select(rows).with_row_index(_RUN).explode(ROW)
+
     def _answers(
         self, kind: str, experts: Sequence[str], wanted: pl.DataFrame
     ) -> tuple[Answers, dict[str, np.ndarray]]:
         tables = []
-        for entry, start in zip(self.entries, self.starts, strict=False):
+        for run, entry in enumerate(self.entries):
             if kind in entry.note.tracks:
                 table = entry.table(kind)
-                numbers = table[ROW].to_numpy() if ROW in table else np.arange(len(table))
-                tables.append(table.with_columns(pl.Series(ROW, numbers + start)))
+                rows = pl.col(ROW) if ROW in table else pl.int_range(pl.len()).alias(ROW)
+                tables.append(table.with_columns(rows, pl.lit(run, pl.UInt32).alias(_RUN)))
         found = _concat(tables) if tables else wanted
         if not found.select(wanted.columns).equals(wanted):
             found = wanted.join(found, on=wanted.columns, how="left", maintain_order="left")
@@ -133,7 +138,7 @@ def history(ledgers: Sequence[Ledger], time: Any = None) -> Output:
         spans = ((entry, entry.note.spans[TIMES]) for entry in entries)
         entries = [entry for entry, (low, high) in spans if low <= tick <= high] or entries[:1]
         judging = [entry for log in logs for entry in log.touching(SET_ASIDE, np.array([tick]))]
-    issued = Issued(entries)
+    issued = LoggedForecasts(entries)
     rows = outcomes.with_latest(logs, issued.rows(settings))
     table, outcome = as_input(issued.table, issued.notes, settings), column("", rows.outcome)
     if labels := sorted({text for log in logs for text in log.head.labels}):

@@ -223,7 +223,7 @@ class Job:
     @property
     def _is_young(self) -> bool:
         """Whether the runs so far have learned too little to have shown a copy of the outcome."""
-        heads = [ledger.log.head for ledger in self.ledgers if ledger.origin is None]
+        heads = [ledger.log.head for ledger in self.ledgers if ledger.has_whole_log]
         learned = [head.totals.get("learned", 0) for head in heads if head.number]
         return bool(learned) and sum(learned) < _FEWEST_LEARNED
 

@@ -1,6 +1,6 @@
 """Renaming. Inside, every model and series goes by its latest name. These are the doors:
 
-named_forecasts, `Names.now`   a run's tables, as they come in
+named_forecasts, `Renames.now`   a run's tables, as they come in
 named_log                      the log's entries, as they are read; they keep their day's names
 named_state, named_settings    once, when a name changes
 """
@@ -30,7 +30,7 @@ from hedgerow.history.log import (
 from hedgerow.io.conventions import roles
 from hedgerow.options import Settings
 from hedgerow.pairs import Pairs
-from hedgerow.panel.edits import MODEL, Edits, Names
+from hedgerow.panel.edits import MODEL, Edits, Renames
 from hedgerow.panel.finish import set_aside
 from hedgerow.panel.read.columns import takes_labels
 from hedgerow.panel.state import State
@@ -85,25 +85,11 @@ def named_state(state: State, names: Edits) -> State:
 
 def named_settings(settings: Settings, own: Edits, names: Edits) -> Settings:
     """Every option that names a model or a series follows it here."""
-    models = _converter(own, names)
-
-    def column(name: Any) -> Any:  # A rebuild may give a former model another job.
-        return models([name])[0] if isinstance(name, str) else name
-
-    return replace(
-        settings,
-        hierarchy=_named_pairs(settings.hierarchy, own.series, names.series),
-        features=tuple(models(settings.features)),
-        bounds=tuple(map(column, settings.bounds)),
-        weight_col=column(settings.weight_col),
-        experts=tuple(models(settings.experts)),
-        ignore=tuple(models(settings.ignore)),
-        trust=tuple(models(settings.trust)),
-        prior=dict(zip(models(settings.prior), settings.prior.values(), strict=True)),
-    )
+    hierarchy = _named_pairs(settings.hierarchy, own.series, names.series)
+    return replace(settings, hierarchy=hierarchy, **settings.renamed(_converter(own, names)))
 
 
-def _named_pairs(pairs: Pairs, own: Names, names: Names) -> Any:
+def _named_pairs(pairs: Pairs, own: Renames, names: Renames) -> Any:
     first, latest = own.spellings()[0], names.spellings()[1]
     if not (first or latest):
         return pairs

@@ -144,7 +144,7 @@ def _refuse_options(ledgers: Sequence[Ledger], old: Settings, new: Settings) -> 
         raise InputError("The log is kept by {" + name + "}, which cannot change.", AFRESH)
     if takes_labels(old) != takes_labels(new):
         raise InputError("A state cannot change between labels and numbers.", AFRESH)
-    if ledgers[0].origin is not None:
+    if not ledgers[0].has_whole_log:
         cause = "This state began before its log did, so it cannot relearn with other options."
         raise InputError(cause, AFRESH)
     if len(ledgers) > 1 and (new.pool is True or new.pool_columns != old.pool_columns):
@@ -162,11 +162,14 @@ def _refuse_misfits(ledgers: Sequence[Ledger], new: Settings, accept: bool) -> N
             found.append(checks.look(structure, series, placed.take(placed.series >= 0), True))
         is_strict = not accept and POINTS in ledgers[0].state.tracks
         checks.judge(structure, found, is_strict)
-    for name in () if accept else set(new.bounds).difference(old.bounds):
+    added = new.amount_columns.items() - old.amount_columns.items()
+    for name, option in () if accept else sorted(added):
+        if option == "weight_col":  # Weights may have come with the actuals alone.
+            continue
         days = (entry for entry in ledgers[0].past if entry.note.has_forecasts)
-        if isinstance(name, str) and not any(name in day.table(FORECASTS) for day in days):
+        if not any(name in day.table(FORECASTS) for day in days):
             raise InputError(
-                "{bounds} names {column!r}, which no run has had.",
+                "{" + option + "} names {column!r}, which no run has had.",
                 "correct the name",
                 "if it comes with the next run, go on with {accept:True}",
                 column=name,

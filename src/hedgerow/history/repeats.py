@@ -9,7 +9,7 @@ import polars as pl
 
 from hedgerow.errors import InputError
 from hedgerow.history import outcomes
-from hedgerow.history.issued import Issued
+from hedgerow.history.issued import LoggedForecasts
 from hedgerow.history.ledger import Ledger
 from hedgerow.history.log import CUTOFFS, TIMES
 from hedgerow.io.conventions import LEVEL_DECIMALS
@@ -25,7 +25,7 @@ from hedgerow.panel.state import State
 
 
 class Repeats(NamedTuple):
-    issued: Issued
+    issued: LoggedForecasts
     places: np.ndarray  # for each row of the run, its row in `issued`, or -1 if it is new
 
 
@@ -38,7 +38,7 @@ def find_repeats(ledgers: Sequence[Ledger], reading: Reading) -> Repeats | None:
             entries += ledger.past.touching(span, days_of(rows)[is_passed(ledger.state, rows)])
     if not entries:
         return None
-    issued = Issued(entries)
+    issued = LoggedForecasts(entries)
     here, there = _row_keys(reading, issued)
     if here.columns != there.columns:
         return None
@@ -118,7 +118,7 @@ def refuse_changes(reading: Reading, repeats: Repeats, left_out: Collection[str]
         )
 
 
-def _row_keys(reading: Reading, issued: Issued) -> tuple[pl.DataFrame, pl.DataFrame]:
+def _row_keys(reading: Reading, issued: LoggedForecasts) -> tuple[pl.DataFrame, pl.DataFrame]:
     """What identifies each row of a run and each logged row, as numbers."""
     layout, rows, logged = reading.layout, reading.rows, issued.rows(reading.layout.settings)
     known, series = encode(None, rows.ids)

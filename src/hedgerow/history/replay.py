@@ -120,8 +120,8 @@ class Replay:
             return outcomes_alone(note, state, settings)
         table = pl.concat([each.table for each in stretch], rechunk=True)
         frame, advice = as_input(table, [note], settings), note.roles
-        # A run from before a column of bounds had no limit.
-        lacking = {end for end in settings.bounds if isinstance(end, str) and end not in frame}
+        # A rebuild may have added an option whose column the earlier runs did not have.
+        lacking = [name for name in settings.amount_columns if name not in frame]
         frame = frame.with_columns(pl.Series(name, np.full(len(frame), np.nan)) for name in lacking)
         if is_model:
             carried = roles(note.ignored, is_model)

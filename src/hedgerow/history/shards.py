@@ -24,7 +24,7 @@ class Shard(NamedTuple):
     numbers: Any = None  # where its rows are in the input, by table, if that is known
 
 
-class Source(Protocol):
+class ShardSource(Protocol):
     count: int
     is_held: bool  # whether all shards fit in this process, which then keeps the work on them
 
@@ -38,16 +38,16 @@ class Shards(Generic[T]):
     A step changes nothing, so it may be run again wherever its result was not kept.
     """
 
-    source: Source
+    source: ShardSource
     work: Callable[[Shard], T]
 
     @staticmethod
-    def of(source: Source) -> "Shards[Shard]":
+    def of(source: ShardSource) -> "Shards[Shard]":
         return Shards(source, lambda shard: shard)
 
     @staticmethod
     def holding(values: Sequence[U]) -> "Shards[U]":
-        source = Held([Shard(number, None) for number in range(len(values))])
+        source = HeldShards([Shard(number, None) for number in range(len(values))])
         return Shards(source, lambda shard: values[shard.number])
 
     def each(self, task: Callable[[T], U]) -> list[U]:
@@ -104,7 +104,7 @@ class _Kept(Generic[T]):
         return _Kept, (self.work, {})  # Another process needs only its own shard's.
 
 
-class Held:
+class HeldShards:
     """A source whose shards are in this process."""
 
     is_held = True

@@ -12,7 +12,7 @@ from hedgerow.history.ledger import Ledger
 from hedgerow.history.log import CUTOFFS, OUTCOMES, UNLEARNED, WITHDRAWALS
 from hedgerow.io import times
 from hedgerow.options import Settings
-from hedgerow.panel.edits import Names
+from hedgerow.panel.edits import Renames
 from hedgerow.panel.summary import few, series_names
 
 
@@ -129,7 +129,7 @@ def status(ledgers: Sequence[Ledger]) -> Status:
     )
 
 
-def _renames(names: Names) -> tuple[tuple[Any, Any], ...]:
+def _renames(names: Renames) -> tuple[tuple[Any, Any], ...]:
     pairs = zip(series_names(names.known), series_names(names.now(names.known)), strict=True)
     return tuple(sorted((old, new) for old, new in pairs if old != new))
 

@@ -12,7 +12,7 @@ from queue import SimpleQueue
 from threading import Thread
 from typing import Any, NamedTuple
 
-from hedgerow.panel.learn.sharing.exchange import CUTOFFS, EXPERTS, MEMBERS, Exchange
+from hedgerow.panel.learn.sharing.exchange import EXPERT_SUMS, MEMBER_SUMS, NOTICES, Exchange
 
 # By kind, a value for each time that a task asks for that kind.
 Totals = Mapping[int, Sequence[Any]]
@@ -49,9 +49,9 @@ def _added_up(parts: Iterable[Totals]) -> Totals:
 
 
 def in_rounds(each: EachTask, foreseen: Foreseen | None) -> Totals:
-    known = _added_up({CUTOFFS: part} for part in foreseen.notices) if foreseen else {}
+    known = _added_up({NOTICES: part} for part in foreseen.notices) if foreseen else {}
     is_one_day = foreseen is not None and foreseen.is_one_day
-    while MEMBERS not in known:
+    while MEMBER_SUMS not in known:
         if not (found := _added_up(each(partial(_next_parts, known, is_one_day)))):
             break
         known = {**known, **found}
@@ -61,7 +61,7 @@ def in_rounds(each: EachTask, foreseen: Foreseen | None) -> Totals:
 def _next_parts(known: Totals, is_one_day: bool, _: int, task: Callable[[], Any]) -> Totals:
     (exchange := Known(known)).run(task)
     kinds = sorted(exchange.parts)
-    count = 2 if is_one_day and kinds[:1] == [EXPERTS] else 1
+    count = 2 if is_one_day and kinds[:1] == [EXPERT_SUMS] else 1
     return {which: exchange.parts[which] for which in kinds[:count]}
 
 

@@ -16,11 +16,11 @@ class Answers(NamedTuple):
     forecasts: np.ndarray
     offsets: np.ndarray
     weights: np.ndarray  # (experts, rows); to save memory, it holds the advice at first
-    bounds: np.ndarray  # (2 * levels, rows)
+    intervals: np.ndarray  # (2 * levels, rows): the lower and the upper end at each level
     of_features: np.ndarray = np.empty(0)  # their part of the offsets, if that is wanted
 
     def columns(self) -> list[np.ndarray]:
-        return [self.forecasts, self.offsets, *self.weights, *self.bounds, self.of_features]
+        return [self.forecasts, self.offsets, *self.weights, *self.intervals, self.of_features]
 
 
 class Played(NamedTuple):
@@ -37,10 +37,10 @@ class Played(NamedTuple):
         return [*map(column, names, by_expert), column(OFFSET, self.answers.offsets)]
 
 
-def room(advice: np.ndarray, intervals: int) -> Answers:
+def room(advice: np.ndarray, levels: int) -> Answers:
     """Answers that are yet to be filled in."""
     rows = advice.shape[1]
-    return Answers(np.empty(rows), np.empty(rows), advice, np.empty((2 * intervals, rows)))
+    return Answers(np.empty(rows), np.empty(rows), advice, np.empty((2 * levels, rows)))
 
 
 def column(name: str, values: np.ndarray) -> pl.Series:
@@ -58,6 +58,6 @@ def move(played: Played, cause: str, forecasts: np.ndarray) -> None:
 
 def widen(played: Played, rows: np.ndarray) -> None:
     """Let these rows' intervals hold their forecasts. They only grow, and so keep coverage."""
-    forecasts, bounds = played.answers.forecasts, played.answers.bounds
-    for ends, outer in ((bounds[::2], np.minimum), (bounds[1::2], np.maximum)):
+    forecasts, intervals = played.answers.forecasts, played.answers.intervals
+    for ends, outer in ((intervals[::2], np.minimum), (intervals[1::2], np.maximum)):
         ends[:, rows] = outer(ends[:, rows], forecasts[rows])

@@ -1,7 +1,7 @@
 """What the edits of a live state have put in force: other names, bans and a pin.
 
 A former name goes on standing for its model or series, so any table, of today or from the log, is
-read through the same `Names`. Order and shards go by the first name, so a rename moves nothing.
+read through the same `Renames`. Order and shards go by the first name, so a rename moves nothing.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
@@ -23,7 +23,7 @@ _NONE = partial(np.empty, 0, np.int64)
 
 
 @dataclass(frozen=True, eq=False)
-class Names:
+class Renames:
     """Every name that a renamed thing has had, as a row of text in `known`."""
 
     known: pl.DataFrame = field(default_factory=pl.DataFrame)
@@ -35,7 +35,7 @@ class Names:
     def __len__(self) -> int:
         return len(self.known)
 
-    def plus(self, old: pl.DataFrame, new: pl.DataFrame, entry: int) -> "Names":
+    def plus(self, old: pl.DataFrame, new: pl.DataFrame, entry: int) -> "Renames":
         """`old` are latest names, and each of `new` is unused or an earlier one of its own."""
         known, sources = encode(self.known, old)
         had = len(known)
@@ -45,7 +45,7 @@ class Names:
         latest = np.append(self.latest, np.arange(len(self), len(known)))
         latest[first[sources]] = targets
         since = np.append(self.since, np.repeat([0, entry], [had - len(self), len(known) - had]))
-        return Names(known, first, latest[first], since, self.whole)
+        return Renames(known, first, latest[first], since, self.whole)
 
     def find(self, table: pl.DataFrame) -> np.ndarray:
         """The row of each name in `table`, or -1."""
@@ -98,8 +98,8 @@ class Overrides(NamedTuple):
 class Edits:
     """They are the same in every shard. A dropped series is marked in its own track."""
 
-    models: Names = field(default_factory=Names)
-    series: Names = field(default_factory=Names)
+    models: Renames = field(default_factory=Renames)
+    series: Renames = field(default_factory=Renames)
     banned: frozenset[str] = frozenset()
     pinned: str | None = None
 

@@ -77,7 +77,7 @@ def play(
         tracks[kind] = watch.remember(tracks[kind], main.queue, main.order, issued)
     numeric = {name for name in reading.ignored if layout.frame.schema[name].is_numeric()}
     used = {*layout.roles, *reading.named}
-    ignored = state.ignored.union(numeric, reading.banned).difference(used)
+    ignored = state.ignored.union(numeric, reading.dismissed).difference(used)
     after = State(state.time_kind or reading.rows.kind, ignored, tracks, state.edits)
     summary = _with_names(summary, state, after, reading, batches)
     edits = state.edits

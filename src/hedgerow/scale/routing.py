@@ -13,7 +13,7 @@ from hedgerow.history.rebuild import AFRESH
 from hedgerow.history.shards import Shard, Shards
 from hedgerow.io.frames import pick, require, to_polars
 from hedgerow.options import Settings
-from hedgerow.panel.edits import Names
+from hedgerow.panel.edits import Renames
 from hedgerow.panel.finish.hierarchy.structure import structure_of
 from hedgerow.panel.keys import key_text, mixed, spelled
 from hedgerow.panel.read.reading import read_ids
@@ -38,11 +38,13 @@ def shard_columns(
     return names
 
 
-def route(settings: Settings, shards: int, table: Any, renames: Names | None = None) -> np.ndarray:
+def route(
+    settings: Settings, shards: int, table: Any, renames: Renames | None = None
+) -> np.ndarray:
     return home_hashes(settings, table, renames) % shards
 
 
-def home_hashes(settings: Settings, table: Any, renames: Names | None = None) -> np.ndarray:
+def home_hashes(settings: Settings, table: Any, renames: Renames | None = None) -> np.ndarray:
     """Equal for rows that must stay together. A hierarchy goes where its largest total does."""
     names = settings.pool_columns or settings.id_col
     keys = pick(to_polars(table, names), names)

@@ -10,14 +10,14 @@ import polars as pl
 from hedgerow.arrays.inputs import whole_number
 from hedgerow.errors import InputError
 from hedgerow.history.ledger import Ledger
-from hedgerow.history.shards import Held, Shard, Shards
+from hedgerow.history.shards import HeldShards, Shard, Shards
 from hedgerow.io import times
 from hedgerow.io.frames import is_a, like, pick, snapshot, to_polars
 from hedgerow.scale.engines import Engine, OnEngine
 from hedgerow.scale.routing import refuse_split_series, route, shard_columns
 
 
-class InMemory(Held):
+class InMemory(HeldShards):
     """`table` and `actuals` are the caller's, out of reach of later edits. `frame` is in Polars."""
 
     def __init__(self, ledgers: Sequence[Ledger], forecasts: Any, actuals: Any) -> None:

@@ -1,7 +1,7 @@
 """An entry of the log as a folder: its note, and a Parquet file for each of its tables."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any
 
@@ -31,25 +31,22 @@ class StoredEntry:
     def note(self) -> Note:
         file = self.place / self.path / NOTE
         with disk.understanding(file):
-            fields = self._upgraded[0]
+            fields = self._content["note"]
             roles = {name: Role(*role) for name, role in fields["roles"].items()}
-            note = replace(Note(**fields), roles=roles)
+            note = Note(**fields | {"roles": roles})
             if note.name != self.name or number_of(note.previous or "0") >= number_of(note.name):
                 raise disk.damaged(file, "belongs to another entry")
         return note
 
     def earlier(self) -> "StoredEntry | None":
-        if self.note.previous is None:
-            return None
-        # Format 1 has no paths: it keeps each entry under its name.
-        return StoredEntry(self.place, self._content.get("earlier", f"log/{self.note.previous}"))
+        return StoredEntry(self.place, self._content["earlier"]) if self.note.previous else None
 
     @property
     def start(self) -> Log | None:
         return stored_log(self.place, self._content["start"]) if "start" in self._content else None
 
     def table(self, name: str) -> pl.DataFrame:
-        table, names = from_parquet(self._read(name)), self._upgraded[1]
+        table, names = from_parquet(self._read(name)), self._content["columns"]
         return table.rename(names, strict=False) if names else table
 
     def check(self) -> None:
@@ -61,12 +58,9 @@ class StoredEntry:
         return disk.read_file(self.place, f"{self.path}/{name}.parquet", checksum)
 
     @cached_property
-    def _upgraded(self) -> tuple[dict[str, Any], dict[str, str]]:
-        return upgrade.note(self._content["note"])
-
-    @cached_property
     def _content(self) -> dict[str, Any]:
-        return disk.read_json(self.place, f"{self.path}/{NOTE}")
+        with disk.understanding(self.place / self.path / NOTE):
+            return upgrade.entry(disk.read_json(self.place, f"{self.path}/{NOTE}"))
 
 
 def stored_log(place: Place, head: str | None) -> Log:

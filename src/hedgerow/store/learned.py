@@ -17,7 +17,7 @@ import polars as pl
 
 from hedgerow.history.ledger import Snapshot
 from hedgerow.io.forks import refuse_fork
-from hedgerow.panel.edits import Edits, Names
+from hedgerow.panel.edits import Edits, Renames
 from hedgerow.panel.picks import Picks
 from hedgerow.panel.rows import NONE_PENDING, Pending
 from hedgerow.panel.state import State, Track
@@ -25,7 +25,7 @@ from hedgerow.places import FORMAT, Place
 from hedgerow.store import disk, upgrade
 
 _LENGTH_BYTES, _ALIGNMENT = 8, 64
-_RENAMES = ("models", "series")  # the fields of `Edits` that are `Names`
+_RENAMES = ("models", "series")  # the fields of `Edits` that are `Renames`
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,7 +92,7 @@ def _from_tree(tree: Any) -> State:
             else NONE_PENDING,
         }
         tracks[kind] = Track(**fields | records)
-    found = tree["edits"] | {name: Names(**tree["edits"].get(name, {})) for name in _RENAMES}
+    found = tree["edits"] | {name: Renames(**tree["edits"].get(name, {})) for name in _RENAMES}
     sets = (name for name in found if isinstance(getattr(Edits, name, None), frozenset))
     edits = Edits(**found | {name: frozenset(found[name]) for name in sets})
     return State(tree["time_kind"], frozenset(tree["ignored"]), tracks, edits)

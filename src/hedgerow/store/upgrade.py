@@ -40,9 +40,9 @@ def shards_of(old: dict[str, Any]) -> list[dict[str, Any]]:
     return shards
 
 
-def note(stored: dict[str, Any]) -> tuple[dict[str, Any], dict[str, str]]:
-    """The fields of a `Note`, and today's names for columns of its entry's forecasts."""
-    fields = dict(stored)
+def entry(stored: dict[str, Any]) -> dict[str, Any]:
+    """What an entry's note.json holds, and in "columns" today's names for those of its tables."""
+    fields = dict(stored["note"])
     advice, names = fields.pop("advice", ()), {}
     if fields.pop("is_rebuild", False):
         fields["act"] = REBUILD
@@ -57,7 +57,8 @@ def note(stored: dict[str, Any]) -> tuple[dict[str, Any], dict[str, str]]:
         ends = (role.suffix for role in bounds.values())
         names = {COMBINED + re.sub(r"\.0+$", "", end): COMBINED + end for end in ends}
         fields["added"] = [names.get(name, name) for name in fields["added"]]
-    return fields, names
+    # Format 1 has no paths: it keeps each entry under its name.
+    return {"earlier": f"log/{fields['previous']}"} | stored | {"note": fields, "columns": names}
 
 
 def node(stored: dict[str, Any]) -> Any:

@@ -51,4 +51,4 @@ def _keep_within(played: Played) -> None:
     rows, answers = played.rows, played.answers
     if rows.floor is not None:
         move(played, BOUNDS, np.clip(answers.forecasts, rows.floor, rows.ceiling))
-        np.clip(answers.bounds, rows.floor, rows.ceiling, out=answers.bounds)
+        np.clip(answers.intervals, rows.floor, rows.ceiling, out=answers.intervals)

@@ -112,7 +112,7 @@ def play(
     What `auto` sets aside is added to `found`, unless that is None.
     """
     size, source, notes, first_note, more = stage or Stage(size_for(bank), answers.weights)
-    assert len(answers.bounds) <= bank.memo_size, "the memo must begin with the intervals"
+    assert len(answers.intervals) <= bank.memo_size, "the memo must begin with the intervals"
     events, jobs = schedule.events, _jobs(schedule, size)
     carried, places = _carried_rows(events, jobs, len(queue))
     store = Carried(
@@ -276,8 +276,8 @@ def _scatter(
             answers.offsets[row] = outputs.offsets[i]
         for m in range(table.notes.shape[1]):
             table.notes[row, m] = outputs.memos[i, table.first_note + m]
-        for m in range(len(answers.bounds)):
-            answers.bounds[m, row] = outputs.memos[i, m] if forecast == forecast else np.nan
+        for m in range(len(answers.intervals)):
+            answers.intervals[m, row] = outputs.memos[i, m] if forecast == forecast else np.nan
         if place >= 0:
             store.forecast[place] = forecast
             for k in range(experts):

@@ -15,7 +15,7 @@ from hedgerow.panel.answers import Answers
 from hedgerow.panel.keys import ranks
 from hedgerow.panel.learn import aside, banks, blocks, pending, schedule, weighting
 from hedgerow.panel.learn.batches import Batch
-from hedgerow.panel.learn.sharing import exchange, notices, passes
+from hedgerow.panel.learn.sharing import notices, passes
 from hedgerow.panel.learn.variances import Past, follow_errors
 from hedgerow.panel.read.columns import check_finite
 from hedgerow.panel.read.layouts.points import Layout
@@ -52,7 +52,7 @@ def learn(
             own = replace(track, pending=earlier)
             part = notices.TrackRun(batch.kind, own, taught, in_order, clocks, settings, say)
             carried, issued, commons = passes.play(
-                part, told, bank, events, answers, exchange.current(), advance, found
+                part, told, bank, events, answers, advance, found
             )
             track = replace(track, commons=commons)
         else:

@@ -28,14 +28,14 @@ class Columns(NamedTuple):
         advice: The experts' columns.
         ignored: The others.
         unvouched: Those of both that no option names and no earlier run has settled.
-        named, banned: What this run's own options say are models, and are none.
+        named, dismissed: What this run's own options say are models, and are none.
     """
 
     advice: Mapping[str, Role]
     ignored: tuple[str, ...] = ()
     unvouched: tuple[str, ...] = ()
     named: tuple[str, ...] = ()
-    banned: tuple[str, ...] = ()
+    dismissed: tuple[str, ...] = ()
 
     def without(self, names: Collection[str]) -> "Columns":
         advice = {name: role for name, role in self.advice.items() if name not in names}

@@ -17,6 +17,12 @@ UNWEIGHED = "There is an outcome for {place}, but no weight in a column {column!
 _HEAVIEST = 1e30  # so that the square of a weighted loss stays finite
 
 
+def read_amounts(frame: pl.DataFrame, name: str, option: str, empty: float) -> np.ndarray:
+    """The numbers in the column that `option` names, with `empty` for an empty cell."""
+    values = _numbers(require(frame, name, option)) if len(frame) else np.empty(0)
+    return np.where(np.isnan(values), empty, values)
+
+
 def read_weights(frame: pl.DataFrame, name: str) -> np.ndarray:
     """NaN where the table gives none. The other table may, by the time that the outcome comes."""
     weights = _numbers(frame.get_column(name)) if name in frame else np.full(len(frame), np.nan)
@@ -36,10 +42,9 @@ def read_bounds(frame: pl.DataFrame, settings: Settings) -> tuple[np.ndarray, np
     """Each row's floor and ceiling, which are infinite where there is none."""
 
     def read(end: float | str | None, unbounded: float) -> np.ndarray:
-        if isinstance(end, str) and len(frame):
-            values = _numbers(require(frame, end, "bounds"))
-            return np.where(np.isnan(values), unbounded, values)
-        return np.full(len(frame), end if isinstance(end, float) else unbounded)
+        if isinstance(end, str):
+            return read_amounts(frame, end, "bounds", unbounded)
+        return np.full(len(frame), unbounded if end is None else end)
 
     floor, ceiling = map(read, settings.bounds, (-np.inf, np.inf))
     if (crossed := floor > ceiling).any():

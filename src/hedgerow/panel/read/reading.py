@@ -31,7 +31,7 @@ class Reading(NamedTuple):
     now: int | None  # the cutoff that the caller gave
     ignored: tuple[str, ...]
     named: tuple[str, ...] = ()  # what this run says are models,
-    banned: tuple[str, ...] = ()  # and are none, even if they are not in the table
+    dismissed: tuple[str, ...] = ()  # and are none, even if they are not in the table
 
 
 def read_input(
@@ -54,7 +54,7 @@ def read_input(
     if actuals is not None and len(actuals):
         outcomes = read_actuals(actuals, settings, rows.kind if len(rows) else kind, layout.decode)
     now = None if cutoff is None else int(times.ticks(cutoff, rows.kind)[0])
-    return Reading(layout, rows, outcomes, now, columns.ignored, columns.named, columns.banned)
+    return Reading(layout, rows, outcomes, now, columns.ignored, columns.named, columns.dismissed)
 
 
 def read_rows(

@@ -15,7 +15,7 @@ from hedgerow.io.times import NEVER
 from hedgerow.options import RECONCILIATION
 from hedgerow.pairs import Pairs
 from hedgerow.panel.answers import Played, move, widen
-from hedgerow.panel.edits import Names
+from hedgerow.panel.edits import Renames
 from hedgerow.panel.finish.hierarchy.projection import Problem, project, room_for
 from hedgerow.panel.finish.hierarchy.structure import Structure, structure_of
 from hedgerow.panel.keys import spelled
@@ -25,7 +25,7 @@ from hedgerow.panel.rows import Placed
 from hedgerow.panel.state import Track
 
 
-def reconcile(played: Played, past: Past, track: Track, pairs: Pairs, renames: Names) -> None:
+def reconcile(played: Played, past: Past, track: Track, pairs: Pairs, renames: Renames) -> None:
     """Move the answers, in place. `track` has the series that were dropped before this run."""
     rows, moved = played.rows, played.answers.forecasts.copy()
     is_given = ~np.isnan(moved)

@@ -12,7 +12,7 @@ import polars as pl
 
 from hedgerow._engine import inline, kernel
 from hedgerow.pairs import Pairs
-from hedgerow.panel.edits import Names
+from hedgerow.panel.edits import Renames
 from hedgerow.panel.keys import spelled
 
 
@@ -55,7 +55,7 @@ class Structure(NamedTuple):
 
 
 def structure_of(
-    pairs: Pairs, renames: Names | None = None, gone: frozenset[str] = frozenset()
+    pairs: Pairs, renames: Renames | None = None, gone: frozenset[str] = frozenset()
 ) -> Structure:
     """`pairs` have the latest names. The leaves that are `gone` are parts of nothing."""
     return _structure(pairs, tuple(renames.spellings()[0].items()) if renames else (), gone)

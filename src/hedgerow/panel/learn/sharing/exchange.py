@@ -8,7 +8,7 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any, Self, TypeVar
 
-CUTOFFS, EXPERTS, MEMBERS = range(3)
+NOTICES, EXPERT_SUMS, MEMBER_SUMS = range(3)
 T = TypeVar("T")
 
 

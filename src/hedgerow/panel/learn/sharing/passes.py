@@ -20,7 +20,7 @@ from hedgerow.panel.learn.aside import Aside
 from hedgerow.panel.learn.banks import lane_quantiles
 from hedgerow.panel.learn.blocks import Carried, Stage
 from hedgerow.panel.learn.sharing.circle import Circle, Table
-from hedgerow.panel.learn.sharing.exchange import CUTOFFS, EXPERTS, MEMBERS, ByName, Exchange
+from hedgerow.panel.learn.sharing.exchange import EXPERT_SUMS, MEMBER_SUMS, NOTICES, ByName, current
 from hedgerow.panel.learn.sharing.notices import Notices, TrackRun, circles
 
 
@@ -30,13 +30,13 @@ def play(
     bank: Bank,
     events: Schedule,
     answers: Answers,
-    exchange: Exchange,
     advance: Callable[[int], None],
     found: list[Aside] | None,
 ) -> tuple[np.ndarray, Carried, dict[str, Any]]:
     """As `blocks.play`, and also the track's next `commons`."""
     track, queue, waiting = run.track, run.queue, len(run.track.pending)
-    notices, quantiles = exchange.total(CUTOFFS, told), lane_quantiles(track)
+    exchange = current()
+    notices, quantiles = exchange.total(NOTICES, told), lane_quantiles(track)
     own, last = bank.stages()
     memo = track.pending.memo[:] if waiting else np.empty((0, bank.memo_size))
     of_last, of_own = (replace(track.pending, memo=m) for m in np.split(memo, [last.memo_size], 1))
@@ -48,7 +48,8 @@ def play(
     advice, size = answers.weights.copy(), blocks.size_for(bank)
     notes = np.empty((len(queue), SIZE + 2 * bank.recipe.features))
     notes[:waiting] = of_own.memo[:, : notes.shape[1]]
-    first, stage = answers._replace(bounds=answers.bounds[:0]), Stage(size, advice, notes[waiting:])
+    first = answers._replace(intervals=answers.intervals[:0])
+    stage = Stage(size, advice, notes[waiting:])
     carried, kept = blocks.play(own, events, queue, of_own, first, quantiles, advance, found, stage)
     _annotate(run, notes)
 
@@ -60,10 +61,10 @@ def play(
         if notices.since < NEVER
     }
     sums = ByName({name: circle.sum_experts(loss) for name, circle in by_name.items()})
-    for name, total in exchange.total(EXPERTS, sums).items():
+    for name, total in exchange.total(EXPERT_SUMS, sums).items():
         by_name[name].propose(total, bank.prior)
     sums = ByName({name: circle.sum_members(loss) for name, circle in by_name.items()})
-    for name, total in exchange.total(MEMBERS, sums).items():
+    for name, total in exchange.total(MEMBER_SUMS, sums).items():
         by_name[name].agree(total)
 
     mixes = np.empty((len(answers.forecasts), 2))  # each row's `trust` and `mixed`

@@ -59,7 +59,7 @@ class Layout:
         """By the ending of its name: the combined forecast, and what `level=` asked for."""
         answers = played[self.kind].answers
         ends = [bound_suffix(side, level) for level in self.settings.level for side in ("lo", "hi")]
-        return {"": answers.forecasts} | dict(zip(ends, answers.bounds, strict=True))
+        return {"": answers.forecasts} | dict(zip(ends, answers.intervals, strict=True))
 
     @property
     def label_texts(self) -> list[str]:
