@@ -14,7 +14,7 @@ from markupsafe import Markup
 from hedgerow.report import forecasts, wording
 from hedgerow.report.forecasts import Line
 from hedgerow.report.page.figures import data, packed
-from hedgerow.report.page.room import Kept, Plan, keep, plan_for
+from hedgerow.report.page.room import Kept, Selection, keep, selection_for
 from hedgerow.report.plots import OUTCOME_PEN
 from hedgerow.report.study import MOST_MAJOR_EXPERTS, Study
 from hedgerow.report.timeline import totals
@@ -25,26 +25,26 @@ def section(study: Study, wanted: list[int], room: int) -> Markup:
     frame, allowed = Markup(Path(__file__).with_suffix(".html").read_text("utf-8")), float(room)
     while True:
         # Long names and numbers that need eight bytes are known only once they are packed.
-        whole = frame + data(_content(study, plan_for(study, wanted, allowed)), id="series")
+        whole = frame + data(_content(study, selection_for(study, wanted, allowed)), id="series")
         if len(whole) <= room or allowed < room / 8:
             return whole
         allowed *= 0.95 * room / len(whole)
 
 
-def _content(study: Study, plan: Plan) -> dict[str, Any]:
+def _content(study: Study, selection: Selection) -> dict[str, Any]:
     is_chosen = np.zeros(len(study.series.names), bool)
-    is_chosen[plan.series] = True
+    is_chosen[selection.series] = True
     wanted = is_chosen[study.series.of_row]
     # Of several classes, the one that came true is shown.
     is_shown = wanted & (study.outcomes == 1) if study.has_classes else wanted
     is_shown = is_shown if is_shown.any() else wanted
     line = forecasts.line_of(study, is_shown)
-    content = _legend(study, plan, line) | _series(study, plan, line, wanted, is_shown)
+    content = _legend(study, selection, line) | _series(study, selection, line, wanted, is_shown)
     if line.is_overlapping and study.is_scored:
         is_worst = is_shown & _missed_most(study, wanted)
         other = forecasts.line_of(study, is_worst)._replace(is_overlapping=True)
         if (other.label, len(other.bands)) == (line.label, len(line.bands)):
-            content["missed"] = _series(study, plan, other, wanted, is_worst)["series"]
+            content["missed"] = _series(study, selection, other, wanted, is_worst)["series"]
     return content
 
 
@@ -63,26 +63,28 @@ def _missed_most(study: Study, wanted: np.ndarray) -> np.ndarray:
 
 
 def _series(
-    study: Study, plan: Plan, line: Line, wanted: np.ndarray, is_shown: np.ndarray
+    study: Study, selection: Selection, line: Line, wanted: np.ndarray, is_shown: np.ndarray
 ) -> dict[str, Any]:
     """Losses are of the `wanted` rows, and `line` is of those among them that are shown."""
     losses = _losses(study, line, wanted)
     outcomes, combined = study.outcomes[line.rows], study.view.combined.to_numpy()[line.rows]
-    edges = np.searchsorted(line.keys, plan.series * len(study.timeline))
+    edges = np.searchsorted(line.keys, selection.series * len(study.timeline))
     ends = pairwise([*edges.tolist(), len(line.rows)])
-    parts = {s: slice(a, b) for s, (a, b) in zip(plan.series.tolist(), ends, strict=True) if a < b}
+    parts = {
+        s: slice(a, b) for s, (a, b) in zip(selection.series.tolist(), ends, strict=True) if a < b
+    }
     kept = {
-        series: keep([outcomes[part], combined[part]], losses[:, part], plan.points_of(series))
+        series: keep([outcomes[part], combined[part]], losses[:, part], selection.points_of(series))
         for series, part in parts.items()
     }
     points = np.concatenate([parts[series].start + each.points for series, each in kept.items()])
-    names, values = _columns(study, plan, line, points)
+    names, values = _columns(study, selection, line, points)
     times = study.timeline.clock[line.keys[points] % len(study.timeline)]
     ratios = study.by_series.ratios()[:, 0]
 
     others = {
         f"{level:g}": _weights(study, forecasts.rows_at(study, is_shown, line.keys[points], level))
-        for level in plan.quantiles
+        for level in selection.quantiles
         if level != line.quantile
     }
 
@@ -95,7 +97,7 @@ def _series(
             "gain": "" if np.isnan(ratio) else f"loss {wording.change(ratio)}",
             "times": packed(times[own]),
             "shading": line.shading(study, "this series'", part),
-            "isNamed": series in plan.named,
+            "isNamed": series in selection.named,
             "levels": {name: _heaviest(study, weights[:, own]) for name, weights in others.items()},
         }
         blocks.append(about | _block(np.vstack([sums, values[:, own]]), len(names) + 2, each))
@@ -124,10 +126,10 @@ def _heaviest(study: Study, weights: np.ndarray) -> dict[str, Any]:
     return {"models": names, "weights": packed(thousandths)}
 
 
-def _legend(study: Study, plan: Plan, line: Line) -> dict[str, Any]:
+def _legend(study: Study, selection: Selection, line: Line) -> dict[str, Any]:
     """What is the same for all series."""
     kind = "labels" if study.has_labels else "classes" if study.has_classes else "numbers"
-    levels = [] if line.quantile is None else sorted({*plan.quantiles, line.quantile})
+    levels = [] if line.quantile is None else sorted({*selection.quantiles, line.quantile})
     return {
         "kind": "chances" if study.has_chances and kind == "numbers" else kind,
         "x": study.time_axis._asdict(),
@@ -149,7 +151,7 @@ def _legend(study: Study, plan: Plan, line: Line) -> dict[str, Any]:
         "outcome": OUTCOME_PEN._asdict(),
         "bands": [f"{band.level:g}% interval" for band in line.bands],
         "majors": len(study.majors),
-        "models": [study.pen(name)._asdict() for name in plan.models],
+        "models": [study.pen(name)._asdict() for name in selection.models],
     }
 
 
@@ -169,7 +171,7 @@ def _losses(study: Study, line: Line, wanted: np.ndarray) -> np.ndarray:
 
 
 def _columns(
-    study: Study, plan: Plan, line: Line, points: np.ndarray
+    study: Study, selection: Selection, line: Line, points: np.ndarray
 ) -> tuple[list[str], np.ndarray]:
     """A row for each name, and then each model's forecasts and weights."""
     view, rows = study.view, line.rows[points]
@@ -180,7 +182,7 @@ def _columns(
     }
     if study.reference is not study.plain:
         shown["reference"] = study.reference.forecasts[rows]
-    advice = np.array([view.advice[name][rows].to_numpy() for name in plan.models])
+    advice = np.array([view.advice[name][rows].to_numpy() for name in selection.models])
     if study.has_labels:  # Their codes mean nothing, but being right does.
         truth = shown["outcome"]
         advice, *marks = (
@@ -194,9 +196,9 @@ def _columns(
     for number, (_, low, high) in enumerate(line.bands):
         shown |= {f"low{number}": low[points], f"high{number}": high[points]}
     weights = view.weights[rows]
-    if rest := sorted(set(study.experts) - set(plan.models)):
+    if rest := sorted(set(study.experts) - set(selection.models)):
         shown["rest"] = sum(weights[name].fill_null(0).to_numpy() for name in rest)
-    pairs = np.stack([advice, [weights[name].to_numpy() for name in plan.models]], axis=1)
+    pairs = np.stack([advice, [weights[name].to_numpy() for name in selection.models]], axis=1)
     return list(shown), np.vstack([*shown.values(), pairs.reshape(-1, len(rows))])
 
 

@@ -25,7 +25,7 @@ _FEWEST_LEVELS = 5
 _SERIES_BYTES = 400  # for all but its points
 
 
-class Plan(NamedTuple):
+class Selection(NamedTuple):
     series: np.ndarray
     models: list[str]
     quantiles: list[float]  # the levels whose weights the reader can choose
@@ -45,24 +45,24 @@ class Kept(NamedTuple):
     opening: int
 
 
-def plan_for(study: Study, wanted: list[int], room: float) -> Plan:
+def selection_for(study: Study, wanted: list[int], room: float) -> Selection:
     """What fits in about `room` bytes. Quantile levels give way before series or times do."""
     levels = (
         [] if study.quantiles is None else study.view.keys["quantile"].unique().sort().to_list()
     )
     lengths = -(-np.bincount(study.series.of_row) // max(len(levels), 1))
     lengths = np.minimum(lengths, len(study.timeline))
-    plan = _plan(study, wanted, room, lengths, levels)
-    is_whole = len(plan.series) == len(lengths) and plan.points >= lengths.max()
-    if len(levels) <= _FEWEST_LEVELS or (is_whole and len(plan.models) == len(study.experts)):
-        return plan
+    selection = _selection(study, wanted, room, lengths, levels)
+    is_whole = len(selection.series) == len(lengths) and selection.points >= lengths.max()
+    if len(levels) <= _FEWEST_LEVELS or (is_whole and len(selection.models) == len(study.experts)):
+        return selection
     places = np.linspace(0, len(levels) - 1, _FEWEST_LEVELS).round().astype(np.int64)
-    return _plan(study, wanted, room, lengths, [levels[place] for place in places])
+    return _selection(study, wanted, room, lengths, [levels[place] for place in places])
 
 
-def _plan(
+def _selection(
     study: Study, wanted: list[int], room: float, lengths: np.ndarray, levels: list[float]
-) -> Plan:
+) -> Selection:
     total = len(lengths)
     musts = np.arange(total)
     pool = study.ranking if len(study.ranking) else musts
@@ -98,7 +98,7 @@ def _plan(
         chosen = np.setdiff1d(np.union1d(others, pool[spread]), wanted)
     points = _most_points(lengths[chosen], (numbers - overhead * len(chosen)) / width, width)
     series = np.union1d(chosen, wanted).astype(np.int64)
-    return Plan(series, models, levels, points, set(wanted), named_points)
+    return Selection(series, models, levels, points, set(wanted), named_points)
 
 
 def _most_points(lengths: np.ndarray, points: float, width: int) -> int:
