@@ -29,6 +29,7 @@ CASES = {
     "stacked": ("rule", Recipe(hr.rules.Stacked(["ftl", "hedge"]), "square")),
     "experts": ("experts", Recipe("mean", "square")),
     "intervals": ("intervals", Recipe("mean", "square", levels=(80, 50))),
+    "judge": ("judge", Recipe("mean", "square", levels=(80,))),
     "pooling of losses": ("pooling", Recipe("mean", "square", pooled=True)),
     "pooling of advice": ("pooling", Recipe("median", "square", pooled=True)),
     "draws": ("draws", Recipe("mean", "zero_one")),

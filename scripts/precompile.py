@@ -39,9 +39,7 @@ def main_job(folder):
             hr.backtest(points, rule=rule, pool=pool, level=80)
             hr.backtest(classes, rule=rule, pool=pool, loss="log").scores(oracles=True)
         hr.backtest(labels, rule=rule, loss="zero_one", experts=list("abc")).scores(oracles=True)
-        run = hr.combine(points.select(models).to_numpy(), points["y"].to_numpy(), rule)
-        if rule == "auto":  # as for a Mixture that an earlier version saved
-            run.bank.restored(run.bank.arrays(), {})
+        hr.combine(points.select(models).to_numpy(), points["y"].to_numpy(), rule)
     for rule in RULES:
         hr.backtest(points, rule=rule)
     shuffled = points.filter(pl.col("ds") == pl.col("cutoff") + 1).sample(fraction=1, shuffle=True)

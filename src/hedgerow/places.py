@@ -18,7 +18,7 @@ import numpy as np
 from hedgerow.errors import InputError
 from hedgerow.staging import Destination, as_url, staged
 
-FORMAT = 2
+FORMAT = 3
 DRAFT = "draft-"  # tells what a killed `replace` leaves from a table that is being staged
 _UNSUPPORTED = (errno.EINVAL, errno.ENOTSUP, errno.EOPNOTSUPP, errno.ENOSYS, errno.ENOTTY)
 _CACHES = re.compile(r"^((blockcache|cached|filecache|simplecache)::)+")

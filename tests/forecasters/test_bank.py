@@ -16,8 +16,7 @@ from scripts.pin_states import BANDITS, CASES, PINS, numbers, play, record
 
 ADVICE, OUTCOMES = numbers()
 WRAPPED = Recipe("mlpoly", "square", pooled=True, levels=(80,))
-FIRST_INTERVALS = ("widths", "skews", "clock", "series.part", "horizon.part")
-NOT_INTERVALS = ("experts.", "loss.", "forecaster.forecaster.")
+FIRST_INTERVALS = {"widths": 1, "skews": 1, "clock": 2, "series.part": 7, "horizon.part": 2}
 
 
 def trained(recipe, advice=ADVICE):
@@ -42,8 +41,9 @@ def test_what_is_stored_changes_only_with_its_version(name):
 def test_names_do_not_depend_on_the_wrappers():
     plain, wrapped = (Bank(recipe, [1, 1]) for recipe in (Recipe("mlpoly", "square"), WRAPPED))
     assert "rule.regrets.total" in plain.arrays()
+    wrappers = {"intervals", "judge", "pooling"}
     added = {name.partition(".")[0] for name in wrapped.arrays().keys() ^ plain.arrays().keys()}
-    assert added == wrapped.versions.keys() - plain.versions.keys() == {"intervals", "pooling"}
+    assert added == wrapped.versions.keys() - plain.versions.keys() == wrappers
 
 
 def test_an_unchanged_state_is_restored_without_a_copy():
@@ -133,8 +133,12 @@ def test_the_names_of_format_1_are_understood(recipe, old, new):
     bank = Bank(recipe, np.ones(3)).grown(1, 1, 1)
     arrays = {bank._paths[name]: array for name, array in bank.arrays().items()}
     if recipe.levels:
-        arrays = {path: a for path, a in arrays.items() if path.startswith(NOT_INTERVALS)}
-        arrays |= {f"forecaster.{name}": np.zeros((1, 2)) for name in FIRST_INTERVALS}
+        arrays = {  # without today's intervals, and without the judge within them
+            bank._paths[name].replace("forecaster.", "", 1): array
+            for name, array in bank.arrays().items()
+            if not name.startswith(("intervals.", "judge."))
+        }
+        arrays |= {f"forecaster.{n}": np.zeros((1, size)) for n, size in FIRST_INTERVALS.items()}
     assert bank.restored(arrays, None).arrays()[new] is arrays[old]
 
 

@@ -23,19 +23,16 @@ def stored(request):
 @pytest.fixture
 def expected(stored):
     first, second = (json.loads((stored / n).read_text()) for n in ("expected.json", "more.json"))
-    return first | second | (as_relearned() if stored.name == "format-1" else {})
+    relearned = {"format-1": ("auto", "quantiles"), "format-2": ("auto", "quantiles", "sharded")}
+    return first | second | {name: as_relearned(name) for name in relearned.get(stored.name, ())}
 
 
 @cache
-def as_relearned():
-    """Format 1 has the first version of `auto`, so its states relearn from their logs."""
-    runs = {"auto": (table(), OPTIONS["auto"]), "quantiles": (more.quantiles(), {})}
-    later = pl.col("cutoff") >= STORED_DAYS
-    results = {name: hr.backtest(rows, **options) for name, (rows, options) in runs.items()}
-    return {
-        name: result.forecasts.filter(later).select("^Combined.*$").to_dict(as_series=False)
-        for name, result in results.items()
-    }
+def as_relearned(name):
+    """A state of an earlier version of `auto` relearns from its log."""
+    make, options = (table, OPTIONS[name]) if name in OPTIONS else more.JOBS[name][:2]
+    later = hr.backtest(make(), **options).forecasts.filter(pl.col("cutoff") >= STORED_DAYS)
+    return later.select("^Combined.*$").to_dict(as_series=False)
 
 
 @pytest.mark.parametrize("name", OPTIONS)
@@ -57,8 +54,9 @@ def test_a_stored_combiner_goes_on(stored, expected, name, rebuild, tmp_path):
 
 @pytest.mark.parametrize("name", ["renamed", "renamed-from-1"])
 @pytest.mark.parametrize("step", ["rebuild", "undo", "status"])
-def test_a_renamed_state_goes_on_under_old_names_and_new(name, step, tmp_path):
-    folder = shutil.copytree(FIXTURES / "format-2" / name, tmp_path / name)
+@pytest.mark.parametrize("format", range(2, FORMAT + 1))
+def test_a_renamed_state_goes_on_under_old_names_and_new(name, step, format, tmp_path):
+    folder = shutil.copytree(FIXTURES / f"format-{format}" / name, tmp_path / name)
     expected = json.loads((FIXTURES / "format-2" / "expected.json").read_text())["mlpoly"]
     getattr(combiner := hr.Combiner.load(folder), step)()
     if step == "undo":
@@ -81,8 +79,8 @@ def test_a_stored_mixture_goes_on(stored, expected, name):
     mixture, (advice, outcomes) = hr.Mixture.load(stored / f"{name}.npz"), rounds()
     for t, value in enumerate(expected[name], STORED_DAYS):
         mixture.update(outcomes[t - 1])
-        # A rule that has changed starts afresh, and comes near.
-        slack = 1.0 if (stored.name, name) == ("format-1", "mixture-auto") else 0.0
+        # An earlier version of `auto` is converted, and comes near.
+        slack = 0.2 if name == "mixture-auto" and stored.name != f"format-{FORMAT}" else 0.0
         assert mixture.predict(advice[t]) == pytest.approx(value, rel=1e-9, abs=slack)
 
 
@@ -99,9 +97,7 @@ def test_other_layouts_and_shards_go_on(stored, expected, name, tmp_path):
         combiner.save(folder)
     for column, values in expected[name].items():
         if (stored.name, name) == ("format-1", "sharded"):  # It has no log to relearn from.
-            assert pl.concat(days)[column].tail(12).to_list() == pytest.approx(
-                values[-12:], rel=0.2
-            )
+            assert pl.concat(days)[column].to_list() == pytest.approx(values, rel=0.05)
         else:
             assert pl.concat(days)[column].to_list() == pytest.approx(values, rel=1e-9)
     assert combiner.status().learned > 0

@@ -62,6 +62,7 @@ def load_stream(
         waiting = {name: buffers[name][slots] for name in ("advice", "outcomes", "confidence")}
         rounds, lanes = Rounds(**waiting), np.zeros(len(slots), np.int64)
         buffers["memos"][slots] = bank.renewed_memos(memos[slots], versions, rounds, lanes)
+    if bank.restarts(versions):
         if bank.arrays()[SEEN].any():  # the regret goes on, so no bound covers it any more
             bank.arrays()["experts.totals"][0, JOINED_LATE], claim = True, math.nan
         announce_restart(path)

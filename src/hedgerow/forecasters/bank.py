@@ -31,17 +31,28 @@ from hedgerow._engine.state import (
     stacked,
 )
 from hedgerow.errors import InputError
-from hedgerow.forecasters.parts import format_1_paths, is_current, parts_of, stored_name
+from hedgerow.forecasters import upgrade
+from hedgerow.forecasters.auto.note import Note
+from hedgerow.forecasters.parts import (
+    SINCE_FORMAT_2,
+    format_1_paths,
+    is_current,
+    part_of,
+    parts_of,
+    stored_name,
+)
 from hedgerow.forecasters.recipe import Recipe
 from hedgerow.forecasters.sharing.guarded import Issued
+from hedgerow.forecasters.upgrade import Slots
 from hedgerow.losses import Pinball, for_kernels
 
-__all__ = ["Bank", "Recipe"]
+__all__ = ["Bank", "Recipe", "Versions"]
 
 Arrays = Mapping[str, np.ndarray]
 Versions = Mapping[str, int] | None  # None in format 1, where every part was at version 1
 
 SEEN = "experts.seen"  # at every version: a part that starts afresh is told who has been seen
+_DAMAGED = "The stored state does not fit its rule: it is damaged."
 
 
 class Bank:
@@ -125,35 +136,46 @@ class Bank:
 
     def is_outdated(self, versions: Versions) -> bool:
         """Whether a part has changed since `versions` were stored. Newer ones are refused."""
-        return self._unchanged(versions) != {*self._parts, *(versions or ())}
+        return bool(self._changed(versions))
 
-    def restored(self, arrays: Arrays, versions: Versions) -> Self:
+    def restarts(self, versions: Versions) -> bool:
+        """Whether a part has changed so that it cannot go on from what was stored at `versions`."""
+        return bool(self._changed(versions) - upgrade.convertible(self.recipe, self._at(versions)))
+
+    def restored(self, arrays: Arrays, versions: Versions, slots: Slots | None = None) -> Self:
         """A bank that holds what `arrays()` gave, not copied. Grow it before use.
 
-        Each part whose version has changed starts afresh, with the experts that its lane has seen.
+        A part whose version has changed is converted, which in a table takes its `slots`. Where
+        there is no conversion it starts afresh, with the experts that its lane has seen.
         """
         if versions is None:
             paths = format_1_paths(arrays, self._parts)
             arrays = {stored_name(path, paths): array for path, array in arrays.items()}
-            versions = dict.fromkeys(paths, 1)
-        changed = {*self._parts, *versions} - self._unchanged(versions)
-        kept = {n: array for n, array in arrays.items() if n.partition(".")[0] not in changed}
-        wanted = {
-            n: array for n, array in self._fresh.items() if n.partition(".")[0] not in changed
-        }
+        changed = self._changed(versions)
+        kept = {n: array for n, array in arrays.items() if part_of(n) not in changed}
+        wanted = {n: array for n, array in self._fresh.items() if part_of(n) not in changed}
         found = {n: (array.shape[1:], array.dtype) for n, array in kept.items()}
         fits = found == {n: (array.shape, array.dtype) for n, array in wanted.items()}
-        slots = {self._scopes[n]: len(array) for n, array in kept.items()} if fits else {}
-        if not fits or any(len(array) != slots[self._scopes[n]] for n, array in kept.items()):
-            raise InputError("The stored state does not fit its rule: it is damaged.")
+        sizes = {self._scopes[n]: len(array) for n, array in kept.items()} if fits else {}
+        if not fits or any(len(array) != sizes[self._scopes[n]] for n, array in kept.items()):
+            raise InputError(_DAMAGED)
         if not changed:
             return self._holding({name: kept[name] for name in self._fresh})
+
         seen = np.array(arrays[SEEN], np.float64, order="C").reshape(-1, len(self.prior))
-        sizes = (slots.get(scope, min(len(seen), 1)) for scope in (SERIES, HORIZON))
-        fresh = type(self)(self.recipe, self.prior, self.trusted).grown(
-            slots.get(LANE, len(seen)), *sizes
-        )
-        introduce(fresh._model({}), seen[: len(fresh._stacks[SEEN])])
+        slots, stored = slots or Slots(), self._at(versions)
+        sizes = {LANE: len(seen), SERIES: len(slots.lanes), HORIZON: len(slots.horizons)} | sizes
+        fresh = type(self)(self.recipe, self.prior, self.trusted)
+        fresh = fresh.grown(sizes[LANE], sizes[SERIES], sizes[HORIZON])
+        convertible = changed & upgrade.convertible(self.recipe, stored)
+        if (changed - convertible) & {"experts", "rule"}:
+            introduce(fresh._model({}), seen[: len(fresh._stacks[SEEN])])
+        try:
+            for name, array in upgrade.parts_of_today(self.recipe, arrays, stored, slots).items():
+                if part_of(name) in convertible and name in fresh._stacks:
+                    fresh._stacks[name][...] = array
+        except (KeyError, IndexError, ValueError) as error:
+            raise InputError(_DAMAGED) from error
         return self._holding(fresh._stacks | kept)
 
     def renewed_memos(
@@ -166,21 +188,25 @@ class Bank:
     ) -> np.ndarray:
         """Memos for pending `rounds`, whose `memos` were stored at older `versions`.
 
-        The rounds are issued again on a copy, each in its lane. Unchanged parts keep their cells.
+        The rounds are issued again on a copy, each in its lane. Unchanged parts keep their cells,
+        and the intervals that were issued stand.
         """
-        events = np.argsort(lanes, kind="stable")
-        used, starts = np.unique(lanes[events], return_index=True)
-        schedule = Schedule(used.astype(np.int64), np.append(starts, len(events)), events)
-        renewed, no_weights = np.zeros((len(lanes), self.memo_size)), np.zeros((0, len(self.prior)))
         sizes = (slots.max(initial=0) + 1 for slots in (lanes, rounds.series, rounds.horizons))
-        outputs = Outputs(np.zeros(len(lanes)), renewed, no_weights, NO_VALUES)
-        self.grown(*sizes).run(rounds, schedule, outputs, quantiles)
+        bank = self.grown(*sizes)
+        if self.recipe.shared:  # in the stages in which a table is played, which are compiled
+            own, last = bank.stages()
+            of_own = own._issued(rounds, lanes, quantiles)
+            of_last = last._issued(rounds, lanes, quantiles, notes=of_own[:, : Note.size].copy())
+            renewed = np.hstack([of_last, of_own])
+        else:
+            renewed = bank._issued(rounds, lanes, quantiles)
+        bounds = 2 * len(self.recipe.levels)
+        renewed[:, :bounds] = memos[:, :bounds]
         # A changed part may have had any number of cells, so the others are found from both ends.
-        unchanged, names = self._unchanged(versions), list(self._parts)
+        changed, names = self._changed(versions), list(self._parts)
         for way in (1, -1):
-            size = sum(
-                self._parts[n].memo_size for n in takewhile(unchanged.__contains__, names[::way])
-            )
+            unchanged = takewhile(lambda name: name not in changed, names[::way])
+            size = sum(self._parts[name].memo_size for name in unchanged)
             renewed[:, ::way][:, :size] = memos[:, ::way][:, :size]
         return renewed
 
@@ -240,14 +266,33 @@ class Bank:
         assert all(len(values) == len(rounds.advice) for values in inputs.values())
         play(self.packed(quantiles, inputs), rounds, schedule, outputs, audit)
 
+    def _issued(
+        self, rounds: Rounds, lanes: np.ndarray, quantiles: np.ndarray | None, **inputs: np.ndarray
+    ) -> np.ndarray:
+        """Issue each of the rounds in its lane, and return their memos."""
+        events = np.argsort(lanes, kind="stable")
+        used, starts = np.unique(lanes[events], return_index=True)
+        schedule = Schedule(used.astype(np.int64), np.append(starts, len(events)), events)
+        memos, no_weights = np.zeros((len(lanes), self.memo_size)), np.zeros((0, len(self.prior)))
+        outputs = Outputs(np.zeros(len(lanes)), memos, no_weights, NO_VALUES)
+        self.run(rounds, schedule, outputs, quantiles, inputs=inputs)
+        return memos
+
     def _model(self, inputs: Arrays) -> Any:
         stacks = {self._paths[name]: stack for name, stack in self._stacks.items()}
         given = {path: inputs[name] for path, name in self._inputs.items() if name in inputs}
         return stacked(self._template, stacks | given)
 
-    def _unchanged(self, versions: Versions) -> set[str]:
-        stored = dict.fromkeys(self._parts, 1) if versions is None else versions
-        return {n for n, ours in self.versions.items() if is_current(n, stored.get(n, 0), ours)}
+    def _at(self, versions: Versions) -> Mapping[str, int]:
+        """The version at which each part was stored. One that was not there has none."""
+        return (
+            {n: 1 for n in self._parts if n not in SINCE_FORMAT_2} if versions is None else versions
+        )
+
+    def _changed(self, versions: Versions) -> set[str]:
+        stored = self._at(versions)
+        same = {n for n, ours in self.versions.items() if is_current(n, stored.get(n, 0), ours)}
+        return {*self._parts, *stored} - same
 
     def _holding(self, stacks: dict[str, np.ndarray]) -> Self:
         bank = copy.copy(self)

@@ -41,6 +41,8 @@ _WRAPPERS = {
     Blend: None,  # stores nothing
 }
 
+SINCE_FORMAT_2 = ("judge", "sharing")
+
 # Format 1 named arrays by their paths. From the outside in: the arrays of each wrapper that it
 # could have, and the steps from there to what it wrapped.
 _FORMAT_1 = {
@@ -82,6 +84,11 @@ def stored_name(path: str, paths: dict[str, str]) -> str:
     return path
 
 
+def part_of(name: str) -> str:
+    """The part to which a stored array belongs."""
+    return name.partition(".")[0]
+
+
 def format_1_paths(names: Collection[str], parts: Mapping[str, Part]) -> dict[str, str]:
     """Where the parts lay in a state of format 1 whose arrays have these names."""
     paths, path = {"experts": "experts.", "loss": "loss."}, "forecaster."
@@ -90,7 +97,7 @@ def format_1_paths(names: Collection[str], parts: Mapping[str, Part]) -> dict[st
             paths[part] = path
             taken = (step for step in steps if any(n.startswith(path + step) for n in names))
             path += next(taken, steps[0])
-    # Today's rule can tell, since its arrays are kept only if it has not changed.
+    # Whether a rule forecasts by itself, or is blended, is the same at every version.
     return paths | {"rule": path if hasattr(parts["rule"].state, "predict") else f"{path}inner."}
 
 

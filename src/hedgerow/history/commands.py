@@ -34,6 +34,7 @@ from hedgerow.history.names import named_settings, named_state, names_in
 from hedgerow.history.settings import settings_from_json
 from hedgerow.io import times
 from hedgerow.options import Settings
+from hedgerow.panel.learn.banks import restarts
 from hedgerow.panel.rows import NO_ROWS, Outcomes
 from hedgerow.panel.run import Progress
 from hedgerow.panel.summary import Summary
@@ -104,7 +105,12 @@ def rebuild(
 
 
 def announce_upgrade(ledger: Ledger) -> None:
-    how = "from the log" if ledger.has_whole_log else "as far as there is a log, and starts afresh"
+    if ledger.has_whole_log:
+        how = "from the log"
+    elif restarts(ledger.state, ledger.settings):
+        how = "as far as there is a log, and starts afresh"
+    else:
+        how = "as far as there is a log, and keeps what it had learned before that"
     logging.getLogger("hedgerow").warning(
         "This state was learned by an earlier version of its rule, so the rule relearns %s. "
         "The forecasts that were issued stand.",

@@ -1,7 +1,7 @@
-"""What earlier releases stored, in today's terms. No other file knows how that looked.
+"""What earlier releases stored, in today's terms.
 
 Each function takes the JSON of any format, as it is loaded. The old files stay where they are.
-A learner's own arrays are converted where its bank is restored.
+A learner's own arrays are converted by `forecasters.upgrade`, when its bank is restored.
 """
 
 import re

@@ -1,19 +1,21 @@
 """The bank that holds a track's learners: its recipe, and how it follows the track's experts."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from hedgerow import losses
 from hedgerow._engine.driver import NO_SLOTS, Rounds
 from hedgerow.errors import InputError
-from hedgerow.forecasters.bank import Bank, Recipe
+from hedgerow.forecasters import upgrade
+from hedgerow.forecasters.bank import Bank, Recipe, Versions
 from hedgerow.forecasters.sharing import commons
 from hedgerow.options import CLASSES, POINTS, QUANTILE, QUANTILES, Settings
 from hedgerow.panel.edits import Edits
-from hedgerow.panel.keys import positions
+from hedgerow.panel.keys import encode_pairs, positions
 from hedgerow.panel.rows import Pending
 from hedgerow.panel.state import State, Track
 
@@ -76,11 +78,18 @@ def new_bank(experts: Sequence[str], settings: Settings, kind: str) -> Bank:
 
 def is_outdated(state: State, settings: Settings) -> bool:
     """Whether any of it was learned by another version of its rule."""
-    return any(
-        new_bank(track.experts, settings, kind).is_outdated(track.versions)
-        for kind, track in state.tracks.items()
-        if track.bank
-    )
+    return any(bank.is_outdated(versions) for bank, versions in _stored(state, settings))
+
+
+def restarts(state: State, settings: Settings) -> bool:
+    """Whether any of it is of a version that cannot be converted."""
+    return any(bank.restarts(versions) for bank, versions in _stored(state, settings))
+
+
+def _stored(state: State, settings: Settings) -> Iterator[tuple[Bank, Versions]]:
+    for kind, track in state.tracks.items():
+        if track.bank:
+            yield new_bank(track.experts, settings, kind), track.versions
 
 
 def open_track(
@@ -89,10 +98,10 @@ def open_track(
     """`track` and its bank, with a column for each expert. To use the bank, take it `grown`."""
     experts = edits.in_order({*track.experts, *newcomers})
     bank = new_bank(track.experts or experts, settings, kind)
-    if track.bank:
+    if track.bank and bank.is_outdated(track.versions):
+        track, bank = _upgraded(track, bank)
+    elif track.bank:
         bank = bank.restored(dict(track.bank), track.versions)
-        if bank.is_outdated(track.versions):
-            track = replace(track, pending=_with_new_memos(track, bank), commons={})
     if not track.experts or experts == track.experts:
         return replace(track, experts=experts), bank
     places = positions(track.experts, experts)
@@ -128,6 +137,37 @@ def lane_quantiles(track: Track) -> np.ndarray | None:
     return (
         track.splits[QUANTILE].to_numpy()[track.lanes[:, 1]] if QUANTILE in track.splits else None
     )
+
+
+def _upgraded(track: Track, bank: Bank) -> tuple[Track, Bank]:
+    """A track of an earlier version as today's would hold it, and the `bank` of its learners."""
+    lanes = (
+        track.seats[:, 0] if track.is_pooled else np.arange(len(track.lanes) or len(track.clock))
+    )
+    horizons = np.arange(len(track.horizons))
+    if track.versions is None and track.is_pooled and bank.recipe.shared:
+        track, horizons = _with_horizons_by_series(track)
+    slots = upgrade.Slots(lanes, horizons, lane_quantiles(track))
+    bank = bank.restored(dict(track.bank), track.versions, slots)
+    together = {
+        name: upgrade.commons_of(arrays, len(track.experts), bank.recipe.features)
+        for name, arrays in track.commons.items()
+        if not bank.restarts(track.versions)
+    }
+    track = replace(track, pending=_with_new_memos(track, bank), commons=together)
+    return replace(track, bank=bank.arrays(), versions=bank.versions), bank
+
+
+def _with_horizons_by_series(track: Track) -> tuple[Track, np.ndarray]:
+    """In format 1 a pool's series shared their horizons. Also gives each new slot's old one."""
+    seats = pl.DataFrame({"lane": track.seats[:, 0]}).with_row_index("seat")
+    old = pl.DataFrame(track.horizons, ["lane", "rank"], orient="row").with_row_index("old")
+    pairs = seats.join(old, on="lane").sort("seat", "old").cast(pl.Int64)
+    horizons, rows = pairs.select("seat", "rank").to_numpy(order="c"), track.pending
+    if rows.horizon is not None:
+        horizons, slots = encode_pairs(horizons, rows.seat, track.horizons[rows.horizon, 1])
+        rows = replace(rows, horizon=slots)
+    return replace(track, horizons=horizons, pending=rows), pairs["old"].to_numpy()
 
 
 def _with_new_memos(track: Track, bank: Bank) -> Pending:
