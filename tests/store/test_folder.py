@@ -18,7 +18,7 @@ import pytest
 
 import hedgerow as hr
 from hedgerow import store
-from hedgerow.places import locate
+from hedgerow.places import FORMAT, locate
 from hedgerow.store import disk, learned
 from tests.reference.days import ACTUALS, OPTIONS, TABLE, combined, files_in, forecasts_of, play
 from tests.store.looking import counts, files_at
@@ -244,9 +244,9 @@ def test_a_state_without_its_manifest_is_not_taken_for_an_empty_folder(name, pla
 @pytest.mark.parametrize("name", ["hedgerow.json", "manifest-000001.json"])
 def test_a_newer_state_is_neither_read_nor_replaced(name, place):
     combiner = saved(place)
-    (locate(place) / name).replace(json.dumps({"format": 3}).encode())
+    (locate(place) / name).replace(json.dumps({"format": FORMAT + 1}).encode())
     for call in (hr.Combiner.load, combiner.save):
-        with pytest.raises(hr.InputError, match="newer hedgerow, in format 3"):
+        with pytest.raises(hr.InputError, match=f"newer hedgerow, in format {FORMAT + 1}"):
             call(place)
 
 

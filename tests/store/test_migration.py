@@ -10,7 +10,7 @@ import pytest
 import hedgerow as hr
 from hedgerow import store
 from hedgerow.history.ledger import hold
-from hedgerow.places import locate
+from hedgerow.places import FORMAT, locate
 from scripts.make_fixture import DAYS, FIXTURES, STORED_DAYS, run_day
 from tests.store.looking import files_at
 from tests.store.test_folder import Killed, failing_at
@@ -35,7 +35,7 @@ def experts(ledgers):
 
 
 @pytest.mark.parametrize("name", ["mlpoly", "sharded"])
-def test_the_old_files_stay_until_a_save_and_then_say_format_2(name, place):
+def test_the_old_files_stay_until_a_save_and_then_say_the_new_format(name, place):
     def failing(write):
         write(0, replace(ledgers[0], current=hold(ledgers[0].state)))
         raise ZeroDivisionError
@@ -48,7 +48,7 @@ def test_the_old_files_stay_until_a_save_and_then_say_format_2(name, place):
         store.save(ledgers, place, step=failing)
     assert files_at(place) | {"hedgerow.lock": b""} == files | {"hedgerow.lock": b""}
     store.save(ledgers, place)
-    assert formats(place) == {2}
+    assert formats(place) == {FORMAT}
     store.check(place)
     assert experts(store.load(place)) == experts(store.load(FOLDER / name))
 
@@ -106,7 +106,7 @@ def test_a_failure_at_any_step_leaves_no_stale_format_1(name, error, tmp_path, m
             monkeypatch.undo()
         store.check(folder)
         ends.add(found := store.load(folder)[0].current.name)
-        assert found == old[0].current.name or formats(folder) == {2}
+        assert found == old[0].current.name or formats(folder) == {FORMAT}
         if not has_failed():
             break
     assert ends == {old[0].current.name, new[0].current.name} and not has_failed()

@@ -16,6 +16,7 @@ from fsspec.implementations.memory import MemoryFileSystem
 
 import hedgerow as hr
 from hedgerow.arrays.archive import write_archive
+from hedgerow.places import FORMAT
 from hedgerow.staging import staged
 
 SAVED = {"combiner": lambda: hr.Combiner("mlpoly"), "mixture": lambda: hr.Mixture(2, "mlpoly")}
@@ -135,7 +136,7 @@ def test_macos_flushes_the_drive_where_it_can(is_supported, tmp_path, monkeypatc
 
 
 def test_a_newer_archive_is_not_called_damaged(tmp_path):
-    header = np.frombuffer(json.dumps({"format": 3}).encode(), np.uint8)
+    header = np.frombuffer(json.dumps({"format": FORMAT + 1}).encode(), np.uint8)
     np.savez(tmp_path / "new.npz", **{"header.json": header})
-    with pytest.raises(hr.InputError, match="newer hedgerow, in format 3"):
+    with pytest.raises(hr.InputError, match=f"newer hedgerow, in format {FORMAT + 1}"):
         hr.Mixture.load(tmp_path / "new.npz")
