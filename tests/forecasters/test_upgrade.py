@@ -8,8 +8,11 @@ import pytest
 
 import hedgerow as hr
 from benchmarks.upgrade import both
+from hedgerow.arrays.archive import read_archive, write_archive
+from hedgerow.forecasters.auto import Auto
 from hedgerow.forecasters.auto.departures import Record
 from hedgerow.forecasters.bank import Bank, Recipe
+from hedgerow.history.settings import settings_from_json
 from scripts.biased_fixtures import DAYS, STORED_DAYS, feed, one_series, table
 from scripts.make_fixture import FIXTURES
 
@@ -81,3 +84,20 @@ def test_an_old_state_that_lacks_an_array_is_damaged():
     del arrays["rule.history.cells"]
     with pytest.raises(hr.InputError, match="damaged"):
         Bank(Recipe("auto", "square"), np.ones(3)).restored(arrays, versions)
+
+
+def test_a_stored_rule_may_leave_out_a_member_that_is_gone(tmp_path):
+    folder, without = FIXTURES / "format-1", {"without": ["tracker", "median"]}
+    settings = json.loads((folder / "auto/hedgerow.json").read_text())["content"]["settings"]
+    settings["rule"]["parameters"] = without
+    assert settings_from_json(settings, ()).rule == Auto(without=("median",))
+
+    header, arrays = read_archive(folder / "mixture-auto.npz", "Mixture")
+    header["recipe"]["rule"]["parameters"] = without
+    write_archive(tmp_path / "old.npz", "Mixture", header, arrays)
+    hr.Mixture.load(tmp_path / "old.npz").save(tmp_path / "new.npz")
+    saved = read_archive(tmp_path / "new.npz", "Mixture")[0]["recipe"]["rule"]
+    assert saved["parameters"] == {"without": ["median"]}
+
+    with pytest.raises(hr.InputError, match="It may name any of"):
+        Auto(without=("tracker",))

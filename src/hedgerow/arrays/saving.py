@@ -15,6 +15,7 @@ from hedgerow.errors import InputError
 from hedgerow.forecasters.bank import SEEN, Bank
 from hedgerow.forecasters.parts import announce_restart
 from hedgerow.forecasters.recipe import Recipe
+from hedgerow.forecasters.upgrade import format_1
 from hedgerow.staging import Destination
 
 _BANK, _BUFFER = "bank/", "buffer/"
@@ -48,7 +49,8 @@ def load_stream(
         for group in (_BANK, _BUFFER)
     )
     versions, (regret, claim) = header.get("versions"), arrays["audit"].tolist()
-    bank = Bank(Recipe.from_json(header["recipe"], custom), arrays["prior"])
+    recipe = header["recipe"] | {"rule": format_1.rule_of(header["recipe"]["rule"])}
+    bank = Bank(Recipe.from_json(recipe, custom), arrays["prior"])
     bank = bank.restored(learned, versions).grown(1, 1, 1)
     fresh = empty_slots(bank, len(buffers["advice"])) | {"regrets": bank.prior}
     memos = buffers["memos"]

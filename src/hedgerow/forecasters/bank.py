@@ -33,17 +33,10 @@ from hedgerow._engine.state import (
 from hedgerow.errors import InputError
 from hedgerow.forecasters import upgrade
 from hedgerow.forecasters.auto.note import Note
-from hedgerow.forecasters.parts import (
-    SINCE_FORMAT_2,
-    format_1_paths,
-    is_current,
-    part_of,
-    parts_of,
-    stored_name,
-)
+from hedgerow.forecasters.parts import is_current, part_of, parts_of, stored_name
 from hedgerow.forecasters.recipe import Recipe
 from hedgerow.forecasters.sharing.guarded import Issued
-from hedgerow.forecasters.upgrade import Slots
+from hedgerow.forecasters.upgrade import Slots, format_1
 from hedgerow.losses import Pinball, for_kernels
 
 __all__ = ["Bank", "Recipe", "Versions"]
@@ -149,8 +142,7 @@ class Bank:
         there is no conversion it starts afresh, with the experts that its lane has seen.
         """
         if versions is None:
-            paths = format_1_paths(arrays, self._parts)
-            arrays = {stored_name(path, paths): array for path, array in arrays.items()}
+            arrays = format_1.renamed(arrays, self._parts)
         changed = self._changed(versions)
         kept = {n: array for n, array in arrays.items() if part_of(n) not in changed}
         wanted = {n: array for n, array in self._fresh.items() if part_of(n) not in changed}
@@ -285,9 +277,7 @@ class Bank:
 
     def _at(self, versions: Versions) -> Mapping[str, int]:
         """The version at which each part was stored. One that was not there has none."""
-        return (
-            {n: 1 for n in self._parts if n not in SINCE_FORMAT_2} if versions is None else versions
-        )
+        return format_1.versions_of(self._parts) if versions is None else versions
 
     def _changed(self, versions: Versions) -> set[str]:
         stored = self._at(versions)

@@ -4,7 +4,6 @@ An array is stored as "part.field", however the wrappers around its part happen 
 """
 
 import logging
-from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
 from hedgerow._engine import PerSeries
@@ -39,16 +38,6 @@ _WRAPPERS = {
     ScaledAdvice: "pooling",
     Draw: "draws",
     Blend: None,  # stores nothing
-}
-
-SINCE_FORMAT_2 = ("judge", "sharing")
-
-# Format 1 named arrays by their paths. From the outside in: the arrays of each wrapper that it
-# could have, and the steps from there to what it wrapped.
-_FORMAT_1 = {
-    "intervals": (("widths", "skews", "clock", "series.part", "horizon.part"), ("forecaster.",)),
-    "pooling": (("series.part",), ("blend.", "forecaster.")),
-    "draws": (("draws",), ("inner.",)),
 }
 
 
@@ -87,18 +76,6 @@ def stored_name(path: str, paths: dict[str, str]) -> str:
 def part_of(name: str) -> str:
     """The part to which a stored array belongs."""
     return name.partition(".")[0]
-
-
-def format_1_paths(names: Collection[str], parts: Mapping[str, Part]) -> dict[str, str]:
-    """Where the parts lay in a state of format 1 whose arrays have these names."""
-    paths, path = {"experts": "experts.", "loss": "loss."}, "forecaster."
-    for part, (own, steps) in _FORMAT_1.items():
-        if part in parts and all(path + field in names for field in own):
-            paths[part] = path
-            taken = (step for step in steps if any(n.startswith(path + step) for n in names))
-            path += next(taken, steps[0])
-    # Whether a rule forecasts by itself, or is blended, is the same at every version.
-    return paths | {"rule": path if hasattr(parts["rule"].state, "predict") else f"{path}inner."}
 
 
 def is_current(part: str, stored: int, ours: int) -> bool:

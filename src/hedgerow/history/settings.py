@@ -9,6 +9,7 @@ from typing import Any
 
 from hedgerow.errors import InputError
 from hedgerow.forecasters.recipe import Recipe
+from hedgerow.forecasters.upgrade import format_1
 from hedgerow.options import Settings
 from hedgerow.pairs import Pairs
 
@@ -33,7 +34,7 @@ def settings_from_json(data: dict[str, Any], custom: Iterable[type]) -> Settings
     if values.get("hierarchy"):
         sides = json.loads(zlib.decompress(base64.b64decode(values["hierarchy"])))
         values["hierarchy"] = Pairs(zip(*sides, strict=True))
-    spelled = {"rule": values["rule"], "loss": values["loss"]}
+    spelled = {"rule": format_1.rule_of(values["rule"]), "loss": values["loss"]}
     recipe = Recipe.from_json(spelled, custom)
     objects = {"rule": recipe.rule, "loss": recipe.loss}
     is_as_named = _spelled(**(objects | names)) == _spelled(**objects)

@@ -50,8 +50,7 @@ class Auto(Rule):
     shares: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
-        given = (self.without,) if isinstance(self.without, str) else self.without
-        names = tuple(name for name in given if name != "tracker")  # Stored states may name it.
+        names = (self.without,) if isinstance(self.without, str) else tuple(self.without)
         object.__setattr__(self, "without", names)
         if not set(names) <= set(PARTS) or set(names) >= set(AVERAGES):
             raise InputError(
