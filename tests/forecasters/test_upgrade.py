@@ -11,6 +11,8 @@ from benchmarks.upgrade import both
 from hedgerow.arrays.archive import read_archive, write_archive
 from hedgerow.forecasters.auto import Auto
 from hedgerow.forecasters.auto.departures import Record
+from hedgerow.forecasters.auto.note import Note
+from hedgerow.forecasters.auto.stack import MEMBERS
 from hedgerow.forecasters.bank import Bank, Recipe
 from hedgerow.history.settings import settings_from_json
 from scripts.biased_fixtures import DAYS, STORED_DAYS, feed, one_series, table
@@ -47,6 +49,17 @@ def test_a_mixture_keeps_the_bias_that_it_had_learned(stored, old, caplog, tmp_p
 
     afresh = hr.combine(rows.select("a", "b", "c").to_numpy(), rows["y"], "auto", horizon=2)
     assert relative_error(afresh.predictions, rows) > 10 * relative_error(forecasts, rows)
+
+
+def test_a_pending_round_keeps_what_its_members_had_forecast(stored):
+    mixture, rows = hr.Mixture.load(stored / "biased.npz"), one_series()
+    for day, slot in mixture._pending.items():
+        memo, advice = mixture._stream.buffers["memos"][slot], rows.select("a", "b", "c").row(day)
+        members = dict(zip(MEMBERS, memo[Note.size :], strict=True))
+        assert members["median"] == np.median(advice)
+        assert members["verdict"] < min(advice)  # corrected for the bias
+        # It knew the outcome of two rounds before, and no later one.
+        assert Note(memo).persistence == pytest.approx(rows["y"][day - 2] - members["consensus"])
 
 
 def test_a_pool_keeps_its_corrections_and_its_intervals(stored, old, caplog):

@@ -192,6 +192,9 @@ class Bank:
             renewed = np.hstack([of_last, of_own])
         else:
             renewed = bank._issued(rounds, lanes, quantiles)
+        stored = self._at(versions)
+        if "rule" in upgrade.convertible(self.recipe, stored):
+            upgrade.carry_over(memos, stored["rule"], renewed[:, self.first_cell("rule") :])
         bounds = 2 * len(self.recipe.levels)
         renewed[:, :bounds] = memos[:, :bounds]
         # A changed part may have had any number of cells, so the others are found from both ends.

@@ -12,9 +12,10 @@ from hedgerow.forecasters.auto import Auto
 from hedgerow.forecasters.recipe import Recipe
 from hedgerow.forecasters.sharing.commons import restored
 from hedgerow.forecasters.upgrade import auto, first_auto, intervals
+from hedgerow.forecasters.upgrade.memos import carry_over
 from hedgerow.forecasters.upgrade.past import Arrays, Slots, history_of, named
 
-__all__ = ["Slots", "commons_of", "convertible", "parts_of_today"]
+__all__ = ["Slots", "carry_over", "commons_of", "convertible", "parts_of_today"]
 
 _RELEASED = (1, 2)  # versions, of `auto` and of the intervals
 
