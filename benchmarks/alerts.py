@@ -1,7 +1,7 @@
 """Alerts on real forecasts, replayed day by day: `python -m benchmarks.alerts FOLDER [SET ...]`.
 
-Each cutoff is one run, with the outcomes that have become known since the one before. On some
-days the run is also tried with an accident, on a copy of the combiner.
+Each of a table's first 100 cutoffs is one run, with the outcomes that have become known since the
+one before. On some days the run is also tried with an accident, on a copy of the combiner.
 """
 
 import copy
@@ -23,7 +23,7 @@ ACCIDENTS = {
     "outcomes x 100": lambda table, actuals: (table, actuals.with_columns(pl.col("y") * 100)),
     "no forecasts": lambda table, actuals: (table.with_columns(MODELS * None), actuals),
 }
-TRIALS = 20
+TRIALS, MOST_RUNS = 5, 100
 
 
 def tables(folder):
@@ -51,7 +51,8 @@ def stops(combiner, table, actuals):
 
 
 def replay(table, trials=0):
-    """How many runs there were, stopped, had each alert, and tried and caught each accident."""
+    """How many runs there were, stopped, had any alert or each, and caught each accident."""
+    table = table.filter(pl.col("cutoff").rank("dense") <= MOST_RUNS)
     combiner = hr.Combiner(known_col="as_of" if "as_of" in table else None)
     counts, every = Counter(), table["cutoff"].n_unique() // (trials + 1) + 1
     for number, (today, actuals) in enumerate(days(table)):
@@ -60,11 +61,12 @@ def replay(table, trials=0):
             counts.update(n for n, f in ACCIDENTS.items() if stops(combiner, *f(today, actuals)))
         alerts = combiner.run(today, actuals, accept=True).summary.alerts
         counts.update({"runs", *("stopped" if a.stops else a.kind for a in alerts)})
+        counts["any alert"] += bool(alerts)
     return counts
 
 
 def main(folder, *chosen):
-    columns = ["runs", "stopped", *ALERTS, "tried", *ACCIDENTS]
+    columns = ["runs", "stopped", "any alert", *ALERTS, "tried", *ACCIDENTS]
     print("| set | " + " | ".join(columns) + " |\n" + "|---" * (len(columns) + 1) + "|")
     total = Counter()
     for name, path in tables(Path(folder)):

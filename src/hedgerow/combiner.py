@@ -104,7 +104,7 @@ class Combiner:
                 first = FirstRun(before, forecasts, actuals, cutoff, options) if is_first else None
                 results = results_of(job, played)
                 lazy: Any = LazyResult(job, source, results, after._predictor(first))
-                if {"wild", "odd"}.intersection(job.fail_on):
+                if set(job.fail_on) - {"leap"}:
                     _ = lazy.summary  # Only playing shows these.
                 self.ledgers, self._unsaved = ledgers, after._unsaved
                 return lazy

@@ -21,7 +21,7 @@ POINTS, QUANTILES, CLASSES = "points", "quantiles", "classes"
 FEATURES, BOUNDS, RECONCILIATION = "features", "bounds", "reconciliation"
 SORTING, SCALING = "sorting", "scaling"
 
-ALERTS = ("unmatched", "empty", "leap", "jump", "odd", "wild", "stuck", "overdue", "pin")
+ALERTS = ("unmatched", "empty", "leap", "jump", "odd", "wild", "stuck", "overdue", "pin", "total")
 # The log is kept by these, so not even a rebuild can change them.
 FOR_GOOD = ("id_col", "time_col", "cutoff_col", "target_col", "known_col")
 

@@ -1,4 +1,4 @@
-"""A wrong file stops the run and can be accepted; trouble in a few series is only an alert."""
+"""A wrong file stops the run and can be accepted; news is an alert, once; the rest is quiet."""
 
 import copy
 from datetime import date, timedelta
@@ -54,9 +54,7 @@ WRONG_FILES = {
     "other times": ("unmatched", [], [col("ds") + timedelta(365)]),
     "models in cents": ("jump", [MODELS * 100], []),
     "models in thousands": ("jump", [MODELS / 1000], []),
-    "models all zero": ("jump", [MODELS * 0], []),
     "outcomes in cents": ("jump", [], [col("y") * 100]),
-    "outcomes in hundreds": ("jump", [], [col("y") / 100]),
     "all but one empty": ("empty", [only("s0", MODELS, MODELS * None)], []),
     "a year late": ("leap", [col("ds", "cutoff") + timedelta(366)], []),
 }
@@ -71,7 +69,7 @@ def test_a_wrong_file_stops_the_run_and_can_be_accepted(combiner, name):
     assert [alert.kind for alert in caught.value.alerts if alert.stops] == [kind]
     assert caught.value.option == "accept"
     accepted = copy.copy(combiner).run(*wrong, accept=True).summary
-    assert accepted.alerts == caught.value.alerts and f"Alert ({kind})" in str(accepted)
+    assert accepted.alerts[0] == caught.value.alerts[0] and f"Alert ({kind})" in str(accepted)
 
     result = combiner.run(forecasts, actuals)
     expected = hr.backtest(TABLE, rule="mlpoly").forecasts.filter(cutoff=forecasts["cutoff"][0])
@@ -79,38 +77,142 @@ def test_a_wrong_file_stops_the_run_and_can_be_accepted(combiner, name):
     assert result.summary.alerts == ()
 
 
-TROUBLE = {
+NEWS = {
     "one series in cents": ("jump", None, [only("s3", MODELS * 100)], []),
-    "one odd outcome": ("odd", None, [], [only("s3", col("y") * 10, col("y"))]),
+    "the season ends": ("jump", None, [MODELS * 0], []),
+    "demand doubles": ("odd", None, [], [col("y") * 2]),
+    "a holiday with two sales": ("odd", None, [], [col("y") * 0 + 2]),
+    "a code for no value": ("odd", None, [], [col("y") * 0 - 999]),
     "one series empty": ("empty", None, [only("s3", None)], []),
-    "a wild model": ("wild", "b", [only("s3", 1e9, col("b"))], []),
-    "a model at zero": ("wild", "b", [only("s3", 0.0, col("b"))], []),
+    "a model rises by a third": ("wild", "b", [col("b") * 1.33], []),
+    "a model at zero": ("wild", "b", [col("b") * 0], []),
 }
 
 
-@pytest.mark.parametrize("name", TROUBLE)
-def test_trouble_in_a_few_series_stops_only_those_who_ask(combiner, name):
-    (kind, model, of_forecasts, of_actuals), (forecasts, actuals) = TROUBLE[name], day(TODAY)
-    tables = forecasts.with_columns(of_forecasts), actuals.with_columns(of_actuals)
-    for strict in (kind, "any", ["leap", kind]):
+@pytest.mark.parametrize("name", NEWS)
+def test_news_stops_only_those_who_ask_and_is_told_once(combiner, name):
+    kind, model, of_forecasts, of_actuals = NEWS[name]
+    today, tomorrow = (
+        (forecasts.with_columns(of_forecasts), actuals.with_columns(of_actuals))
+        for forecasts, actuals in (day(TODAY), day(TODAY + 1))
+    )
+    for strict in ("any", ["leap", kind]):
         with pytest.raises(hr.AlertError):
-            combiner.run(*tables, fail_on=strict)
-    (alert,) = combiner.run(*tables, fail_on="leap").summary.alerts
-    assert (alert.kind, alert.model, alert.series, alert.stops) == (kind, model, ("s3",), False)
+            combiner.run(*today, fail_on=strict)
+    (alert,) = combiner.run(*today, fail_on="leap").summary.alerts
+    assert (alert.kind, alert.model, alert.stops) == (kind, model, False)
+    assert alert.series == (("s3",) if "one series" in name else ("s7", "s6", "s5", "s4", "s3"))
+    assert kind not in [alert.kind for alert in combiner.run(*tomorrow).summary.alerts]
+
+
+def test_a_few_wild_values_are_no_news(combiner):
+    forecasts, actuals = day(TODAY)
+    tables = (
+        forecasts.with_columns(only("s0", 1e9, col("b"))),
+        actuals.with_columns(only("s1", -999.0, col("y"))),
+    )
+    assert not combiner.run(*tables).summary.alerts
+
+
+def test_alerts_come_by_their_share_of_the_volume(combiner):
+    forecasts, actuals = day(TODAY)
+    forecasts = forecasts.with_columns(only("s7", None)).with_columns(col("b") * 2)
+    wild, empty = combiner.run(forecasts, actuals).summary.alerts
+    assert (wild.kind, empty.kind) == ("wild", "empty")
+    assert (wild.share, empty.share) == pytest.approx((28 / 36, 8 / 36), abs=0.02)
+    assert f"1 of 8 series ({empty.share:.0%} of the volume)" in empty.message
+
+
+@pytest.mark.parametrize("rule", ["auto", "mean"])
+@pytest.mark.parametrize("models", ["ab", "abcd"])
+@pytest.mark.parametrize(("column", "value"), [("b", 0), ("b", 1e5), ("y", -999), ("y", 1000)])
+def test_the_only_series_goes_wrong_for_a_while(rule, models, column, value):
+    table = TABLE.filter(unique_id="s0").select("unique_id", "ds", "cutoff", "y", *models)
+    is_spoiled = col("ds").is_between(START + timedelta(TODAY), START + timedelta(TODAY + 3))
+    table = table.with_columns(pl.when(~is_spoiled).then(column).otherwise(value))
+    combiner = hr.Combiner(rule)
+    runs = [combiner.run(*day(number, table)).summary.alerts for number in range(TODAY + 3)]
+    found = [(alert.kind, alert.model) for alerts in runs for alert in alerts]
+    if column == "y":
+        assert found == [("odd", None)]
+    else:
+        assert found[0] == ("wild", "b") and found.count(found[0]) == 1
 
 
 def test_a_stuck_model_a_silent_series_and_a_misspelt_one(combiner):
     found = []
-    for number in range(TODAY, TODAY + 3):
+    for number in range(TODAY, TODAY + 4):
         forecasts, actuals = day(number)
         actuals = actuals.with_columns(col("unique_id").replace("s1", "S1"))
-        alerts = combiner.run(forecasts.with_columns(c=day(TODAY)[0]["c"]), actuals).summary.alerts
+        is_stuck = forecasts.with_columns(c=day(TODAY)[0]["c"])
+        alerts = combiner.run(is_stuck, actuals).summary.alerts
         found.append({alert.kind: alert.model or alert.series for alert in alerts})
-    assert found == [
-        {"unmatched": ("S1",)},
-        {"unmatched": ("S1",), "overdue": ("s1",)},
-        {"unmatched": ("S1",), "overdue": ("s1",), "stuck": "c"},
-    ]
+    # Last, it has stood still for so long that the others have moved far away.
+    assert found == [{"unmatched": ("S1",)}, {"overdue": ("s1",)}, {"stuck": "c"}, {"wild": "c"}]
+
+
+def test_outcomes_that_always_come_weekly_are_overdue_once():
+    combiner, kinds = hr.Combiner("mlpoly"), []
+    for number in range(28):
+        so_far = TABLE.filter(col("ds") <= START + timedelta(number))["unique_id", "ds", "y"]
+        result = combiner.run(day(number)[0], None if number % 7 else so_far)
+        kinds += [alert.kind for alert in result.summary.alerts]
+    assert kinds == ["overdue"]
+
+
+def test_a_pause_of_months_goes_on_unless_it_ends_in_the_future():
+    for start, stops in ((START, False), (date.today() - timedelta(TODAY), True)):
+        table, combiner = (
+            TABLE.with_columns(col("ds", "cutoff") + (start - START)),
+            hr.Combiner("mean"),
+        )
+        combiner.run(table.filter(col("cutoff") < start + timedelta(TODAY)))
+        late = table.filter(cutoff=start + timedelta(TODAY)).drop("y")
+        result = combiner.run(late.with_columns(col("ds", "cutoff") + timedelta(165)), accept=True)
+        assert [(alert.kind, alert.stops) for alert in result.summary.alerts] == [("leap", stops)]
+
+
+def with_totals(since):
+    """The last shop opens on day `since`. The hierarchy does not have it, but the totals do."""
+    opened = (col("unique_id") != "s2") | (col("ds") >= START + timedelta(since))
+    parts = shops(series=3).filter(opened)
+    total = parts.group_by("cutoff", "ds").agg(col("y", *"abcd").sum())
+    totals = [total.with_columns(unique_id=pl.lit(name)) for name in ("north", "all")]
+    table = pl.concat([parts, *totals], how="diagonal").sort("ds", "unique_id")
+    return table.with_columns(only("all", MODELS * 1.02)), {"all": ["north"], "north": ["s0", "s1"]}
+
+
+@pytest.mark.parametrize(("since", "expected"), [(TODAY, [TODAY]), (99, [])])
+def test_a_total_that_no_longer_equals_its_parts_keeps_its_own_forecast(since, expected):
+    table, hierarchy = with_totals(since)
+    combiner = hr.Combiner("mean", hierarchy=hierarchy)
+    results = [combiner.run(*day(number, table)) for number in range(30)]
+    told = [n for n, r in enumerate(results) if "total" in [a.kind for a in r.summary.alerts]]
+    assert told == expected
+    whole = hr.backtest(table, rule="mean", hierarchy=hierarchy)
+    assert [alert.series for alert in whole.summary.alerts] == [("all", "north")] * len(expected)
+    daily = pl.concat(result.forecasts for result in results)
+    np.testing.assert_array_equal(daily["Combined"], whole.forecasts["Combined"])
+    last, plain = (
+        each.filter(ds=table["ds"].max())["Combined"].to_numpy()
+        for each in (daily, hr.backtest(table, rule="mean").forecasts)
+    )
+    assert np.array_equal(last, plain) == bool(expected)
+    assert np.isclose(last[0], last[2] + last[3]) != bool(expected)
+
+
+def test_a_total_adds_up_again_after_one_wrong_outcome():
+    table, hierarchy = with_totals(99)
+    is_wrong = (col("unique_id") == "all") & (col("ds") == START + timedelta(10))
+    table = table.with_columns(pl.when(~is_wrong).then("y").otherwise(0))
+    top, north = (
+        hr.backtest(table, rule="mean", hierarchy=hierarchy)
+        .forecasts["Combined"]
+        .to_numpy()
+        .reshape(-1, 4)
+        .T[:2]
+    )
+    assert np.flatnonzero(~np.isclose(top, north)).tolist() == [10, 11]
 
 
 def test_an_unknown_kind_is_refused():
@@ -164,7 +266,7 @@ def test_new_series_keep_their_own_time(combiner):
     late = day(TODAY)[0].with_columns(
         col("unique_id") + "new", col("ds", "cutoff") + timedelta(900)
     )
-    assert [alert.kind for alert in combiner.run(late).summary.alerts] == ["leap"]
+    assert not combiner.run(late).summary.alerts
     assert combiner.run(*day(TODAY)).summary.learned == 8
 
 
@@ -179,7 +281,7 @@ def test_one_accident_leaves_the_checks_on(combiner):
     combiner.run(forecasts, actuals.with_columns(col("y") * 6))
     combiner.run(*day(TODAY + 1))
     forecasts, actuals = day(TODAY + 2)
-    for factor in (0, 1 / 1000, 100):
+    for factor in (1 / 1000, 100):
         with pytest.raises(hr.AlertError):
             combiner.run(forecasts.with_columns(MODELS * factor), actuals)
 

@@ -70,16 +70,7 @@ def test_the_stored_names():
     assert set(tree) == {"time_kind", "ignored", "tracks", "edits"}
     assert set(track) == {
         *("experts", "seen", "bank", "versions", "pending", "series", "pools", "splits", "lanes"),
-        *(
-            "seats",
-            "horizons",
-            "last_cutoff",
-            "clock",
-            "recent",
-            "sizes",
-            "advice_sizes",
-            "streaks",
-        ),
+        *("seats", "horizons", "last_cutoff", "clock", "recent", "sizes", "watched", "misfits"),
         *("commons", "dropped", "errors", "usual_weights", "pool_weights"),
     }
     assert set(track["pending"]) == {

@@ -13,7 +13,7 @@ from hedgerow.history.log import CUTOFFS, OUTCOMES
 from hedgerow.history.recording import Plan, Recorded
 from hedgerow.io.times import BEFORE
 from hedgerow.panel import run
-from hedgerow.panel.check import alerts, calendar, screening
+from hedgerow.panel.check import alerts, calendar, screening, stops
 from hedgerow.panel.check.calendar import Calendar
 from hedgerow.panel.finish.hierarchy import checks
 from hedgerow.panel.finish.hierarchy.structure import structure_of
@@ -36,7 +36,7 @@ class Survey(NamedTuple):
     has_news: bool  # apart from echoes
     observed: int  # the latest time with an outcome before this run
     dates: calendar.Dates
-    signs: alerts.Signs
+    evidence: stops.Evidence
     sample: screening.Sample | None
     retrial: screening.Sample | None  # with the pending rows, while the state is young
     notices: list[Any]  # for the other shards, if their series learn together
@@ -127,7 +127,7 @@ class Day:
             has_news=news > echoes,
             observed=head.reach.get(OUTCOMES, BEFORE),
             dates=calendar.dates_of(self.new, main),
-            signs=alerts.look(sent, main, self.unknown, is_expected),
+            evidence=stops.look(sent, main, is_expected),
             sample=sample,
             retrial=_sample_of_queue(main, shards) if is_young and suspects else None,
             notices=run.announce(self.new, self.batches) if shards > 1 else [],
@@ -154,6 +154,7 @@ class Day:
             absent_experts=tuple(sorted(absent)) if is_day else (),
             absent_series=tuple(sorted(output.summary.absent_series)) if is_day else (),
             alerts=plan.alerts,
+            _signs=alerts.naming(output.signs, self.unknown),
         )
         output = output._replace(summary=summary)
         if plan.is_change:

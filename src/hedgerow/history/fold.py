@@ -16,6 +16,7 @@ from hedgerow.history.replay import Replay
 from hedgerow.options import Settings
 from hedgerow.panel.keys import key_texts, look_up
 from hedgerow.panel.learn.banks import is_outdated
+from hedgerow.panel.learn.variances import after_drop
 from hedgerow.panel.run import Progress
 from hedgerow.panel.state import State, Track
 from hedgerow.panel.summary import Summary
@@ -93,7 +94,8 @@ def retired(state: State, series: Iterable[Iterable[str]], settings: Settings) -
     keys, tracks = state.edits.series.now(as_keys(series, settings)), {}
     for kind, track in state.tracks.items():
         slots = look_up(key_texts(track.series), keys)
-        tracks[kind] = replace(track, dropped=np.union1d(track.dropped, slots[slots >= 0]))
+        dropped = np.union1d(track.dropped, slots[slots >= 0])
+        tracks[kind] = replace(track, dropped=dropped, misfits=after_drop(track))
     return replace(state, tracks=tracks)
 
 

@@ -20,7 +20,7 @@ from hedgerow.history.shards import Shard, Shards
 from hedgerow.history.totals import Foreseen
 from hedgerow.io.frames import require, to_polars
 from hedgerow.options import Settings, as_names
-from hedgerow.panel.check import alerts, calendar, counters, screening
+from hedgerow.panel.check import alerts, calendar, counters, screening, stops
 from hedgerow.panel.edits import Edits
 from hedgerow.panel.finish.hierarchy import checks
 from hedgerow.panel.finish.hierarchy.structure import structure_of
@@ -183,11 +183,11 @@ class Job:
             calendar.refuse_open_periods(dates, lead.calendar.latest, grid, *more)
         observed = max(survey.observed for survey in surveys)
         after, found = calendar.go_on(lead.calendar, dates, observed, lead.time_kind, lead.zone)
-        if not (opening is None or settings.pool or any(each.signs.goes_on for each in surveys)):
-            found = [replace(leap, stops=False) for leap in found]  # New series block no others.
+        if not (opening is None or settings.pool or any(each.evidence.goes_on for each in surveys)):
+            found = []  # New series keep their own time.
         if not is_repeat or any(survey.has_news for survey in surveys):
             is_named = bool(settings.experts or self.columns.named)
-            found += alerts.judge([survey.signs for survey in surveys], grid, is_named)
+            found += stops.judge([survey.evidence for survey in surveys], grid, is_named)
         self.stop_at(found)
         has_news = any(s.has_news or (s.plan.is_change and not is_repeat) for s in surveys)
         closings = [plan.closing for plan in plans if plan.closing is not None and not is_repeat]
@@ -216,7 +216,9 @@ class Job:
 
     def summary(self, parts: Iterable[Summary]) -> Summary:
         """Of the whole run, which stops after all if `fail_on` names what playing has found."""
-        summary = Summary.plus(*parts).with_screened()
+        summary = Summary.plus(*parts)
+        found = alerts.ranked(summary.alerts, summary._signs)
+        summary = replace(summary, alerts=found, _signs=())
         self.stop_at(summary.alerts)
         return summary
 

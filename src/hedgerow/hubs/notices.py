@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Collection
-from dataclasses import replace
 
 import polars as pl
 
@@ -36,10 +35,11 @@ def on_faults(faults: Collection[Fault], due: str | None = None) -> list[str]:
 
 
 def on_backtest(backtest: Result) -> list[str]:
-    """Its alerts, and what its rule set aside, which the alerts would count by quantile rows."""
+    """Its alerts, and in place of those on wild values, all that its rule set aside."""
     summary, aside = backtest.summary, backtest.set_aside
-    by_rows = replace(summary, alerts=()).with_screened().alerts
-    lines = [f"Over all rounds: {alert}" for alert in summary.alerts if alert not in by_rows]
+    lines = [
+        f"Over all rounds: {alert}" for alert in summary.alerts if alert.kind not in ("wild", "odd")
+    ]
     is_outcome = pl.col("column") == "y"
     forecasts = aside.filter(~is_outcome).unique(["unique_id", "ds", "cutoff", "column"])
     if models := Counter(forecasts["column"]):

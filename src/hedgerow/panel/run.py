@@ -14,10 +14,11 @@ from hedgerow._engine.threads import counter
 from hedgerow.errors import RoundError
 from hedgerow.options import FEATURES, POINTS, Settings
 from hedgerow.panel.answers import Played, room
+from hedgerow.panel.check import alerts
+from hedgerow.panel.finish import hierarchy
 from hedgerow.panel.finish.adjust import adjust
 from hedgerow.panel.finish.output import Output, unplayed
 from hedgerow.panel.finish.set_aside import Found, Listing
-from hedgerow.panel.learn import watch
 from hedgerow.panel.learn.batches import Batch, first_cutoff
 from hedgerow.panel.learn.learning import learn, refusal
 from hedgerow.panel.learn.sharing import notices
@@ -54,34 +55,37 @@ def play(
     advance = counter(progress, sum(len(batch.rows) for batch in batches.values()))
     advance(0)
     played = {} if len(reading.rows) else dict(unplayed(reading).played)
-    tracks, pasts, summary, found = {}, {}, Summary(), []
+    tracks, pasts, aside, summary, found = {}, {}, {}, Summary(), []
     for kind, batch in batches.items():
         clocks = batch.clocks(opening, reading.now)
         fresh = _unanswered(batch, settings)
+        has_totals = bool(settings.hierarchy) and kind == POINTS
+        gaps = hierarchy.gaps(batch, settings.hierarchy) if has_totals else None
         try:
-            tracks[kind], counts, unused, pasts[kind] = learn(
-                batch, fresh.answers, settings, clocks, advance
+            tracks[kind], counts, aside[kind], pasts[kind] = learn(
+                batch, fresh.answers, settings, clocks, advance, gaps
             )
         except RoundError as error:
             raise refusal(error, layout, kind, batch) from None
         if len(batch.rows):
             played[kind] = fresh
         summary = summary.plus(counts)
-        found.append(Found.of(batch, unused).table)
+        found.append(Found.of(batch, aside[kind]).table)
     if len(reading.rows):
         adjust(layout, played, batches, pasts.get(POINTS), state.edits)
 
     kind, main = next(iter(batches.items()))
-    if layout.has_sizes:
-        issued = played[kind].answers.forecasts if len(main.rows) else np.empty(0)
-        tracks[kind] = watch.remember(tracks[kind], main.queue, main.order, issued)
+    issued = played[kind].answers.forecasts if len(main.rows) else np.empty(0)
+    tracks[kind], signs = alerts.watched(tracks[kind], reading, main, issued, aside[kind])
     numeric = {name for name in reading.ignored if layout.frame.schema[name].is_numeric()}
     used = {*layout.roles, *reading.named}
     ignored = state.ignored.union(numeric, reading.dismissed).difference(used)
     after = State(state.time_kind or reading.rows.kind, ignored, tracks, state.edits)
     summary = _with_names(summary, state, after, reading, batches)
     edits = state.edits
-    return after, Output(layout, played, summary, Listing(found), None, edits, [edits.overrides])
+    return after, Output(
+        layout, played, summary, Listing(found), None, edits, [edits.overrides], signs=signs
+    )
 
 
 def _unanswered(batch: Batch, settings: Settings) -> Played:

@@ -44,13 +44,13 @@ class Track:
     dropped: np.ndarray = _empty()  # the series that an edit retired, until they return
 
     errors: np.ndarray = _empty(3, dtype=float)  # by series (see `variances`)
+    misfits: np.ndarray = _empty(3, dtype=float)  # by series (see `variances`)
     usual_weights: np.ndarray = _empty(2, dtype=float)  # by series (see `weighting`)
     pool_weights: np.ndarray = _empty(2, dtype=float)  # the same by pool
 
     # For alerts, by series (see `watch`).
     sizes: np.ndarray = _empty(5, dtype=float)
-    advice_sizes: np.ndarray = _empty(0, dtype=float)
-    streaks: np.ndarray = _empty(0, dtype=np.int8)
+    watched: Mapping[str, np.ndarray] = field(default_factory=dict)
 
     @property
     def is_pooled(self) -> bool:

@@ -1,25 +1,29 @@
 """What one run did."""
 
 from collections import Counter
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, replace
-from typing import Any
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any, NamedTuple, Self
 
+import numpy as np
 import polars as pl
 
 from hedgerow.panel.keys import NO_KEY
 
+_MOST_NAMED = 5
+
 
 @dataclass(frozen=True)
 class Alert:
-    """Something in a run's input that a person should look at.
+    """News in a run that someone should act on.
 
     Attributes:
         kind: One of the kinds that the manual lists, and that `fail_on` takes.
         message: What was found, in a sentence.
         stops: Whether the whole file looks wrong, so that the run goes on only if it is accepted.
         model: The model that it is about, if any.
-        series: The first few of the series that it is about.
+        series: The largest few of the series that it is about.
+        share: Their part of the volume, from 0 to 1. A series' volume is its usual forecast.
     """
 
     kind: str
@@ -27,9 +31,60 @@ class Alert:
     stops: bool = False
     model: str | None = None
     series: tuple[Any, ...] = ()
+    share: float = 1.0
 
     def __str__(self) -> str:
         return self.message
+
+
+class Sign(NamedTuple):
+    """The series of one shard, or of all, that show something which may be worth an alert."""
+
+    kind: str
+    model: str | None
+    hits: int  # of the `series`
+    series: int
+    touched: float  # of the `volume`
+    volume: float
+    largest: tuple[tuple[float, Any], ...]  # a few of them: minus the volume, and the name
+    direction: int = 0  # These three are for a shift (see `check.alerts`).
+    sums: Any = 0.0
+    set_aside: int = 0
+
+    @classmethod
+    def of(
+        cls, kind: str, model: str | None, hits: np.ndarray, keys: pl.DataFrame, volume: np.ndarray
+    ) -> Self:
+        """All by series. One that is touched and has no volume still counts among the hits."""
+        slots, largest = np.flatnonzero(hits), []
+        if len(slots) and NO_KEY not in keys:
+            least = np.sort(volume[slots])[-_MOST_NAMED:][0]
+            some = slots[volume[slots] >= least]
+            largest = sorted(zip(-volume[some], series_names(keys[some]), strict=True))
+        amounts = float(volume[slots].sum()), float(volume.sum())
+        return cls(kind, model, len(slots), len(hits), *amounts, tuple(largest[:_MOST_NAMED]))
+
+    @staticmethod
+    def total(parts: Sequence["Sign"]) -> "Sign":
+        amounts = ("hits", "series", "touched", "volume", "sums", "set_aside")
+        sums: dict[str, Any] = {
+            name: sum(getattr(part, name) for part in parts) for name in amounts
+        }
+        largest = sorted(each for part in parts for each in part.largest)[:_MOST_NAMED]
+        return parts[0]._replace(largest=tuple(largest), **sums)
+
+    @property
+    def share(self) -> float:
+        return round(self.touched / self.volume if self.volume else self.hits / self.series, 3)
+
+    def alert(self, text: str, stops: bool = False) -> Alert:
+        names = tuple(name for _, name in self.largest)
+        text = text.rstrip(",") if self.series == 1 else text
+        if self.series > 1:
+            text += f" in {self.hits:,} of {self.series:,} series ({self.share:.0%} of the volume)"
+        if names:
+            text += f": {few(tuple(map(repr, names)))}" + " and more" * (self.hits > len(names))
+        return Alert(self.kind, text + ".", stops, self.model, names, self.share)
 
 
 @dataclass(frozen=True, repr=False)
@@ -54,7 +109,7 @@ class Summary:
         repeated: Forecasts that an earlier run issued, and that came back as they were stored.
         left_out: For each model, how many of its forecasts `auto` left out for being wild.
         doubted: Forecasts whose outcome `auto` did not learn, as no model came near it.
-        alerts: What looks wrong in the input.
+        alerts: The news, with what stops a run first, and then by the share of the volume.
     """
 
     issued: int = 0
@@ -74,6 +129,7 @@ class Summary:
     alerts: tuple[Alert, ...] = ()
     left_out: Mapping[str, int] = field(default_factory=dict)
     doubted: int = 0
+    _signs: tuple[Sign, ...] = field(default=(), compare=False)  # until all shards have played
 
     def plus(self, *others: "Summary") -> "Summary":
         """The summary of several parts of one run, such as its shards."""
@@ -82,6 +138,8 @@ class Summary:
             each = [own, *(getattr(other, name) for other in others)]
             if isinstance(own, int) or name == "alerts":  # which are the same in every part
                 total[name] = sum(each) if isinstance(own, int) else own
+            elif name == "_signs":
+                total[name] = sum(each, ())
             elif name == "left_out":
                 total[name] = dict(sorted(sum(map(Counter, each), Counter()).items()))
             elif name == "absent_experts":
@@ -90,21 +148,9 @@ class Summary:
                 total[name] = tuple(sorted(set().union(*each))) if others else own
         return Summary(**total)
 
-    def with_screened(self) -> "Summary":
-        """With alerts for what was left out or doubted, which is known only once all has played."""
-        alerts, named = [], {alert.model for alert in self.alerts if alert.kind == "wild"}
-        wild = [each for each in Counter(self.left_out).most_common() if each[0] not in named]
-        if wild:
-            counts = few(tuple(f"{name!r} ({count:,})" for name, count in wild))
-            message = f"Forecasts far from all the others were left out: {counts}."
-            alerts.append(Alert("wild", message, model=wild[0][0]))
-        if self.doubted:
-            message = f"Outcomes far from every model were not learned ({self.doubted:,})."
-            alerts.append(Alert("odd", message))
-        return replace(self, alerts=(*self.alerts, *alerts))
-
     def to_dict(self) -> dict[str, Any]:
-        return vars(self) | {"alerts": [asdict(alert) for alert in self.alerts]}
+        shown = {name: value for name, value in vars(self).items() if name != "_signs"}
+        return shown | {"alerts": [asdict(alert) for alert in self.alerts]}
 
     def __repr__(self) -> str:
         lines = [
@@ -114,6 +160,8 @@ class Summary:
         counts = {
             "Issued before, and returned as stored": self.repeated,
             "Empty, as no model had a forecast": self.unanswered,
+            "Forecasts set aside": sum(self.left_out.values()),
+            "Forecasts whose outcome was set aside": self.doubted,
             "Expired": self.expired,
             "Revised outcomes": self.revised,
             "Actuals of unknown series": self.unmatched,

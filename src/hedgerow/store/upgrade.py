@@ -11,7 +11,8 @@ from hedgerow.history.log import CUTOFFS, REBUILD, TIMES
 from hedgerow.io.conventions import Role, roles
 from hedgerow.options import COMBINED
 
-_FORMER_FIELDS = {"member": "seat", "members": "seats", "levels": "advice_sizes"}  # until 0.2.0
+_FORMER_FIELDS = {"member": "seat", "members": "seats"}  # until 0.2.0
+_DROPPED_FIELDS = {"levels", "advice_sizes", "streaks"}  # Only alerts read them.
 is_entry = re.compile(r"log/\d{6,}-[0-9a-f]{16}").fullmatch
 is_snapshot = re.compile(r"learned/[0-9a-f]{16}\.bin|run-[0-9a-f]{32}").fullmatch
 
@@ -86,7 +87,11 @@ def _track(stored: dict[str, Any], format: int) -> dict[str, Any]:
 
 
 def _renamed(fields: dict[str, Any]) -> dict[str, Any]:
-    return {_FORMER_FIELDS.get(name, name): value for name, value in fields.items()}
+    return {
+        _FORMER_FIELDS.get(name, name): value
+        for name, value in fields.items()
+        if name not in _DROPPED_FIELDS
+    }
 
 
 def _snapshot(run: dict[str, Any], shard: int) -> dict[str, Any]:

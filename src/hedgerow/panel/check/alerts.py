@@ -1,232 +1,285 @@
-"""What looks wrong in a run's input. Each shard counts its signs, and the sums decide."""
+"""What is news in a run: trouble that has just begun, in a fair part of the panel.
+
+Two things are news. A *trouble* is a plain fact about a series, such as that the rule has set its
+outcome aside, which it has not shown in its last runs. A *shift* takes the total of a model, or of
+the outcomes, much further from the rest than at the last cutoffs. Each shard gives its signs, and
+their sums decide.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from hedgerow.io.times import BEFORE, NEVER
-from hedgerow.panel.check.calendar import Grid
-from hedgerow.panel.check.screening.sample import CELLS
-from hedgerow.panel.keys import look_up
+from hedgerow._engine import kernel
+from hedgerow.io.times import NEVER
+from hedgerow.panel.check import stops
+from hedgerow.panel.learn import watch
+from hedgerow.panel.learn.aside import OUTCOME, Aside
 from hedgerow.panel.learn.batches import Batch
-from hedgerow.panel.learn.watch import HIGH, PEAK, SWING, WIDEST_SWING
+from hedgerow.panel.learn.variances import is_apart
 from hedgerow.panel.read.reading import Reading
-from hedgerow.panel.state import Track
-from hedgerow.panel.summary import Alert, series_names
+from hedgerow.panel.state import Track, padded
+from hedgerow.panel.summary import Alert, Sign, series_names
 
-_ODD, _JUMP = 5.0, 30.0  # times beyond the sizes that a series has had
-_STEADY = 4.0  # beyond this swing, the limits soon get very wide
-_RARE = 0.2  # so that the probability of a rare event may rise to 1
-_WILD = 10.0  # times as far from the models' median as half of them are
-_FEWEST_CUTOFFS, _WEEK, _STUCK_RUNS, _FEWEST_OUTCOMES = 3, 7, 3, 8
-_EARLY, _CROWD = "early", 8  # Young series' jumps count only if this many, and most, agree.
-_MOST_NAMED, _SAMPLE, _NO_SAMPLE = 5, 2048, np.empty((3, 0))
+_SHIFT, _YOUNG_SHIFT = 0.2, 0.6  # of the total: the least, with and without half a trail
+_UNUSUAL, _SET_ASIDE = 5.0, 3.0  # times the usual shift: alone, and with the rule's word for it
+_AGAIN = 2.0  # times the largest earlier shift in the same direction
+_ALONE = 3.0  # times as far from the middle as three quarters of the models are
+_REACH = 2.0  # of its own size: the most by which one series moves a total
+_BEYOND = 20.0  # times the largest outcome and the recent forecasts
+_MANY, _MOST, _ALL = 0.1, 0.5, 0.9
+_STUCK, _OVERDUE = 3, 2  # cutoffs, and runs
 
-_WHERE = "in {hits:,} of {total:,} series"
-_SENTENCES = {
-    "empty": "No model has a forecast for {hits:,} of {total:,} rows, in some series",
-    "jump": f"The {{}} are over {_JUMP:g} times larger or smaller than usual {_WHERE}",
-    "odd": f"The {{}} are far outside their usual range {_WHERE}",
-    "wild": f"Model {{!r}} is far from all the others {_WHERE}",
-    "stuck": f"Model {{!r}} has stopped changing {_WHERE}",
-    "pin": "The pinned model {!r} lacks {hits:,} of {total:,} forecasts, so those are combined",
-    "overdue": "Outcomes have stopped coming for {hits:,} series",
-    "unmatched": "Some actuals ({hits:,}) are for series that were never forecast",
+# What each trouble is, and the share of the volume or of the series that it must exceed.
+_TROUBLES = {
+    "empty": ("No model has a forecast for most rows", _MANY),
+    "jump": (f"The forecasts are over {stops.LEAP:g} times larger or smaller than usual", _MOST),
+    "odd": ("Outcomes are far from every model", 0.25),
+    "overdue": ("Outcomes have stopped coming", _MANY),
+    "pin": ("The pinned model {!r} lacks forecasts, so the combination was issued", 0),
+    "stuck": ("Model {!r} has stopped changing", _MOST),
+    "total": ("A total no longer equals its parts, so it is not made to add up,", 0),
+    "unmatched": ("Some actuals have unknown ids, while outcomes are missing", 0),
+    "wild": ("Model {!r} has gone far from all the others", 0.25),
 }
 
 
-class Count(NamedTuple):
-    """How often a sign shows, and of how many chances. `about` is a model, or what jumped."""
+class Gaps(NamedTuple):
+    """By series: some values, and what they are held against. Age 0 is this run's."""
 
-    kind: str
-    about: str
-    hits: int
-    total: int
-    series: tuple[Any, ...]
-
-
-class Signs(NamedTuple):
-    """What one shard shows."""
-
-    counts: list[Count]
-    sample: np.ndarray  # of some rows of a first run: the outcome, and the two middle models
-    sent: int  # outcomes in the actuals
-    matched: bool  # whether any of them is that of a forecast
-    strays: np.ndarray  # if none is: the last times of those that have a known series
-    is_logged: bool  # whether the log has any of them
-    has_past: bool  # whether it has series from earlier runs
-    goes_on: bool  # whether the forecasts, or the actuals behind `strays`, have any of those
-
-
-def look(reading: Reading, batch: Batch, unknown: pl.DataFrame, is_logged: bool) -> Signs:
-    """`unknown` are the ids of actuals without a series; `is_logged` if the log has any actual."""
-    track, rows, queue, actuals = batch.track, batch.rows, batch.queue, reading.actuals
-    is_first, present = not track.bank, np.sort(rows.series[batch.order.firsts])
-    # By series, so that it is the same in any shard.
-    now = np.full(len(track.series), NEVER if reading.now is None else reading.now)
-    now[rows.series[batch.order.lasts]] = rows.cutoff[batch.order.lasts]
-    given, sample, strays = ~np.isnan(actuals.outcome), _NO_SAMPLE, actuals.time[:0]
-    is_old = track.last_cutoff > BEFORE
-    goes_on = bool(is_old[present].any())
-    if (sent := int(np.count_nonzero(given))) and not batch.matched:
-        slots = look_up(track.series, actuals.ids)
-        strays = np.unique(actuals.time[given & (slots >= 0)])[-_SAMPLE:]
-        goes_on |= bool(is_old[slots[given & (slots >= 0)]].any())
-    names = series_names(unknown.unique().sort(pl.all()).head(_MOST_NAMED)) if len(unknown) else ()
-    counts = [Count("unmatched", "", len(unknown), 0, names)]
-    if sent or not is_first:
-        missing = np.flatnonzero(np.isnan(queue.outcome))
-        due = (queue.time if reading.layout.settings.known_col else queue.known)[missing]
-        was_due, series = due <= track.clock[queue.group[missing]], queue.series[missing]
-        comes_due = ~was_due & (due <= now[series]) & (now[series] < NEVER)
-        overdue = np.intersect1d(series[was_due], series[comes_due])
-        counts.append(_count(track, "overdue", "", overdue, 0))
-    if not is_first:
-        empty = np.isnan(batch.advice).all(axis=0)
-        counts.append(_count(track, "empty", "", rows.series[empty], len(rows)))
-    if (pinned := batch.edits.pinned) is not None:
-        gives = batch.advice[[name == pinned for name in track.experts]]
-        counts.append(_count(track, "pin", pinned, rows.series[np.isnan(gives).all(0)], len(rows)))
-    if reading.layout.has_sizes and is_first:
-        wanted = min(_SAMPLE, 1 + CELLS // max(len(batch.advice), 1))
-        some = batch.order.row_at(np.arange(0, len(rows), 1 + len(rows) // wanted))
-        sample = np.array([rows.counted[some], *_middle(batch.advice[:, some].T)])
-    elif reading.layout.has_sizes:
-        # Of the new rows only the first, as a long run may drift far.
-        arrivals = np.append(batch.unlearned, len(track.pending) + batch.order.firsts)
-        is_due = queue.known[arrivals] <= now[queue.series[arrivals]]
-        arrivals = arrivals[is_due & ~np.isnan(queue.counted[arrivals])]
-        series, places, many = np.unique(queue.series[arrivals], False, True, True)
-        size = np.bincount(places, np.abs(queue.outcome[arrivals])) / many
-        counts += _of_sizes(track, "outcomes", series, size, size)
-        levels = track.advice_sizes[present]
-        lower, upper = _middle(levels)
-        # Votes are mostly 0. So a fall is one of all the models that give anything else.
-        upper = np.fmax(upper, _middle(np.where(levels > 0, levels, np.nan))[1])
-        counts += _of_sizes(track, "forecasts", present, lower, upper)
-        counts += _of_models(track, present)
-    has_past = bool(is_old.any())
-    return Signs(counts, sample, sent, bool(batch.matched), strays, is_logged, has_past, goes_on)
-
-
-def judge(shards: Sequence[Signs], grid: Grid, is_named: bool) -> list[Alert]:
-    """A sign stops a run if it means that the file is wrong, and most of the file shows it.
-
-    `is_named` if the user has named the models, which vouches for their first forecasts.
-    """
-    alerts = [*_unmatched(shards, grid)]
-    alerts += _other_unit(np.hstack([each.sample for each in shards]), not is_named)
-    by_sign = defaultdict(list)
-    for count in (count for each in shards for count in each.counts):
-        by_sign[count.kind, count.about].append(count)
-    for (kind, about), counts in sorted(by_sign.items()):
-        hits, total = sum(each.hits for each in counts), sum(each.total for each in counts)
-        is_most = 2 * hits > total
-        if kind == _EARLY and not (is_most and hits >= _CROWD):
-            continue
-        kind = "jump" if kind == _EARLY else kind
-        if hits and (is_most or kind != "stuck"):
-            series = tuple(sorted(name for each in counts for name in each.series)[:_MOST_NAMED])
-            text = _SENTENCES[kind].format(about, hits=hits, total=total)
-            text += f", such as {', '.join(map(repr, series))}." if series else "."
-            stops, model = is_most and kind in ("empty", "jump"), kind in ("wild", "stuck", "pin")
-            alerts.append(Alert(kind, text, stops, about if model else None, series))
-    return alerts
-
-
-def _count(track: Track, kind: str, about: str, slots: np.ndarray, total: int) -> Count:
-    names = series_names(track.series[np.unique(slots)[:_MOST_NAMED]]) if len(slots) else ()
-    return Count(kind, about, len(slots), int(total), names)
-
-
-def _middle(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The lower and the upper median of each row, apart from NaN."""
-    ordered, counts = np.sort(values, axis=1), np.count_nonzero(~np.isnan(values), axis=1)
-    rows = np.arange(len(values))
-    return ordered[rows, np.maximum(counts - 1, 0) // 2], ordered[rows, counts // 2]
+    now: np.ndarray  # (series, subjects)
+    past: np.ndarray  # (series, subjects, ages)
+    rest: np.ndarray  # (series, 1 + ages)
+    reach: np.ndarray
 
 
 @np.errstate(all="ignore")
-def _of_sizes(
-    track: Track, what: str, series: np.ndarray, lower: np.ndarray, upper: np.ndarray
-) -> list[Count]:
-    latest, cutoffs, high, peak, swing = track.sizes[series].T
-    judged = (cutoffs >= _FEWEST_CUTOFFS) & (high > 0) & ~np.isnan(lower)
-    # A step is judged beside the series' own steps, and a rise also beside all that it has been.
-    step = np.minimum(np.fmax(lower / latest, latest / upper), WIDEST_SWING)
-    step /= np.maximum((swing / _STEADY) ** 4, 1)
-    rise = np.where(cutoffs >= 2 * _FEWEST_CUTOFFS, lower / np.maximum(high, _RARE), 0)
-    if what == "outcomes":  # What is hard to forecast, such as a rare sale, dwarfs its forecasts.
-        rise[lower <= 2 * _ODD * peak] = 0
-        judged &= peak > 0
-    factor = np.where(judged, np.fmax(step, rise), 0)
-    # Outcomes of 0 are a day off, not another unit. So are forecasts of 0 in the first week.
-    jumps = (factor > _JUMP) & ((upper > 0) | ((what == "forecasts") & (cutoffs > _WEEK)))
-    early = (cutoffs < _FEWEST_CUTOFFS) & (peak > 0) & (latest * upper > 0) & (step > 2 * _JUMP)
-    return [
-        _count(track, "jump", what, series[jumps], judged.sum()),
-        _count(track, "odd", what, series[(factor > _ODD) & ~jumps], judged.sum()),
-        _count(track, _EARLY, what, series[early], len(series)),
-    ]
+def watched(
+    track: Track, reading: Reading, batch: Batch, forecasts: np.ndarray, unused: Aside
+) -> tuple[Track, list[Sign]]:
+    """`track` after playing `batch`, with what it must remember; and the run's signs."""
+    memory = dict(track.watched)
+    troubles = _missing(reading, batch, memory)
+    troubles["total"] = _begins(memory, "total", is_apart(track))
+    volume, signs = np.ones(len(track.series)), list[Sign]()
+    if reading.layout.has_sizes:
+        track = replace(track, sizes=watch.sizes_after(track, batch.queue, batch.order, forecasts))
+        volume, signs = _of_values(track, batch, forecasts, unused, memory)
+    for kind, hits in troubles.items():
+        model = batch.edits.pinned if kind == "pin" else None
+        signs.append(Sign.of(kind, model, hits, track.series, volume))
+    return replace(track, watched=memory), signs
+
+
+def naming(signs: Sequence[Sign], unknown: pl.DataFrame) -> tuple[Sign, ...]:
+    """`signs`, where that of unmatched actuals names their `unknown` ids."""
+    names = series_names(unknown.unique().sort(pl.all()).head()) if len(unknown) else ()
+    largest = tuple((0.0, name) for name in names)
+    return tuple(s._replace(largest=largest) if s.kind == "unmatched" else s for s in signs)
+
+
+def ranked(found: Sequence[Alert], signs: Sequence[Sign]) -> tuple[Alert, ...]:
+    """What was `found` before playing, and the news in all shards' `signs`."""
+    parts = defaultdict(list)
+    for sign in signs:
+        parts[sign.kind, sign.model or "", sign.direction].append(sign)
+    whole = [Sign.total(parts[key]) for key in sorted(parts)]
+    gaps = np.abs([_relative(s)[0] for s in whole if s.model and s.direction > 0])
+    gaps = np.sort(gaps[~np.isnan(gaps)])
+    spread = gaps[3 * (len(gaps) - 1) // 4] if len(gaps) > 2 else 0.0
+    # A wrong file is not also news of another kind.
+    said = {a.kind for a in found} | {"odd" for a in found if a.kind == "jump"}
+    alerts = {}
+    for sign in (each for each in whole if each.hits and each.kind not in said):
+        if text := _shift(sign, spread) if sign.direction else _trouble(sign):
+            alerts[sign.kind, sign.model] = sign.alert(text)
+    return tuple(sorted([*found, *alerts.values()], key=lambda a: (not a.stops, -a.share)))
+
+
+def _trouble(sign: Sign) -> str | None:
+    text, least = _TROUBLES[sign.kind]
+    if sign.kind == "unmatched" and not sign.largest:
+        return None
+    return text.format(sign.model) if max(sign.share, sign.hits / sign.series) > least else None
 
 
 @np.errstate(all="ignore")
-def _of_models(track: Track, series: np.ndarray) -> list[Count]:
-    levels = track.advice_sizes[series]
-    centre, awake = np.mean(_middle(levels), axis=0)[:, None], ~np.isnan(levels)
-    distances = np.abs(levels - centre)
-    usual = np.maximum(centre, track.sizes[series, HIGH, None])
-    limit = np.maximum(_WILD * _middle(distances)[1][:, None], usual / 2)
-    wild = (distances > limit) & (centre > 0)
-    # Models of rare sales differ manyfold, and none is wild for foreseeing what has happened.
-    peak, swing = (track.sizes[series, each, None] for each in (PEAK, SWING))
-    wild &= (swing <= _STEADY) | (levels < centre) | (levels > 2 * peak)
-    stuck = (track.streaks[series] >= _STUCK_RUNS) & (levels > 0)
-    totals, counts = awake.sum(axis=0), []
-    for kind, hits in (("wild", wild), ("stuck", stuck)):
-        pairs = zip(track.experts, hits.T, totals, strict=True)
-        counts += [_count(track, kind, name, series[hit], total) for name, hit, total in pairs]
-    return counts
+def _relative(sign: Sign) -> np.ndarray:
+    """By age, the total gap as a share of the total. A lull does not make a small gap large."""
+    gaps, totals = sign.sums
+    shares = sign.direction * gaps / np.maximum(totals, totals.max() / 4)
+    return np.where((gaps == 0) & (totals == 0), np.nan, shares)
 
 
-def _unmatched(shards: Sequence[Signs], grid: Grid) -> Iterator[Alert]:
-    if not (sent := sum(each.sent for each in shards)) or any(each.matched for each in shards):
-        return
-    # Outcomes that are published late, or sent again, may well be for times that await none.
-    strays = np.concatenate([each.strays for each in shards])
-    if not any(each.is_logged for each in shards):
-        strays = strays[grid.is_near(strays)]
-    # If both tables spell the ids in a new way, the actuals only seem to be new series' history.
-    is_respelled = any(each.has_past for each in shards) and not any(e.goes_on for e in shards)
-    if is_respelled or not grid.fits(strays).any():
-        message = (
-            f"Of the actuals ({sent:,}), none has the series and the time of a forecast. The ids, "
-            "or the times or their zone, may be spelled in another way."
-        )
-        yield Alert("unmatched", message, stops=True)
+def _shift(sign: Sign, spread: float) -> str | None:
+    """`spread` is how far most models are from the middle at most."""
+    gaps = _relative(sign)
+    now, past = gaps[0], gaps[1:][np.isfinite(gaps[1:])]
+    if len(past) < 2:  # Only the rule can tell yet.
+        is_news = now > _ALL and sign.set_aside > _ALL * sign.series and not (past > _ALL).any()
+    else:
+        usual, is_young = np.median(past), 2 * len(past) < watch.TRAIL
+        # The largest of many earlier shifts may have been an accident too.
+        earlier = np.sort(np.abs(past - usual))[-1 if is_young else -2]
+        factor = _SET_ASIDE if sign.set_aside > _MANY * sign.series else _UNUSUAL
+        bars = factor * earlier, _AGAIN * (past - usual).max(), _YOUNG_SHIFT if is_young else _SHIFT
+        is_news = min(now, now - usual) > max(bars)
+    side = "above" if sign.direction > 0 else "below"
+    if sign.model is None:
+        return f"The outcomes are far {side} their forecasts" if is_news else None
+    is_news &= now > _ALONE * spread
+    return f"Model {sign.model!r} is far {side} the others" if is_news else None
 
 
-def _other_unit(sample: np.ndarray, stops: bool) -> Iterator[Alert]:
-    outcomes, *models = sample = sample[:, np.isfinite(sample).all(axis=0)]
-    if len(outcomes) < _FEWEST_OUTCOMES:
-        return
-    # Large values, as small ones may be all zeros; not the largest, which may be wild.
-    outcome, *middle = np.quantile(np.abs(sample), 0.75, axis=1)
-    # Where not even the sign can be foreseen, honest forecasts are near 0.
-    signs = np.sign(outcomes * models[1])
-    count = np.count_nonzero(signs)
-    is_foreseen = signs.sum() >= min(count, max(count / 2, 3 * count**0.5))
-    above = min(middle) / outcome if outcome else 0
-    below = outcome / max(middle) if is_foreseen and max(middle) else 0
-    # One spoiled window in three is an accident, and not the table's unit.
-    own, theirs = np.abs(sample[:2, sample[:2].all(axis=0)])
-    factor, ratios = (above, theirs / own) if above > below else (below, own / theirs)
-    if factor > _ODD and np.count_nonzero(ratios > factor**0.5) >= 0.6 * len(ratios):
-        message = (
-            f"Most models give values near {np.mean(middle):.3g} where the outcomes are near "
-            f"{outcome:.3g}, as in another unit."
-        )
-        yield Alert("jump", message, stops) if factor > _JUMP else Alert("odd", message)
+def _begins(
+    memory: dict[str, np.ndarray], name: str, shows: np.ndarray, is_seen: np.ndarray | bool = True
+) -> np.ndarray:
+    """Of the series that show a trouble, those that did not in their last runs."""
+    left = padded(memory.get(name, np.empty(0, np.int8)), len(shows), 0)
+    memory[name] = np.where(shows, watch.TRAIL, left - (is_seen & (left > 0))).astype(np.int8)
+    return shows & (left == 0)
+
+
+def _missing(
+    reading: Reading, batch: Batch, memory: dict[str, np.ndarray]
+) -> dict[str, np.ndarray]:
+    """The series whose forecasts or outcomes have begun to be missing."""
+    track, rows, queue, size = batch.track, batch.rows, batch.queue, len(batch.track.series)
+    is_present, now = (
+        batch.recent.counts > 0,
+        np.full(size, NEVER if reading.now is None else reading.now),
+    )
+    now[is_present] = batch.recent.cutoffs[is_present, 0]
+    empty = _begins(
+        memory, "empty", batch.empty > np.bincount(rows.series, None, size) / 2, is_present
+    )
+    troubles = {"empty": empty & bool(track.bank)}
+    if batch.edits.pinned is not None:
+        troubles["pin"] = _begins(memory, "pin", batch.unpinned > 0, is_present)
+
+    missing = np.flatnonzero(np.isnan(queue.outcome))
+    due = (queue.time if reading.layout.settings.known_col else queue.known)[missing]
+    series = queue.series[missing]
+    comes_due = (
+        (due > track.clock[queue.group[missing]]) & (due <= now[series]) & (now[series] < NEVER)
+    )
+    is_owed, has_news = np.zeros((2, size), bool)
+    is_owed[series[comes_due]], has_news[queue.series[batch.arrivals]] = True, True
+    has_news[rows.series[~np.isnan(rows.outcome)]] = True
+    is_owed &= ~has_news
+    # Outcomes that always come in weekly batches are not overdue for that.
+    wait, longest = padded(memory.get("waits", np.empty((0, 2), np.int32)), size, 0).T
+    longest = np.where(has_news & (wait > 0), np.maximum(wait, longest - 1), longest)
+    wait = np.where(has_news, 0, wait + is_owed)
+    memory["waits"] = np.column_stack([wait, longest]).astype(np.int32)
+    troubles["overdue"] = is_owed & (wait == longest + _OVERDUE)
+    troubles["unmatched"] = is_owed & (wait == longest + 1)
+    return troubles
+
+
+def _lasting(batch: Batch, rows: np.ndarray, steps: np.ndarray) -> np.ndarray:
+    """The series whose `rows` of the queue were pending, or go on for two `steps` in a row."""
+    waiting, queue = len(batch.track.pending), batch.queue
+    found = np.zeros(len(batch.track.series), bool)
+    found[queue.series[rows[rows < waiting]]] = True
+    if len(new := rows[rows >= waiting]):
+        is_listed = np.zeros(len(queue), bool)
+        is_listed[new] = True
+        is_listed = batch.order.apply(is_listed[waiting:])
+        pairs = np.flatnonzero(is_listed[:-1] & is_listed[1:])
+        first, second = (waiting + batch.order.row_at(pairs + n) for n in (0, 1))
+        goes_on = (queue.series[first] == queue.series[second]) & (steps[first] != steps[second])
+        found[queue.series[first[goes_on]]] = True
+    return found
+
+
+def _of_values(
+    track: Track, batch: Batch, forecasts: np.ndarray, unused: Aside, memory: dict[str, np.ndarray]
+) -> tuple[np.ndarray, list[Sign]]:
+    """Each series' volume, and the signs of the models and the outcomes. Extends the trails."""
+    recent, queue, keys = batch.recent, batch.queue, track.series
+    issued = (
+        np.append(batch.track.pending.forecast, forecasts) if batch.track.pending else forecasts
+    )
+    now, past = watch.trails(track, queue, issued, recent)
+    middle = np.hstack([now.middle[:, :1], past.middle])
+    volume = np.nan_to_num(watch.medians(np.abs(np.hstack([now.middle, past.middle])))[1])
+    largest = np.fmax(np.fmax.reduce(np.abs(middle), 1), watch.medians(np.abs(past.outcomes))[1])
+    reach = _REACH * np.nan_to_num(largest).astype(float)
+    is_set_aside = np.zeros((len(keys), len(track.experts) + 1), bool)
+    is_set_aside[queue.series[unused.rows], unused.experts] = True  # OUTCOME is the last column.
+    rest = np.hstack([now.foreseen[:, :1], past.foreseen])
+    models = Gaps(now.models[..., 0].copy(), past.models, middle, reach)
+    outcomes = Gaps(now.outcomes[:, :1].copy(), past.outcomes[:, None], rest, reach)
+    signs = [*_compared("wild", track.experts, models, is_set_aside, keys, volume)]
+    signs += _compared("odd", [None], outcomes, is_set_aside[:, OUTCOME:], keys, volume)
+
+    # However rough a series is, some values are far beyond all that it has been.
+    before = watch.Sizes(padded(batch.track.sizes, len(keys), 0.0).T)
+    is_known = (before.cutoffs >= watch.TRAIL / 2) & (before.peak > 0)
+    ceiling = np.where(is_known, _BEYOND * np.fmax(before.peak, largest), np.inf)[:, None]
+    is_wild = (np.abs(models.now) > ceiling) & ~(np.abs(past.models[..., 0]) > ceiling)
+    is_odd = _lasting(batch, unused.rows[unused.experts == OUTCOME], queue.time)
+    is_odd = _begins(memory, "odd", is_odd | (np.abs(outcomes.now) > ceiling)[:, 0])
+    jumps = _begins(memory, "jump", stops.forecast_jumps(batch) > stops.LEAP) & is_known
+    grown = np.where(jumps, np.fmax(volume, np.abs(middle[:, 0])), volume)
+    signs += [Sign.of("odd", None, is_odd, keys, volume), Sign.of("jump", None, jumps, keys, grown)]
+
+    # Stuck is a model that changed at every cutoff before, while the others still do.
+    is_stuck = (past.models[..., : _STUCK - 1] == now.models[..., :1]).all(axis=2)
+    steps = np.diff(past.models[is_stuck, _STUCK - 2 :])
+    is_stuck[is_stuck] = (steps != 0).all(axis=1) & ~np.isnan(steps[:, _STUCK - 1])
+    is_stuck &= middle[:, :1] != middle[:, 1:2]
+    is_far = np.abs(unused.values / issued[unused.rows] - 1) > _ALL
+    for k, name in enumerate(track.experts):
+        if not batch.track.bank:  # A first run is searched for what was left out at any time.
+            left_out = unused.rows[is_far & (unused.experts == k)]
+            is_wild[:, k] = _lasting(batch, left_out, queue.cutoff)
+        signs.append(Sign.of("wild", name, is_wild[:, k], keys, volume))
+        signs.append(Sign.of("stuck", name, is_stuck[:, k], keys, volume))
+    memory |= past.extended(now, recent.counts)._asdict()
+    return volume, signs
+
+
+def _compared(
+    kind: str,
+    subjects: Sequence[str | None],
+    gaps: Gaps,
+    is_set_aside: np.ndarray,
+    keys: pl.DataFrame,
+    volume: np.ndarray,
+) -> Iterator[Sign]:
+    sums = np.zeros((len(subjects), 2, 1 + watch.TRAIL))
+    sides = np.zeros(gaps.now.shape, np.int8)
+    _compare(gaps, sums, sides)
+    for k, name in enumerate(subjects):
+        for direction in (1, -1):
+            hits = sides[:, k] == direction
+            sign = Sign.of(kind, name, hits, keys, volume)
+            set_aside = int(np.count_nonzero(hits & is_set_aside[:, k]))
+            yield sign._replace(direction=direction, sums=sums[k], set_aside=set_aside)
+
+
+@kernel
+def _compare(gaps: Gaps, sums: np.ndarray, sides: np.ndarray) -> None:
+    """Add up the gaps and the rest. `sides` gets 1 or -1 for a gap far beyond the series' own."""
+    for slot in range(len(gaps.reach)):
+        reach = gaps.reach[slot]
+        for k in range(gaps.now.shape[1]):
+            now, low, high = gaps.now[slot, k] - gaps.rest[slot, 0], 0.0, 0.0
+            if now != now or reach == 0:
+                continue
+            for age in range(gaps.rest.shape[1]):
+                rest = gaps.rest[slot, age]
+                gap = gaps.past[slot, k, age - 1] - rest if age else now
+                if gap == gap:
+                    if age:
+                        low, high = min(low, gap), max(high, gap)
+                    sums[k, 0, age] += min(max(gap, -reach), reach)
+                    sums[k, 1, age] += min(abs(rest), reach)
+            margin = _SHIFT / 4 * abs(gaps.rest[slot, 0]) + (high - low) / 4
+            sides[slot, k] = int(now > high + margin) - int(now < low - margin)

@@ -1,6 +1,7 @@
 """What a run's cutoffs say, beside those of the runs before: a leap, or a period still open."""
 
 import json
+import time
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -106,10 +107,13 @@ def go_on(
             message = (
                 f"The run leaps from {since} to {until}, which is far more than any step so far."
             )
-            alerts, steps = [Alert("leap", message, stops=True)], steps[~leaps]
+            # Months may be a pause, unless they end in the future.
+            is_ahead = kind != times.INTEGERS and marks[-1] > (time.time() / 86400 + 2) * DAY
+            stops = is_ahead or (ends - starts > _longest_pause(usual, kind)).any()
+            alerts, steps = [Alert("leap", message, bool(stops))], steps[~leaps]
     latest = marks[-1:].tolist() or [None]
     step = max(before.step, int(steps.max(initial=0)))
-    return Calendar(latest[0], step, [int(time) for time in recent[-_KEPT_TIMES:]]), alerts
+    return Calendar(latest[0], step, [int(tick) for tick in recent[-_KEPT_TIMES:]]), alerts
 
 
 def refuse_open_periods(dates: Dates, latest: int | None, grid: Grid, *more: str) -> None:
@@ -201,3 +205,8 @@ def _longest_gap(step: int, kind: str) -> int:
     if kind == times.INTEGERS:
         return 40 * step
     return max(min(40 * step, 300 * DAY), 10 * step, 5 * DAY)
+
+
+def _longest_pause(step: int, kind: str) -> int:
+    """Beyond this a leap is taken for a mistake, such as a wrong year."""
+    return 300 * step if kind == times.INTEGERS else max(300 * DAY, 10 * step)

@@ -106,22 +106,23 @@ def open_track(
         return replace(track, experts=experts), bank
     places = positions(track.experts, experts)
 
-    def widened(by_expert: np.ndarray, fill: float) -> np.ndarray:
-        wide = np.full((len(by_expert), len(experts)), fill, by_expert.dtype)
-        wide[:, places] = by_expert if len(by_expert) else fill
+    def widened(by_expert: np.ndarray) -> np.ndarray:
+        wide = np.full(
+            (len(by_expert), len(experts), *by_expert.shape[2:]), np.nan, by_expert.dtype
+        )
+        wide[:, places] = by_expert
         return wide
 
     pending = track.pending
     track = replace(
         track,
         experts=experts,
-        pending=replace(pending, advice=widened(pending.advice[:], np.nan)) if pending else pending,
+        pending=replace(pending, advice=widened(pending.advice[:])) if pending else pending,
         commons={
             name: commons.restored(arrays).with_experts(places, len(experts)).arrays()
             for name, arrays in track.commons.items()
         },
-        advice_sizes=widened(track.advice_sizes, np.nan),
-        streaks=widened(track.streaks, 0),
+        watched={n: widened(v) if n == "models" else v for n, v in track.watched.items()},
     )
     wider = new_bank(experts, settings, kind)
     return track, bank.with_experts(places, wider.prior, wider.trusted)

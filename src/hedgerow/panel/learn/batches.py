@@ -31,6 +31,9 @@ class Batch(NamedTuple):
     matched: int  # how many of the queue got their outcome from the actuals
     silenced: aside.Aside  # the cells of `advice` that were emptied
     edits: Edits
+    recent: watch.Recent
+    empty: np.ndarray  # by series: its rows without any forecast,
+    unpinned: np.ndarray  # and those without one of the pinned model
 
     @property
     def arrivals(self) -> np.ndarray:
@@ -99,7 +102,32 @@ def _batch(track: Track, reading: Reading, kind: str, edits: Edits) -> Batch:
 
     gives = for_columns(copy, names, len(rows))
     awake = frozenset(name for name, given in zip(names, gives, strict=True) if given)
-    if layout.has_sizes:
-        track = watch.note_advice(track, rows, order, advice)
+    recent = watch.recent_advice(track, rows, order, advice)
+    pinned = advice[[name == edits.pinned for name in track.experts]]
+    gaps = [
+        _unanswered(track, rows, each)
+        for each in (advice, pinned if edits.pinned else advice[:, :0])
+    ]
     silenced = aside.across_levels(bank, rows, order, advice)
-    return Batch(kind, track, bank, rows, order, queue, advice, awake, matched, silenced, edits)
+    return Batch(
+        kind,
+        track,
+        bank,
+        rows,
+        order,
+        queue,
+        advice,
+        awake,
+        matched,
+        silenced,
+        edits,
+        recent,
+        *gaps,
+    )
+
+
+def _unanswered(track: Track, rows: Placed, advice: np.ndarray) -> np.ndarray:
+    """By series, for how many rows none of these experts has a forecast."""
+    empty = np.flatnonzero(np.isnan(advice[:1]).all(axis=0))
+    empty = empty[np.isnan(advice[:, empty]).all(axis=0)]
+    return np.bincount(rows.series[empty], None, len(track.series))

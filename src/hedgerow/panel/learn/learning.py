@@ -10,7 +10,7 @@ import numpy as np
 from hedgerow import losses
 from hedgerow.errors import InputError, RoundError
 from hedgerow.forecasters.bank import Bank
-from hedgerow.options import POINTS, Settings
+from hedgerow.options import Settings
 from hedgerow.panel.answers import Answers
 from hedgerow.panel.keys import ranks
 from hedgerow.panel.learn import aside, banks, blocks, pending, schedule, weighting
@@ -30,8 +30,12 @@ def learn(
     settings: Settings,
     clocks: schedule.Clocks,
     advance: Callable[[int], None],
+    gaps: np.ndarray | None,
 ) -> tuple[Track, Summary, aside.Aside, Past | None]:
-    """Fills in the answers. Also gives what was set aside, and what any hierarchy needs to know."""
+    """Fills in the answers. Also gives what was set aside, and what any hierarchy needs to know.
+
+    With a hierarchy, `gaps` say by row of the queue how far a total's outcome is from its parts'.
+    """
     track, order, bank = batch.track, batch.order, banks.grown(batch.bank, batch.track)
     queue = schedule.date_arrivals(batch.queue, batch.arrivals, clocks, bool(settings.known_col))
     agenda = pending.agenda_for(queue, track.pending, order, clocks)
@@ -62,11 +66,13 @@ def learn(
             )
 
     past = None
-    if settings.hierarchy and batch.kind == POINTS and len(taught):
+    if gaps is not None and len(taught):
         if track.is_pooled or track.is_split:
             by_series = replace(agenda.rows, lane=agenda.rows.series)
             events = schedule.build_schedule(by_series, agenda.due, in_order, None, False)
-        track, past = follow_errors(track, taught, earlier, answers.forecasts, events)
+        track, past = follow_errors(
+            track, taught, earlier, answers.forecasts, events, gaps[agenda.rows.numbers]
+        )
 
     waiting, places, expired = pending.still_waiting(agenda, carried, issued, clocks)
     waiting = _accepted(waiting, issued.forecast[places], bank.recipe.loss, bool(track.bank))

@@ -1,102 +1,183 @@
-"""What a track remembers of each series, so that alerts can tell what is unusual for it.
+"""What a track remembers of each series, so that alerts can tell what is news for it.
 
-A *size* is the mean absolute value of one model's advice, or of the combined forecast, at one
-cutoff. None of this affects a forecast.
+A *trail* is a mean at each of the series' last few cutoffs, the latest first: of a model, of the
+middle model, or of the outcomes that came and their forecasts. A *size* is a mean absolute value
+at one cutoff. None of this affects a forecast.
 """
 
-from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from hedgerow._engine import kernel
+from hedgerow._engine import Cells, kernel
 from hedgerow._engine.threads import in_stretches
+from hedgerow.io.times import BEFORE
 from hedgerow.panel.ordering import Order, for_columns
 from hedgerow.panel.rows import Placed
 from hedgerow.panel.state import Track, padded
 
-# The columns of `sizes`: the latest size, the number of cutoffs, and three extremes: the size,
-# the outcome, and the factor by which a size or an outcome has differed from the size before.
-LATEST, CUTOFFS, HIGH, PEAK, SWING = range(5)
-_KEPT = 0.999  # of an extreme, at each cutoff
-_TILE = 512  # series, so that each column is read in stretches
+TRAIL = 12  # cutoffs
 WIDEST_SWING = 1e6  # such as to 0 and back
+_KEPT = 0.999  # of an extreme, at each cutoff
 
 
-def note_advice(track: Track, rows: Placed, order: Order, advice: np.ndarray) -> Track:
-    """`track` with each model's latest size, and its streak: 0 if it has never moved, and else
-    for how many runs it has been there."""
-    shape = (-1, len(track.experts))
-    latest = padded(track.advice_sizes.reshape(shape), len(track.series), np.nan)
-    streaks = padded(track.streaks.reshape(shape), len(track.series), 0)
+class Sizes(Cells):
+    """Those of one series' combined forecasts."""
 
-    def follow(edges: np.ndarray) -> None:
-        spans = np.empty((2 * len(edges), 3), np.int64)
-        _follow(edges, order.moves, rows.series, rows.cutoff, spans, advice, latest, streaks)
-
-    in_stretches(follow, order.edges)
-    sizes = padded(track.sizes, len(track.series), 0.0)
-    return replace(track, advice_sizes=latest, streaks=streaks, sizes=sizes)
+    latest: float
+    cutoffs: float
+    high: float
+    peak: float  # the largest outcome
+    swing: float  # the most by which a size or an outcome has differed from the size before
 
 
-def remember(track: Track, queue: Placed, order: Order, forecasts: np.ndarray) -> Track:
+class Recent(NamedTuple):
+    """A run's last cutoffs, by series, the latest first. NaN and BEFORE stand for none."""
+
+    cutoffs: np.ndarray  # (series, cutoffs)
+    means: np.ndarray  # (series, experts, cutoffs)
+    sizes: np.ndarray  # (series, experts), at the latest
+
+    @property
+    def counts(self) -> np.ndarray:
+        return np.count_nonzero(self.cutoffs > BEFORE, axis=1)
+
+
+class Trails(NamedTuple):
+    """By series, and last by age."""
+
+    models: np.ndarray  # (series, experts, ages)
+    middle: np.ndarray
+    outcomes: np.ndarray
+    foreseen: np.ndarray
+
+    def extended(self, new: "Trails", cutoffs: np.ndarray) -> "Trails":
+        """In place, with the values of so many `cutoffs` of each series in front."""
+        learned = np.maximum(cutoffs, 1) * ~np.isnan(new.outcomes).all(axis=1)
+        for old, values, counts in zip(self, new, 2 * [cutoffs] + 2 * [learned], strict=True):
+            for count in np.unique(counts[counts > 0]):
+                some = slice(None) if (counts == count).all() else counts == count
+                old[some, ..., count:] = old[some, ..., : TRAIL - count]
+                old[some, ..., :count] = values[some, ..., :count]
+        return self
+
+
+def recent_advice(track: Track, rows: Placed, order: Order, advice: np.ndarray) -> Recent:
+    is_one_day = (rows.cutoff[order.firsts] == rows.cutoff[order.lasts]).all()
+    series, experts, depth = len(track.series), len(advice), 1 if is_one_day else TRAIL
+    recent = Recent(
+        np.full((series, depth), BEFORE),
+        np.full((series, experts, depth), np.nan, np.float32),
+        np.full((series, experts), np.nan),
+    )
+    facts = order.moves, rows.series, rows.cutoff, advice, recent
+    in_stretches(lambda edges: _average(edges, *facts), order.edges)
+    return recent
+
+
+def trails(
+    track: Track, queue: Placed, issued: np.ndarray, recent: Recent
+) -> tuple[Trails, Trails]:
+    """This run's, and a copy of the earlier ones. `issued` are the forecasts of the `queue`."""
+    empty = Trails(np.empty((0, len(track.experts), TRAIL)), *np.empty((3, 0, TRAIL)))._asdict()
+    stored = (track.watched.get(name, none.astype(np.float32)) for name, none in empty.items())
+    past = Trails(*(padded(each, len(track.series), np.nan) for each in stored))
+    sums = np.zeros((3, *recent.cutoffs.shape))
+    facts = queue.series, queue.group, queue.known, queue.counted
+    _add_up(*facts, issued, track.clock, recent.cutoffs, sums)
+    outcomes, foreseen = (sums[1:] / sums[0]).astype(np.float32)
+    lower, upper = medians(recent.means)
+    middle, latest = (lower + upper) / 2, past.middle[:, :1]
+    if len(track.experts) == 2:  # Of two models, the one that has moved less is the rest.
+        nearer = np.where(np.abs(lower - latest) < np.abs(upper - latest), lower, upper)
+        middle = np.where(np.isnan(latest), middle, nearer)
+    return Trails(recent.means, middle, outcomes, foreseen), past
+
+
+def medians(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The lower and the upper median along the second axis, apart from NaN."""
+    ordered = np.sort(values, axis=1)
+    counts = np.count_nonzero(ordered == ordered, axis=1, keepdims=True)
+    places = np.maximum(counts - 1, 0) // 2, counts // 2
+    lower, upper = (np.take_along_axis(ordered, each, axis=1)[:, 0] for each in places)
+    return lower, upper
+
+
+def sizes_after(track: Track, queue: Placed, order: Order, forecasts: np.ndarray) -> np.ndarray:
     """`queue` has the pending rows and then those of `forecasts`. Only known outcomes count."""
-    sizes, waiting = track.sizes.copy(), len(queue) - order.size
+    sizes, waiting = padded(track.sizes, len(track.series), 0.0), len(queue) - order.size
     old, new = slice(waiting), slice(waiting, None)
     if waiting:
         learned = np.flatnonzero(queue.known[old] <= track.clock[queue.group[old]])
         series, outcomes = queue.series[learned], np.abs(queue.counted[learned])
-        np.fmax.at(sizes[:, PEAK], series, outcomes)
+        latest, peak, swing = (sizes[:, Sizes.place(n)] for n in ("latest", "peak", "swing"))
+        np.fmax.at(peak, series, outcomes)
         with np.errstate(all="ignore"):
-            swings = np.minimum(outcomes / sizes[series, LATEST], WIDEST_SWING)
-        np.fmax.at(sizes[:, SWING], series, swings)
+            swings = np.minimum(outcomes / latest[series], WIDEST_SWING)
+        np.fmax.at(swing, series, swings)
     if order.size:
-        columns = queue.cutoff[new], queue.known[new], queue.counted[new], forecasts
-        facts = queue.series[new], *for_columns(order.apply, columns, len(order.moves)), sizes
+        given = queue.cutoff[new], queue.known[new], queue.counted[new], forecasts
+        facts = queue.series[new], *for_columns(order.apply, given, len(order.moves)), sizes
         in_stretches(lambda edges: _widen(edges, order.moves, *facts), order.edges)
-    return replace(track, sizes=sizes)
+    return sizes
 
 
 @kernel
-def _follow(
+def _average(
     edges: np.ndarray,
     moves: np.ndarray,
     series: np.ndarray,
     cutoff: np.ndarray,
-    spans: np.ndarray,
     advice: np.ndarray,
-    latest: np.ndarray,
-    streaks: np.ndarray,
+    recent: Recent,
 ) -> None:
-    """Of a run with many cutoffs, the first and the last are enough."""
-    found = 0
     for group in range(len(edges) - 1):
-        length, done = edges[group + 1] - edges[group], 0
-        for start, step in ((edges[group], 1), (edges[group + 1] - 1, -1)):
-            if done == length:
+        stop = edges[group + 1]
+        for age in range(recent.cutoffs.shape[1]):
+            if stop == edges[group]:
                 break
-            first, done = moves[start] if len(moves) else start, 1
-            while done < length:
-                place = start + done * step
-                if cutoff[moves[place] if len(moves) else place] != cutoff[first]:
+            last, start = moves[stop - 1] if len(moves) else stop - 1, stop - 1
+            while start > edges[group]:
+                if cutoff[moves[start - 1] if len(moves) else start - 1] != cutoff[last]:
                     break
-                done += 1
-            low = min(start, start + (done - 1) * step)
-            spans[found, 0], spans[found, 1], spans[found, 2] = series[first], low, low + done
-            found += 1
-    for tile in range(0, found, _TILE):
-        for k in range(len(advice)):
-            for i in range(tile, min(tile + _TILE, found)):
-                slot, total, count = spans[i, 0], 0.0, 0.0
-                for place in range(spans[i, 1], spans[i, 2]):
+                start -= 1
+            recent.cutoffs[series[last], age] = cutoff[last]
+            for k in range(len(advice)):
+                total = size = count = 0.0
+                for place in range(start, stop):
                     value = advice[k, moves[place] if len(moves) else place]
-                    total += abs(value) if value == value else 0.0
-                    count += value == value
-                size = total / count  # NaN without any
-                if abs(size - latest[slot, k]) <= 1e-12 * size:
-                    streaks[slot, k] += 0 < streaks[slot, k] < 100
-                elif count and (streaks[slot, k] or latest[slot, k] == latest[slot, k]):
-                    streaks[slot, k] = 1
-                latest[slot, k] = size
+                    if value == value:
+                        total, size, count = total + value, size + abs(value), count + 1
+                recent.means[series[last], k, age] = total / count  # NaN without any
+                if age == 0:
+                    recent.sizes[series[last], k] = size / count
+            stop = start
+
+
+@kernel
+def _add_up(
+    series: np.ndarray,
+    group: np.ndarray,
+    known: np.ndarray,
+    outcomes: np.ndarray,
+    forecasts: np.ndarray,
+    clock: np.ndarray,
+    cutoffs: np.ndarray,
+    sums: np.ndarray,
+) -> None:
+    """`sums` are of ones, outcomes and forecasts, at the first cutoff that knew the outcome."""
+    depth = cutoffs.shape[1]
+    for row in range(len(series)):
+        slot, age, miss = series[row], 0, outcomes[row] - forecasts[row]
+        if miss != miss or known[row] > clock[group[row]]:
+            continue
+        if depth > 1 and known[row] <= cutoffs[slot, depth - 1]:
+            continue
+        while age + 1 < depth and known[row] <= cutoffs[slot, age + 1]:
+            age += 1
+        sums[0, slot, age] += 1
+        sums[1, slot, age] += outcomes[row]
+        sums[2, slot, age] += forecasts[row]
 
 
 @kernel
@@ -113,14 +194,7 @@ def _widen(
     """All columns but `series` are in order."""
     for group in range(len(edges) - 1):
         stop = edges[group + 1]
-        own = sizes[series[moves[stop - 1] if len(moves) else stop - 1]]
-        latest, seen, high, peak, swing = (
-            own[LATEST],
-            own[CUTOFFS],
-            own[HIGH],
-            own[PEAK],
-            own[SWING],
-        )
+        own = Sizes(sizes[series[moves[stop - 1] if len(moves) else stop - 1]])
         total = count = outcome = 0.0
         for row in range(edges[group], stop):
             if abs(outcomes[row]) > outcome and known[row] <= cutoff[stop - 1]:
@@ -129,18 +203,11 @@ def _widen(
                 total, count = total + abs(forecasts[row]), count + 1
             if count and (row == stop - 1 or cutoff[row + 1] != cutoff[row]):
                 size = total / count
-                before = latest if seen else size
+                before = own.latest if own.cutoffs else size
                 larger, smaller = max(size, before, outcome), min(size, before)
-                swing *= _KEPT
-                if larger > swing * smaller:
-                    swing = larger / max(smaller, larger / WIDEST_SWING)
-                high, peak = max(size, high * _KEPT), max(outcome, peak * _KEPT)
-                latest, seen = size, seen + 1
+                own.swing *= _KEPT
+                if larger > own.swing * smaller:
+                    own.swing = larger / max(smaller, larger / WIDEST_SWING)
+                own.high, own.peak = max(size, own.high * _KEPT), max(outcome, own.peak * _KEPT)
+                own.latest, own.cutoffs = size, own.cutoffs + 1
                 total = count = outcome = 0.0
-        own[LATEST], own[CUTOFFS], own[HIGH], own[PEAK], own[SWING] = (
-            latest,
-            seen,
-            high,
-            peak,
-            swing,
-        )
