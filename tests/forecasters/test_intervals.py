@@ -242,10 +242,10 @@ def test_errors_that_stay_far_larger_are_followed():
 @pytest.mark.parametrize("exception", [-1.0, 2.0])
 def test_one_old_exception_does_not_end_the_natural_range(exception):
     shares = np.random.default_rng(0).uniform(size=300)
-    table = panel(np.ones(300), 1, 0.5, 0.05).with_columns(y=np.r_[exception, shares[1:]])
+    table = panel(np.ones(300), 1, 0.5, 0.05).with_columns(y=np.r_[0.0, exception, shares[2:]])
     bounds = issued(table, level=99).select("^Combined-.*$").to_numpy()
-    assert bounds[1:200].max() > 1
-    assert (bounds[201:].min(), bounds[201:].max()) == (0, 1)
+    assert bounds[2:201].max() > 1
+    assert (bounds[202:].min(), bounds[202:].max()) == (0, 1)
 
 
 def test_data_that_is_negative_each_winter_is_not_clipped_in_between():

@@ -141,7 +141,7 @@ def test_stays_within_the_range_that_the_data_have_kept():
     outcomes = np.maximum(advice.mean(axis=1) - 0.45, 0)
     assert hr.combine(advice, outcomes, "auto").predictions.min() >= 0
     assert hr.combine(1 - advice, 1 - outcomes, "auto").predictions.max() <= 1
-    outcomes[0] = -0.01
+    outcomes[outcomes.argmin()] = -0.01
     assert hr.combine(advice, outcomes, "auto").predictions.min() < -0.1
 
 

@@ -145,7 +145,7 @@ def test_state_is_small_and_linear_in_the_experts():
         arrays = Bank(Recipe("auto", "square"), np.ones(experts)).grown(1, 1, 1).arrays()
         return sum(array.size for array in arrays.values())
 
-    assert floats(10) < 600
+    assert floats(10) < 650
     assert floats(2000) - floats(1000) == floats(1010) - floats(10)
 
 

@@ -31,7 +31,6 @@ rules, kinds = (
     pytest.mark.parametrize("rule", ["auto", "convex"]),
     pytest.mark.parametrize("kind", KINDS),
 )
-SLOW_TO_LEAVE = pytest.mark.xfail(strict=True, reason="Half the loss does not yet win the jury.")
 
 
 def by_parts(table, key, **options):
@@ -78,9 +77,7 @@ def test_a_lone_series_is_as_in_arrays(rule, horizon, options):
 
 
 @rules
-@pytest.mark.parametrize(
-    ("others", "start"), [(1, 50), (30, 200), pytest.param(30, 30, marks=SLOW_TO_LEAVE)]
-)
+@pytest.mark.parametrize(("others", "start"), [(1, 50), (30, 200), (30, 30)])
 def test_a_series_with_another_winner_gets_its_own_weights(rule, others, start):
     table, is_odd = demand(1 + others, start + 100, noise=(1, 20)), NUMBER == 0
     table = table.with_columns(

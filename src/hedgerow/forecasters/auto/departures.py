@@ -22,7 +22,8 @@ from hedgerow.rules.base import Setting
 KINDS = 4  # down or up, and modest or large: a holiday's dip says nothing of a drop to 0
 MEMORY = 3.0  # of a series' own record, in steps with a departure
 _LARGE, _ALIKE = 0.5, 4.0  # a size, and the factor by which one may exceed those that came true
-_CHANCE, _LUCK = 0.4, 0.2  # A share up to `_LUCK` is not followed at all.
+_CHANCE = 0.5
+_LUCK, _SURE = 0.2, 0.95  # the shares that are followed not at all, and in full
 _OWN_PROOF = 4.0  # with so much, a series' own record counts as much as that of all series
 _MOST_FOLLOWED = 1 - 2.0**-20  # so that the weights of the rest can be told again
 
@@ -54,7 +55,7 @@ class Standings(NamedTuple):
 def standings(setting: Setting) -> Standings:
     trust = shared(np.where(setting.prior > 0, setting.trusted, -1.0))
     # A forecast of quantiles departs at many levels at once, each with its chance of a hit.
-    return Standings(trust, _CHANCE * (5 if isinstance(setting.loss, Pinball) else 1))
+    return Standings(trust, _CHANCE * (4 if isinstance(setting.loss, Pinball) else 1))
 
 
 @inline
@@ -97,10 +98,10 @@ def lead_of(note: Note, records: np.ndarray, standings: Standings, advice: np.nd
             record = beside
         proof = fmax(record.proof / (record.came_true + 1e-9), 1.0)
         came_true = record.came_true if _over_usual(record, size) <= _ALIKE else 0.0
-        share = came_true / (record.count + standings.chance * awake / proof)
+        share = came_true / (record.count + (standings.chance * awake / proof) ** 2)
         if standings.trust[k] and abs(advice[k]) <= largest(note):
             share = (record.came_true + 1) / (record.count + 1)
-        share = clip((share - _LUCK) / (1 - _LUCK), 0.0, _MOST_FOLLOWED)
+        share = clip((share - _LUCK) / (_SURE - _LUCK), 0.0, _MOST_FOLLOWED)
         if share > followed or (share == followed > 0 and advice[k] > target):
             target, followed = advice[k], share
         unproven = fmax(unproven, 1 / (1 + record.count * proof / _OWN_PROOF))

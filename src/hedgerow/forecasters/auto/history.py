@@ -1,19 +1,28 @@
 """What is usual for a series: its errors, its level, its range and its last outcomes."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from hedgerow._engine import Cells, PerHorizon, fmax, fmin
 from hedgerow.forecasters.auto.note import Note
-from hedgerow.forecasters.auto.outcomes import BELIEVED, REACH, Verdict, say_in_run
+from hedgerow.forecasters.auto.outcomes import (
+    BELIEVED,
+    LEAP,
+    REACH,
+    UNIT,
+    Verdict,
+    is_clear,
+    say_in_run,
+)
 from hedgerow.forecasters.tracking import clip, natural_range, towards, widen
 from hedgerow.rules.base import Experts
 
-_LEVEL_MEMORY, _QUIET_MEMORY, _SCALE_MEMORY, _RANGE_MEMORY = 3.0, 10.0, 40.0, 1000.0  # in steps
+_LEVEL_MEMORY, _SHORT_MEMORY, _SCALE_MEMORY, _RANGE_MEMORY = 3.0, 10.0, 40.0, 1000.0  # in steps
 _HORIZON_MEMORY, _HORIZON_PRIOR = 100.0, 20.0  # the prior says that a horizon is like the others
-_SPARSE = 0.25  # a share of zeros
 _ORDINARY = 6.0  # in usual errors
+SELDOM, OFTEN = 0.01, 0.25  # shares of zeros
 _LARGEST_SIGNAL = 4.0  # in usual errors
 _DISAGREEMENT = 0.3  # how far the expected error follows the experts' spread
 _MARGIN = 0.1  # of the way from 0 or 1 to the nearest advice, where losses may be infinite
@@ -28,10 +37,11 @@ class Usual(Cells):
     quiet_error: float  # where the advice is far below that height
     last: float
     level: float  # of the last few outcomes
-    peak: float  # the largest and the smallest outcome, in size
-    trough: float
+    peak: float  # the largest outcome, in size
+    trough: float  # the lowest other than 0, or 0 after a negative one
     zeros: float  # their share of the outcomes
-    spike: float  # the furthest above the rest of late that no model foresaw
+    spike: float  # how far above the rest it has just been, unforeseen,
+    dip: float  # and how far below
     echo: float  # as in a `Note`
     run: float  # how many steps of surprises have followed each other
 
@@ -42,6 +52,7 @@ class Horizon(Cells):
 
 
 class History(NamedTuple):
+    margin: float
     cells: np.ndarray
     ends: np.ndarray  # of the natural range
     horizon: PerHorizon
@@ -59,16 +70,34 @@ class History(NamedTuple):
         """A factor on distances, which are little known at first."""
         return 1 + 2 / (1 + Usual(self.cells).seen)
 
-    def ordinary(self) -> float:
-        """The largest miss that is no surprise."""
+    def error_at(self, fall: float) -> float:
+        """Far below the usual height, errors shrink with it until those seen there say more."""
+        quiet = Usual(self.cells).quiet_error * Horizon(self.horizon.part).ratio
+        return clip(quiet, fall * self.error(), self.error())
+
+    def ordinary(self, height: float) -> float:
+        """The largest miss that is no surprise, for advice of about this `height`."""
         usual = Usual(self.cells)
-        miss = _ORDINARY * self.error() + usual.spread * Horizon(self.horizon.part).ratio
-        return miss * self.leeway()
+        fall = self.fall(fmax(height, usual.level))
+        spread = fall * usual.spread * Horizon(self.horizon.part).ratio
+        return (_ORDINARY * self.error_at(fall) + spread) * self.leeway()
 
     def rare_sale(self) -> float:
-        """Where outcomes are often 0, the size of one that is no surprise either. Else 0."""
+        """Where outcomes are often 0, or one value or 0, the size of any that is no surprise."""
         usual = Usual(self.cells)
-        return 1.5 * usual.peak if usual.zeros > _SPARSE else 0.0
+        is_yes_or_no = usual.trough >= usual.peak and usual.seen > _SHORT_MEMORY
+        return 1.5 * usual.peak if usual.zeros > OFTEN or is_yes_or_no else 0.0
+
+    def least_outcome(self, note: Note) -> float:
+        """In a series that stays clear of 0, next to nothing is a dead meter or a stock-out."""
+        usual = Usual(self.cells)
+        if usual.peak == 0 and usual.zeros:
+            return 0.0
+        if not (usual.trough > 0 or note.floor >= 0):
+            return -math.inf
+        if is_clear(note) and (usual.echo < 0 or usual.zeros < SELDOM):
+            return note.lowest / (LEAP if usual.echo < 0 else UNIT)
+        return -3 * fmax(note.highest, usual.peak) or -math.inf
 
     def fall(self, height: float) -> float:
         """1 down to half the usual height. Far below, errors and offsets shrink in proportion."""
@@ -79,7 +108,7 @@ class History(NamedTuple):
     def expected_error(self, note: Note) -> float:
         """Larger where the experts disagree more than usual. At first, their spread must do."""
         usual, ratio = Usual(self.cells), Horizon(self.horizon.part).ratio
-        error = note.fall * self.error() + (1 - note.fall) * usual.quiet_error * ratio
+        error = self.error_at(note.fall)
         if usual.spread > 1e-100:
             error += _DISAGREEMENT * (self.error() * note.spread / (usual.spread * ratio) - error)
         return error or note.spread
@@ -89,13 +118,13 @@ class History(NamedTuple):
         floor, top = natural_range(self.ends, experts)
         if floor < 0:
             return floor, top
-        ceiling = fmax(1 - _MARGIN * (1 - experts.highest()), experts.highest())
-        return _MARGIN * experts.lowest(), ceiling if top == 1 else top
+        ceiling = fmax(1 - self.margin * (1 - experts.highest()), experts.highest())
+        return self.margin * experts.lowest(), ceiling if top == 1 else top
 
     def describe(self, forecast: float, note: Note) -> None:
         """Write the `SIGNALS`. All are in the data's unit, so their coefficients have none."""
         usual = Usual(self.cells)
-        note.bias = self.error() * note.fall
+        note.bias = self.error_at(note.fall)
         limit = _LARGEST_SIGNAL * fmax(note.bias, note.spread) if usual.seen else 0.0
         note.change = clip(forecast - usual.level, -limit, limit)
         note.persistence = clip(usual.last - forecast, -limit, limit)
@@ -110,32 +139,31 @@ class History(NamedTuple):
         batch: float,
     ) -> None:
         usual = Usual(self.cells)
-        # Even a zero that is set aside shows that the next one may be true.
-        usual.echo = verdict.surprise
-        if verdict.doubt == BELIEVED and not verdict.is_foreseen:
+        # A zero that is set aside still shows that the next may be true. A run of them is one.
+        if not (verdict.is_foreseen or (verdict.is_repeat and usual.peak > 0)):
             usual.zeros = towards(usual.zeros, outcome == 0, usual.seen + 2, _SCALE_MEMORY * batch)
-        if outcome == 0 and not verdict.is_foreseen:
-            usual.trough = 0.0
+        usual.echo = verdict.surprise
         if verdict.doubt != BELIEVED or (usual.peak == 0 == outcome and verdict.is_repeat):
             return
-        say = say_in_run(usual.run) if verdict.surprise and not verdict.is_approached else 1.0
+        is_unexplained = verdict.surprise and not verdict.is_approached
+        say = say_in_run(usual.run + verdict.is_extreme) if is_unexplained else 1.0
         usual.run = usual.run + 1 / batch if verdict.surprise else 0.0
         widen(self.ends, rest, outcome)
-        if usual.peak == 0:
-            usual.peak, usual.trough = abs(outcome), 0.0 if usual.seen else fmax(outcome, 0.0)
         fade = 1 / (_RANGE_MEMORY * batch)
-        if outcome != 0:  # A closed day that was foreseen is no low of the series.
-            usual.trough = fmin(usual.trough * (1 + fade), fmax(outcome, 0.0))
+        if outcome != 0:
+            lowest = fmin(usual.trough * (1 + fade), outcome) if usual.peak else outcome
+            usual.peak, usual.trough = usual.peak or abs(outcome), fmax(lowest, 0.0)
         if verdict.is_foreseen and usual.seen:
             return
         size = abs(outcome) if verdict.is_approached else fmin(abs(outcome), abs(verdict.bounded))
         usual.peak = fmax(usual.peak * (1 - fade), size)
-        usual.spike = fmax(
-            usual.spike * (1 - 1 / (_QUIET_MEMORY * batch / 2)), outcome - note.median
-        )
+        keep = 1 - 2 / (_SHORT_MEMORY * batch)
+        usual.spike = fmax(keep * usual.spike, outcome - note.median)
+        usual.dip = fmax(keep * usual.dip, note.median - outcome)
         usual.seen += say
-        usual.last = clip(outcome, note.lowest - note.ordinary, note.highest + note.ordinary)
-        usual.level = towards(usual.level, usual.last, fmax(usual.seen, 1.0), _LEVEL_MEMORY * batch)
+        if say == 1:
+            usual.last = clip(outcome, note.lowest - note.ordinary, note.highest + note.ordinary)
+            usual.level = towards(usual.level, usual.last, usual.seen, _LEVEL_MEMORY * batch)
         if not rest.lowest() == outcome == rest.highest():  # A night says nothing of the days.
             self.add_error(note, abs(verdict.bounded - forecast), say, batch)
 
@@ -154,9 +182,10 @@ class History(NamedTuple):
         usual.height += step * (height - usual.height)
         quiet = say * (1 - note.fall)
         if quiet > 0:
-            usual.quiet_seen = fmin(usual.quiet_seen + quiet, _QUIET_MEMORY * batch)
+            usual.quiet_seen = fmin(usual.quiet_seen + quiet, _SHORT_MEMORY * batch)
             usual.quiet_error += quiet / usual.quiet_seen * (error / ratio - usual.quiet_error)
 
 
-def history() -> History:
-    return History(np.zeros(Usual.size), np.zeros(2), PerHorizon(np.array([0.0, 1.0])))
+def history(may_touch_ends: bool) -> History:
+    margin = 0.0 if may_touch_ends else _MARGIN
+    return History(margin, np.zeros(Usual.size), np.zeros(2), PerHorizon(np.array([0.0, 1.0])))

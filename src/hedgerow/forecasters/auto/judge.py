@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hedgerow._engine import FAR, choose, fmax, fmin, inline, scratch
-from hedgerow.forecasters.auto.history import History, Usual, history
+from hedgerow.forecasters.auto.history import OFTEN, SELDOM, History, Usual, history
 from hedgerow.forecasters.auto.note import SIZE, Note
 from hedgerow.forecasters.auto.outcomes import UNIT, nearest
 from hedgerow.losses import Pinball
@@ -59,7 +59,6 @@ class Judge(NamedTuple):
         for i in range(SIZE):
             memo[i] = 0.0
         note, usual, rest, is_parted = Note(memo), Usual(self.history.cells), experts, False
-        note.ordinary = self.history.ordinary() if self.is_on else math.inf
         while True:  # One call of the median, since each is compiled in place.
             lower, upper = self.median.middle(rest, advice)
             if is_parted:
@@ -76,34 +75,21 @@ class Judge(NamedTuple):
 
     def expect(self, note: Note, spread: float) -> None:
         """Note which outcomes to expect, given the `spread` of the rest."""
-        usual, note.spread = Usual(self.history.cells), spread
+        note.spread = spread
         note.scale = self.history.expected_error(note)
-        note.ordinary = (
-            fmax(note.ordinary, self.history.rare_sale())
-            or _FIRST_MISS * spread
-            or abs(note.median)
-            or math.inf
-        )
-        # Next to nothing is a dead meter or a stock-out, if the series stays well clear of 0.
-        is_clear = 2 * note.lowest > note.ordinary
-        if usual.peak == 0 and usual.zeros:
-            note.least = 0.0
-        elif is_clear and (
-            usual.trough > 0 or (note.floor >= 0 and (usual.echo < 0 or usual.peak == 0))
-        ):
-            note.least = note.lowest / UNIT
-        elif note.floor >= 0:
-            note.least = -3 * fmax(note.highest, usual.peak) or -math.inf
-        else:
-            note.least = -math.inf
+        ordinary = fmax(note.ordinary, self.history.rare_sale())
+        note.ordinary = ordinary or _FIRST_MISS * spread or abs(note.median) or math.inf
+        note.least = self.history.least_outcome(note)
 
     def part(
         self, experts: Experts, advice: np.ndarray, note: Note, lower: float, upper: float
     ) -> tuple[float, float]:
         """The range of the rest, given the two middle values of all. Notes the `band`."""
         usual, note.band = Usual(self.history.cells), math.inf
+        note.ordinary = self.history.ordinary(upper) if self.is_on else math.inf
         is_known = self.is_on and usual.seen > _KNOWN and usual.peak > 0
-        least, most = (usual.trough / 2, 2 * usual.peak) if is_known else (0.0, math.inf)
+        least = usual.trough / 2 if is_known and usual.zeros < OFTEN else 0.0
+        most = 2 * usual.peak if is_known else math.inf
         lowest, highest, near = experts.lowest(), experts.highest(), _DEPARTS * note.ordinary
         if (
             upper - near <= lowest
@@ -115,12 +101,16 @@ class Judge(NamedTuple):
         self.hear(experts, advice)
         centre, distance = self.middle_ground(note, lower, upper, least, most)
         note.band, reach = _DEPARTS * distance, self.tolerance * distance
-        # No model is left out for going where the series has just been.
-        low, high = centre - reach, centre + fmax(reach, 1.5 * usual.spike)
+        low, high = centre - reach, centre + reach
         # However the others scatter, one is left out far beyond them and beyond the series' past.
+        least = least if is_known else (centre - distance / self.history.leeway()) / 2
         if least > 0 < centre:
-            return fmax(low, fmin(least, centre / _FOLD)), fmin(high, fmax(most, centre * _FOLD))
-        return low, high
+            low, high = (
+                fmax(low, fmin(least, centre / _FOLD)),
+                fmin(high, fmax(most, centre * _FOLD)),
+            )
+        # But none for going where the series has just been.
+        return fmin(low, centre - 1.5 * usual.dip), fmax(high, centre + 1.5 * usual.spike)
 
     def middle_ground(
         self, note: Note, lower: float, upper: float, least: float, most: float
@@ -136,14 +126,14 @@ class Judge(NamedTuple):
             scatter(self.heard, median, self.distances),
         )
         is_majority_wild = abs(median) > fmax(most, _FOLD * fmax(abs(past), usual.height))
-        is_majority_wild |= least > 0 and UNIT * median < fmin(least, past)
+        is_majority_wild |= least > 0 and usual.zeros < SELDOM and UNIT * median < fmin(least, past)
         if is_majority_wild and least <= abs(past) <= most:
             return past, note.ordinary
         if upper - lower > 2 * note.ordinary > 0 or (
             upper > lower and distance == note.ordinary == 0
         ):
             centre = lower if usual.level - lower < upper - usual.level else upper
-            return centre, note.ordinary or UNIT * abs(centre)
+            return centre, note.ordinary or UNIT * abs(centre) or math.inf
         if (
             note.ordinary == 0
         ):  # With no past, a model must also be off by a good part of the level.
@@ -186,5 +176,6 @@ def judge(setting: Setting) -> Judge:
     size, is_on = setting.experts, not hasattr(setting.loss, "accept_advice")
     work = scratch(size), scratch(size), scratch(size), scratch(3)
     # The errors of a quantile are mostly its distance from the middle, and so overstate the usual.
-    tolerance = 1.0 if isinstance(setting.loss, Pinball) else 2.0
-    return Judge(is_on, tolerance, history(), Median().start(setting), *work)
+    is_quantile = isinstance(setting.loss, Pinball)
+    tolerance = 1.5 if is_quantile else 2.0
+    return Judge(is_on, tolerance, history(is_quantile), Median().start(setting), *work)

@@ -43,7 +43,6 @@ class Note(Cells):
 
     # The layer that series share writes these. Without it they are 0.
     lean: float  # of a quantile, from the middle of its forecast
-    plain: float
     weighted: float
     blend: float
     shared: float

@@ -16,8 +16,8 @@ from hedgerow.forecasters.tracking import clip
 
 BELIEVED, TOO_LARGE, TOO_SMALL, OLD_UNIT = range(4)
 UNIT = 50.0  # the factor that shows another unit, or a code for a missing value
+LEAP = 8.0  # the factor that will do, if it lasts
 REACH = 2.0  # in ordinary misses: the furthest from the rest that an outcome is taken to be
-_LEAP = 8.0  # times the largest outcome so far
 _APPROACHED = 0.8  # of the median's miss
 _PATIENCE = 30.0  # in steps
 
@@ -29,10 +29,17 @@ class Verdict(NamedTuple):
     is_approached: bool  # some model went part of the way to it
     is_foreseen: bool
     is_repeat: bool
+    is_extreme: bool  # far beyond reach
 
     def teaches(self) -> bool:
         """Whether it says anything about a forecast that was made of the rest."""
-        return self.doubt == BELIEVED and not (self.is_foreseen or self.is_repeat)
+        return self.doubt == BELIEVED and not (
+            self.is_foreseen or self.is_repeat or self.is_extreme
+        )
+
+    def is_caught_up(self) -> bool:
+        """Whether some model is catching up with it. That ranks forecasts, and corrects none."""
+        return self.doubt == BELIEVED and self.is_approached and not self.is_foreseen
 
 
 @inline
@@ -42,7 +49,7 @@ def judge_outcome(note: Note, advice: np.ndarray, outcome: float) -> Verdict:
     # Until a product is on the shelf, its zeros say nothing of models that agree on its sales.
     is_awaited = note.peak == 0 and 2 * note.lowest > note.median and note.ordinary < math.inf
     if doubt == BELIEVED and miss <= note.ordinary / 2 and not is_awaited:
-        return Verdict(BELIEVED, outcome, 0.0, False, False, False)
+        return Verdict(BELIEVED, outcome, 0.0, False, False, False, False)
     near = nearest(advice, outcome)
     is_copy = note.echo != 0 and near == outcome != 0  # A naive model repeats a code.
     is_approached = abs(outcome - near) < _APPROACHED * miss and not is_copy
@@ -51,13 +58,16 @@ def judge_outcome(note: Note, advice: np.ndarray, outcome: float) -> Verdict:
     is_foreseen = is_left_out and abs(outcome - near) < miss / 2 and not is_echo(note, near)
     gap, reach = outcome - clip(outcome, note.lowest, note.highest), REACH * note.ordinary
     is_far = abs(gap) > note.ordinary or doubt != BELIEVED or (is_awaited and outcome == 0)
+    # A spike seldom lasts, so its second step is a repeat even if one of the rest has echoed it.
+    is_echoed = note.echo > 0 and outcome - note.median > note.ordinary
     return Verdict(
         doubt,
         clip(outcome, note.lowest - reach, note.highest + reach),
         np.sign(gap) if is_far and not is_foreseen else 0.0,
         is_approached,
         is_foreseen,
-        is_far and (note.echo != 0 or is_awaited),
+        is_echoed or (is_far and (note.echo != 0 or is_awaited)),
+        abs(gap) > LEAP * note.ordinary,
     )
 
 
@@ -65,11 +75,18 @@ def judge_outcome(note: Note, advice: np.ndarray, outcome: float) -> Verdict:
 def _doubt(note: Note, outcome: float) -> int:
     if note.ordinary == math.inf or (note.peak == 0 and (outcome == 0 or note.least == 0)):
         return BELIEVED  # Zeros before a series' first sale, and that sale, may be anything.
-    if abs(outcome) > largest(note):
+    goes_on = note.echo > 0 and is_clear(note) and outcome > LEAP * note.highest
+    if goes_on or abs(outcome) > largest(note):
         return TOO_LARGE
-    if note.median > _LEAP * note.peak > 0 and UNIT * outcome < note.median:
+    if note.median > LEAP * note.peak > 0 and UNIT * outcome < note.median:
         return OLD_UNIT
     return TOO_SMALL if outcome < note.least else BELIEVED
+
+
+@inline
+def is_clear(note: Note) -> bool:
+    """Whether the rest stay well clear of 0."""
+    return 2 * note.lowest > note.ordinary
 
 
 @inline

@@ -187,7 +187,7 @@ class Stack(NamedTuple):
         (signals, values, of_contexts), known = _parts(memo), self.corrections.features
         for i in range(len(signals)):
             known[i] = signals[i]
-        known[_BIAS] = self.judge.history.error() * Note(memo).fall  # There may have been no scale.
+        known[_BIAS] = self.judge.history.error_at(Note(memo).fall)  # There may have been none.
         now, batch = self.shares, self.clock.batch()
         self.corrections.predict(rest, advice, known, values[MEAN], values[CONSENSUS], now)
         self.corrections.learn(lesson, now, batch, self.clock.crowd())

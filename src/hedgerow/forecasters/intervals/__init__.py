@@ -16,7 +16,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hedgerow._engine import Cells, PerRow, PerSeries, exp, fmax, fmin, forwards, per_row, shared
+from hedgerow._engine import (
+    Cells,
+    PerRow,
+    PerSeries,
+    exp,
+    fmax,
+    fmin,
+    forwards,
+    inline,
+    per_row,
+    shared,
+)
 from hedgerow.forecasters.auto.note import Note
 from hedgerow.forecasters.auto.outcomes import BELIEVED, REACH, judge_outcome
 from hedgerow.forecasters.intervals.contexts import CONTEXTS, Contexts, no_contexts, say_at
@@ -46,6 +57,13 @@ class Circumstances(Cells):
 
 _CLAIMS = Circumstances.size
 _OWN_CELLS = _CLAIMS + CONTEXTS
+
+
+@inline
+def _lift(note: Note) -> float:
+    """Errors grow with the level, where a promotion is followed."""
+    is_up = note.followed > 0 and note.target > note.median > note.ordinary
+    return 1 + note.followed * (note.target / note.median - 1) if is_up else 1.0
 
 
 @forwards("admit")
@@ -94,31 +112,23 @@ class Conformal(NamedTuple):
     ) -> None:
         own = memo[2 * len(self.misses) :]
         self.forecaster.learn(loss, experts, advice, forecast, own[_OWN_CELLS:], outcome)
-        note, then, count = (
-            self.forecaster.note(own[_OWN_CELLS:]),
-            Circumstances(own),
-            Count(self.clock),
-        )
+        note, then = self.forecaster.note(own[_OWN_CELLS:]), Circumstances(own)
+        count, errors = Count(self.clock), self.errors.part
         count.lag = fmax(count.learned - then.learned, count.lag - 0.1)
         count.learned += 1
-        verdict, errors = judge_outcome(note, advice, outcome), self.errors.part
+        verdict = judge_outcome(note, advice, outcome)
         if verdict.doubt != BELIEVED or (note.peak == 0 == outcome and verdict.is_repeat):
             return
         widen(self.ends.part, experts, outcome)
-        say = errors.say_of(note, abs(outcome - forecast))
-        error = fmin(abs(outcome - forecast), REACH * note.ordinary)
+        # Outcomes that arrive together are alike: n of them count as the root of n.
+        batch, miss = math.sqrt(1 + count.lag), abs(outcome - forecast) / _lift(note)
+        say, is_calm = errors.say_of(note, miss, batch), Sizes(errors.cells).run < SURGE
+        error = fmin(miss, REACH * note.ordinary) if is_calm else miss
         presumed, factor = self.factors(then)
         if then.lasting_error > 0:
-            # Outcomes that arrive together are alike: n of them count as the root of n.
-            weight = say * note.fall / math.sqrt(1 + count.lag)
-            if weight > 0:
-                self.contexts.learn(
-                    own[_CLAIMS:], error / (then.lasting_error * presumed), factor, weight
-                )
-            expected = errors.expected(note, presumed * factor) / fmax(errors.usual(), 1e-300)
-            self.calibrate(
-                memo, outcome, (1.0 if Sizes(errors.cells).run < SURGE else say) * say_at(expected)
-            )
+            ratio = error / (then.lasting_error * presumed * fmax(errors.shrinkage(note), 1e-9))
+            self.contexts.learn(own[_CLAIMS:], ratio, factor, say / batch)
+            self.calibrate(memo, outcome, say_at(factor) * (1.0 if is_calm else say))
         errors.learn(note, forecast, error, presumed * factor, say)
 
     def expected_error(self, note: Note, forecast: float, own: np.ndarray) -> float:
@@ -134,7 +144,7 @@ class Conformal(NamedTuple):
             return 3 * note.spread if note.highest > note.lowest else math.nan
         # A departure that is half followed may come true, or not.
         either = 2 * note.followed * (1 - note.followed) * abs(note.target - note.median)
-        return errors.expected(note, presumed * factor) + either
+        return errors.expected(note, presumed * factor) * _lift(note) + either
 
     def factors(self, row: Circumstances) -> tuple[float, float]:
         """The factor that is presumed of a row's discord, and the one learned of its contexts."""

@@ -20,8 +20,8 @@ class Sizes(Cells):
     recent: float  # the error, by three memories
     middle: float
     lasting: float
-    quiet_seen: float
-    quiet: float  # the error far below the series' usual level
+    quiet_usual: float  # far below the series' usual level: the errors that would be usual,
+    quiet: float  # and those that came
     level: float  # of the forecasts
     swing: float
     spread: float
@@ -37,10 +37,15 @@ class Errors(NamedTuple):
         sizes = Sizes(self.cells)
         return (sizes.recent + sizes.middle + sizes.lasting) / 3
 
+    def shrinkage(self, note: Note) -> float:
+        """Errors fall with the level, until those seen that low say otherwise."""
+        sizes = Sizes(self.cells)
+        return clip(sizes.quiet / (sizes.quiet_usual + 1e-300), note.fall, 1.0)
+
     def expected(self, note: Note, factor: float) -> float:
         """The absolute error to expect. Few errors say little about the next one."""
         sizes = Sizes(self.cells)
-        error = note.fall * self.usual() * factor + (1 - note.fall) * sizes.quiet
+        error = self.usual() * factor * self.shrinkage(note)
         error = fmax(error, sizes.surge) if sizes.run >= SURGE else error
         return error * (1 + 1 / (sizes.seen + 1))
 
@@ -55,7 +60,7 @@ class Errors(NamedTuple):
         gap, least = forecast - sizes.level, _NEGLIGIBLE * self.usual() + 1e-300
         return 0.5 + 0.5 * gap / (abs(gap) + sizes.swing + least)
 
-    def say_of(self, note: Note, error: float) -> float:
+    def say_of(self, note: Note, error: float, batch: float) -> float:
         """Note an error, and return how much it counts: little, in a run of surprises."""
         sizes = Sizes(self.cells)
         if error <= note.ordinary:
@@ -63,15 +68,19 @@ class Errors(NamedTuple):
             return 1.0
         sizes.run += 1
         sizes.surge = towards(sizes.surge, error, sizes.run, _SHORT)
-        return say_in_run(sizes.run - 1)
+        say = say_in_run((sizes.run - 1) / batch)
+        if sizes.run > SURGE:  # As the run becomes the new usual, it replaces the past.
+            sizes.seen = fmax(sizes.seen * (1 - say), fmin(sizes.seen, 1.0))
+        return say
 
     def learn(self, note: Note, forecast: float, error: float, factor: float, say: float) -> None:
         """`factor` is what the row's contexts made of the usual error."""
-        sizes, quiet, weight = Sizes(self.cells), say * (1 - note.fall), say * note.fall
-        if quiet > 0:
-            sizes.quiet_seen = fmin(sizes.quiet_seen + quiet, _SHORT)
-            sizes.quiet += (error - sizes.quiet) * quiet / sizes.quiet_seen
-        weight *= say_at(factor)
+        is_night = error == 0 == forecast  # which says nothing of the dawn
+        sizes, quiet = Sizes(self.cells), 0.0 if is_night else say * (1 - note.fall) / _SHORT
+        sizes.quiet_usual += quiet * (self.usual() * factor - sizes.quiet_usual)
+        sizes.quiet += quiet * (error - sizes.quiet)
+        factor *= self.shrinkage(note)
+        weight = say * say_at(factor)
         if weight > 0:
             sizes.seen += weight
             sizes.recent += (error / factor - sizes.recent) * weight / fmin(sizes.seen, _SHORT)

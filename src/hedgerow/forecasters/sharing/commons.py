@@ -57,9 +57,7 @@ class Commons(NamedTuple):
 
     def with_experts(self, places: np.ndarray, count: int) -> "Commons":
         """With `count` experts, of whom the old ones stand at `places`."""
-        wide = no_sums(2, count, self.experts.contexts.shape[1])._replace(
-            rows=self.experts.rows, misses=self.experts.misses
-        )
+        wide = no_sums(2, count, self.experts.contexts.shape[1])._replace(rows=self.experts.rows)
         wide.contexts[..., np.append([0, 1, 2], 3 + places)] = self.experts.contexts
         wide.losses[:, np.append(0, 1 + places)] = self.experts.losses
         wide.departures[:, places] = self.experts.departures
@@ -97,7 +95,7 @@ def totals_of(
     root, lasting = np.sqrt(np.sqrt(crowds)), np.where(is_idle, 1, 1 - 1 / LASTING)
     shock = np.maximum(evens_shocks * totals.losses[1:-1, 0] / np.maximum(rows, 1) / _SHOCK, 1)
     _fade(totals.losses, root / crowds / shock, np.where(is_idle, 1, 1 - 1 / memory))
-    _fade(totals.misses, 1 / crowds, lasting)
+    _fade(totals.misses.reshape(len(totals.rows), -1), 1 / crowds, lasting)
     for each in (totals.products, totals.contexts):
         _fade(each.reshape(len(each), -1), 1 / np.sqrt(root) / shock, lasting)
     _fade_records(totals.departures.reshape(len(totals.rows), -1, Record.size), len(lengths))

@@ -2,7 +2,7 @@
 
 The rows of one period tend to miss together, so a few periods are only a few observations, however
 many series they hold. Whatever corrects a forecast therefore starts cautiously: with `maturity`
-n / (n + 4) after n periods.
+n / (n + 5) after n periods.
 """
 
 from functools import reduce
@@ -13,37 +13,40 @@ import numpy as np
 from hedgerow.forecasters.sharing.commons import LASTING, Commons, totals_of
 from hedgerow.forecasters.sharing.lessons import SIGNALS, WIDENINGS, Sums
 
-_YOUTH, _PRIOR_FADES = 4.0, 100.0  # in periods, as are the memories below
+_YOUTH, _AGE = 5.0, 100.0  # in periods, as are the memories below
 _EXPERT_PRIOR = 0.25  # the sum of the variances of the experts' coefficients
 _PRIOR_ROWS = 10.0  # that say that a context is like the others
-_LATELY, _CONTRADICTED = 1.5, 1.35  # a member's loss of late, over the best one's
-_FIRST_WIDENING, _WIDENING_PRIOR = 0.25, 40.0  # Models' quantiles are mostly too narrow.
-KN = {"grow": 1e9, "wgain": 1.0, "vprior": 3.0}
+_LATELY = 1.5  # the memory by which a member is found to be contradicted
+_WIDENING_PRIOR = 45.0
+_FIRST_WIDENINGS = np.array([0.35, 0.0, 0.35, 0.0])  # The models' own are mostly too narrow.
 
 
 class Priors(NamedTuple):
     signals: np.ndarray  # the variances of their coefficients
     members: np.ndarray
     caution: np.ndarray  # the power of the maturity, in each member's prior
-    middles: tuple[float, float]  # the share of the voices that is averaged: at first, and later
+    middles: tuple[float, float]  # the share of the voices that are averaged: at first, and later
+    slack: float  # a member's loss of late over the best one's, from which it is dropped
     memory: float  # of the voices
     loss: float  # what every model is charged before the first period, in usual losses
 
 
 POINTS = Priors(
     signals=np.array([0.006, 0.075, 0.015]),
-    members=np.array([3.0, 2.0, 2.5, 3.0]),
-    caution=np.array([0.25, 0.5, 0.0, 0.5]),
+    members=np.array([3.0, 2.0, 2.5, 2.5]),
+    caution=np.array([0.25, 0.75, 0.0, 0.5]),
     middles=(0.85, 0.2),
-    memory=3.0,
-    loss=3.0,
+    slack=1.25,
+    memory=2.25,
+    loss=2.5,
 )
 # An offset that suits one level seldom suits the others, and medians keep a model's levels in step.
 QUANTILES = Priors(
-    signals=POINTS.signals / 12,
-    members=np.array([6.0, 1.0, 12.0, 2.0]),
-    caution=np.array([0.0, 0.5, 0.0, 0.0]),
+    signals=POINTS.signals / 30,
+    members=np.array([6.0, 0.7, 12.0, 2.0]),
+    caution=np.array([0.0, 0.75, 0.0, 0.0]),
     middles=(0.1, 0.1),
+    slack=1.08,
     memory=2.0,
     loss=1.0,
 )
@@ -54,10 +57,8 @@ class Fit(NamedTuple):
 
     voices: np.ndarray  # of the experts, in the trimmed mean
     middles: np.ndarray  # the share of the voices that it averages
-    least_middle: float
     coefficients: np.ndarray  # of the blend
     records: np.ndarray  # of the experts' departures
-    widenings: np.ndarray  # how much further from their middle to put the quantiles
     tilts: np.ndarray  # by feature and context: factors on the voices,
     shifts: np.ndarray  # and shifts of the blend, in expected errors
 
@@ -73,10 +74,8 @@ def fit_experts(
     fit = Fit(
         _voices(totals.losses, 4, priors.loss),
         first + (later - first) * maturity,
-        later,
         coefficients,
         totals.departures,
-        _widenings(totals),
         *_by_context(totals.contexts),
     )
     return commons._replace(experts=kept), fit
@@ -84,21 +83,20 @@ def fit_experts(
 
 def fit_members(
     commons: Commons, new: Sums, lengths: np.ndarray, priors: Priors
-) -> tuple[Commons, np.ndarray]:
-    """`commons` with the `new` sums, and for each period the members' shares."""
+) -> tuple[Commons, np.ndarray, np.ndarray]:
+    """`commons` with the `new` sums; for each period the members' shares, and the widening."""
     members, totals = totals_of(commons.members, new, lengths, LASTING)
     lately, recent = totals_of(commons.lately, new, lengths, _LATELY, evens_shocks=False)
-    prior = priors.members ** (1 / (1 + totals.rows[:, None] / _PRIOR_FADES))
-    shares = (
-        _voices(totals.losses, 4) ** (1 + totals.rows[:, None] / KN["grow"])
-        * prior
-        * _maturity(totals)[:, None] ** priors.caution
-    )
     # Whatever a member's past, it is dropped at once when many series contradict it.
     skill = _voices(recent.losses, 0, 0.2)
-    shares *= _squared(np.minimum(_CONTRADICTED * skill / skill.max(axis=1)[:, None], 1), 5)
+    standing = _squared(np.minimum(priors.slack * skill / skill.max(axis=1)[:, None], 1), 5)
+    # With age, the prior counts for less and a small lead for more.
+    age = 1 + totals.rows[:, None] / _AGE
+    prior = priors.members ** (1 / age) * _maturity(totals)[:, None] ** priors.caution
+    shares = prior * (_voices(totals.losses, 4) * standing).clip(1e-90, 1e90) ** np.minimum(age, 3)
     shares /= reduce(np.add, shares.T)[:, None]
-    return commons._replace(members=members, lately=lately), shares
+    widenings = reduce(np.add, (shares * _widenings(totals)).T)
+    return commons._replace(members=members, lately=lately), shares, widenings
 
 
 def _maturity(totals: Sums) -> np.ndarray:
@@ -129,15 +127,15 @@ def _coefficients(products: np.ndarray, priors: Priors) -> np.ndarray:
 
 
 def _widenings(totals: Sums) -> np.ndarray:
-    """The widening at which the misses are as many as allowed, between the two nearest tried.
+    """For each member, the widening at which its misses are as many as allowed.
 
     Both tails count together, and slowly: one season says little of the next.
     """
-    excess = totals.misses
-    parts = np.clip(excess[:, :-1] / np.maximum(excess[:, :-1] - excess[:, 1:], 1e-9), 0, 1)
-    found = WIDENINGS[0] + reduce(np.add, (parts * np.diff(WIDENINGS)).T)
-    evidence = np.square(totals.rows / _WIDENING_PRIOR)
-    return (_FIRST_WIDENING + evidence * found * KN["wgain"]) / (1 + evidence)
+    narrower, wider = totals.misses[..., :-1], totals.misses[..., 1:]
+    parts = np.clip(narrower / np.maximum(narrower - wider, 1e-9), 0, 1) * np.diff(WIDENINGS)
+    found = WIDENINGS[0] + reduce(np.add, np.moveaxis(parts, 2, 0))
+    evidence = np.square(totals.rows[:, None] / _WIDENING_PRIOR)
+    return (_FIRST_WIDENINGS + evidence * found) / (1 + evidence)
 
 
 def _by_context(sums: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

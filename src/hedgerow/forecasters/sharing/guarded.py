@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hedgerow._engine import Cells, PerRow, PerSeries, forwards, per_row, scratch
+from hedgerow._engine import Cells, PerRow, PerSeries, forwards, per_row
 from hedgerow._engine.experts import everyone
 from hedgerow.forecasters.auto.clock import Clock, clock
 from hedgerow.forecasters.auto.guard import Guard, guard
@@ -16,7 +16,7 @@ from hedgerow.forecasters.tempered import Tempered, relative, usual_slope
 from hedgerow.forecasters.tracking import clip
 from hedgerow.rules.base import Experts, Forecaster, Rule, Setting
 
-_RATE, _OWN_PRIOR = 2.5, 0.02
+_RATE, _OWN_PRIOR = 2.0, 0.01
 
 
 class Memo(Cells):
@@ -29,7 +29,7 @@ class Memo(Cells):
 
 
 _SIZE = Memo.size
-_SHARED, _VERDICT = Memo.place("shared"), Memo.place("verdict")
+_SHARED, _OWN, _VERDICT = map(Memo.place, ("shared", "own", "verdict"))
 
 
 class _Judges(NamedTuple):
@@ -47,7 +47,6 @@ class Guarded(NamedTuple):
     weight: PerRow
     series: PerSeries
     both: Experts
-    shares: np.ndarray
 
     @property
     def memo_size(self) -> int:
@@ -67,9 +66,12 @@ class Guarded(NamedTuple):
             return own
         cells = Memo(memo)
         cells.shared, cells.own, cells.issued = note.shared, note.forecast, clock.issue()
-        cells.verdict = jury.verdict(self.both, memo[:_VERDICT], self.shares)
+        # The jury's weights are squared: few series differ from the others, but those by much.
+        odds = jury.weight(_OWN, 1.0, jury.own[0]) / jury.weight(_SHARED, 1.0, jury.own[0])
+        shared_part = 1 / (1 + _OWN_PRIOR * odds * odds)
+        cells.verdict = cells.own + shared_part * (cells.shared - cells.own)
         cells.mixed = clip(guard.mix(memo), note.floor, note.ceiling)
-        cells.trust = guard.shares[_SHARED] + guard.shares[_VERDICT] * self.shares[_SHARED]
+        cells.trust = guard.shares[_SHARED] + guard.shares[_VERDICT] * shared_part
         return cells.mixed + note.followed * (note.target - cells.mixed)
 
     def learn(
@@ -83,7 +85,8 @@ class Guarded(NamedTuple):
     ) -> None:
         self.forecaster.learn(loss, experts, advice, forecast, memo[_SIZE:], outcome)
         note, (clock, jury, guard) = Note(self.notes.part), self.series.part
-        if not (note.is_shared and judge_outcome(note, advice, outcome).teaches()):
+        verdict = judge_outcome(note, advice, outcome)
+        if not (note.is_shared and (verdict.teaches() or verdict.is_caught_up())):
             return
         forecast = Memo(memo).mixed
         clock.tick(Memo(memo).issued)
@@ -97,9 +100,8 @@ class Guarded(NamedTuple):
 
 def guarded(forecaster: Any) -> Guarded:
     judges = _Judges(clock(), jury(2), guard(_RATE, np.array([0.01, 0.01, 1.0])))
-    both = everyone(np.array([1.0, _OWN_PRIOR]))
     notes = per_row(np.zeros(SIZE))
-    return Guarded(forecaster, notes, per_row(1.0), PerSeries(judges), both, scratch(2))
+    return Guarded(forecaster, notes, per_row(1.0), PerSeries(judges), everyone(np.ones(2)))
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ from hedgerow.forecasters.tempered import Tempered, slopes_around
 from hedgerow.forecasters.tracking import clip, exactly_summable
 from hedgerow.rules.base import CATEGORY
 
-MEMBERS = tuple(map(Note.place, ("plain", "forecast", "weighted", "blend")))
+MEMBERS = tuple(map(Note.place, ("median", "forecast", "weighted", "blend")))
 FIRST_SIGNAL, SIGNALS = Note.place("bias"), 3  # the ones that series share
 WIDENINGS = (-0.5, 0.0, 0.3, 0.7, 1.5, 3.0)  # those that are tried
 
@@ -38,7 +38,9 @@ class Sums(NamedTuple):
     products: np.ndarray  # a lower triangle: of the error, the signals and the experts
     contexts: np.ndarray  # (periods, features, contexts, [rows, errors, as in `losses`])
     departures: np.ndarray  # a `Record` for each expert and kind
-    misses: np.ndarray  # of quantiles, beyond those allowed, at each of the `WIDENINGS`
+    misses: (
+        np.ndarray
+    )  # of each member's quantiles, beyond those allowed, at each of the `WIDENINGS`
 
     def plus(self, other: "Sums") -> "Sums":
         return Sums(*map(np.add, self, other))
@@ -53,7 +55,7 @@ def no_sums(periods: int, experts: int | None, features: int = 0) -> Sums:
         products=np.zeros((periods, size, size)),
         contexts=np.zeros((periods, features, CONTEXTS, 3 + columns)),
         departures=np.zeros((periods, experts or 0, KINDS, Record.size)),
-        misses=np.zeros((periods, len(WIDENINGS) if experts else 0)),
+        misses=np.zeros((periods, 0 if experts else len(MEMBERS), len(WIDENINGS))),
     )
 
 
@@ -87,6 +89,8 @@ def _heavy(note: Note) -> float:
 def _scaled(loss: Any, note: Note, outcome: float) -> tuple[Tempered, float, float]:
     """The loss in units of a usual one; the error of that size; and how even its slopes are."""
     error = fmax(note.scale, abs(outcome - note.median) / _heavy(note))
+    if note.peak < note.ordinary < math.inf and note.peak:  # Rare sales must count in full.
+        error = fmax(error, note.peak / _HEAVY)
     above, below = slopes_around(loss, note.median, error)
     usual = error * (above + below) / 2
     balance = 4 * (above / (above + below)) * (below / (above + below))
@@ -99,14 +103,12 @@ def _charge(loss: Tempered, forecast: float, outcome: float, weight: float) -> f
 
 
 @inline
-def _add_misses(
-    loss: Tempered, note: Note, outcome: float, weight: float, sums: np.ndarray
-) -> None:
-    """A miss is an outcome further out than the quantile. Every level allows them alike in all."""
-    above, below = slopes_around(loss.loss, note.median, 1.0 + abs(note.median))
+def _add_misses(loss: Any, note: Note, beyond: float, weight: float, sums: np.ndarray) -> None:
+    """Of a quantile that the outcome is so far `beyond`. Allowed misses add up to 0."""
+    above, below = slopes_around(loss, note.median, 1.0 + abs(note.median))
     allowed = fmin(above, below) / (above + below)
     for w in range(len(WIDENINGS)):
-        is_miss = (outcome - note.median - WIDENINGS[w] * note.lean) * note.lean > 0
+        is_miss = beyond / note.lean > WIDENINGS[w]
         sums[w] += exactly_summable(weight * fmin(is_miss / allowed - 1, 1000.0))
 
 
@@ -130,8 +132,6 @@ def add_experts(losses: Any, lessons: Lessons, sums: Sums, work: np.ndarray) -> 
         own, reference = note.forecast, _charge(loss, note.median, outcome, weight)
         sums.rows[period] += weight
         sums.losses[period, 0] += reference
-        if note.lean:
-            _add_misses(loss, note, outcome, weight, sums.misses[period])
         for f in range(SIGNALS):
             terms[1 + f] = cells[FIRST_SIGNAL + f]
         for k in range(len(lessons.advice)):
@@ -179,3 +179,6 @@ def add_members(losses: Any, lessons: Lessons, sums: Sums, work: np.ndarray) -> 
             for m in range(len(MEMBERS)):
                 charge = _charge(loss, cells[MEMBERS[m]], outcome, weight)
                 sums.losses[period, 1 + m] += charge - reference
+                if note.lean:
+                    beyond = outcome - cells[MEMBERS[m]]
+                    _add_misses(loss.loss, note, beyond, weight, sums.misses[period, m])

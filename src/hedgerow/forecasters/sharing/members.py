@@ -12,7 +12,7 @@ from hedgerow.forecasters.auto.simplex import make_convex
 from hedgerow.forecasters.sharing.lessons import FIRST_SIGNAL, MEMBERS, SIGNALS
 from hedgerow.forecasters.tracking import clip
 
-_MEDIAN = 1e-4  # the share of the voices that a plain median averages
+_NARROW, _MEDIAN = 0.1, 1e-4  # the share of the voices averaged of skewed advice, and by a median
 _TILE = 64
 
 
@@ -25,8 +25,17 @@ class Issue(NamedTuple):
     notes: np.ndarray  # the new rows'
     weights: np.ndarray  # each series' own, by expert and new row
     standings: Standings
-    fit: Any = ()  # a `Fit`; these two are set as they become known
+    fit: Any = ()  # a `Fit`; these three are set as they become known
     shares: Any = ()
+    widenings: Any = ()
+
+
+@inline
+def _evenness(note: Note) -> float:
+    """Down to 0 as some advice nears 0: it is then skewed, and its mean says little."""
+    if note.lowest <= 0:
+        return 1.0 if note.lowest < 0 else 0.0
+    return fmin(2 * note.lowest / note.median, 1.0)
 
 
 class Tile(NamedTuple):
@@ -47,10 +56,7 @@ class Tile(NamedTuple):
             row, period = issue.rows[start + i], issue.periods[start + i]
             note = Note(issue.notes[row])
             lowest, highest = note.lowest, note.highest
-            # Where some advice is near 0 it is skewed, and its mean says less than its median.
-            evenness = 1.0 if lowest < 0 or 2 * lowest >= note.median else 2 * lowest / note.median
-            evenness *= lowest != 0
-            self.middles[i] = fit.least_middle + evenness * (fit.middles[period] - fit.least_middle)
+            self.middles[i] = _NARROW + _evenness(note) * (fit.middles[period] - _NARROW)
             for k in range(len(issue.advice)):
                 x = issue.advice[k, row]
                 is_rest = (lowest <= x) & (x <= highest)
@@ -116,10 +122,7 @@ def propose(issue: Issue, work: Tile) -> None:
                 context = int(cells[SIZE + 2 * f])
                 if context >= 0:
                     blend += issue.fit.shifts[period, f, context] * note.scale
-            wider = issue.fit.widenings[period] * note.lean
-            weighted = clip(median + weighted, note.lowest, note.highest)
-            note.plain = clip(median + wider, note.floor, note.ceiling)
-            note.weighted = clip(weighted + wider, note.floor, note.ceiling)
+            note.weighted = clip(median + weighted, note.lowest, note.highest)
             note.blend = clip(own + blend, note.floor, note.ceiling)
             note.is_shared = 1.0
             if note.unproven:
@@ -146,7 +149,8 @@ def agree(issue: Issue, work: Tile) -> None:
         note = Note(cells)
         for m in range(len(MEMBERS)):
             lean += shares[m] * (cells[MEMBERS[m]] - note.median)
-        note.shared = note.median + lean
+        wider = issue.widenings[issue.periods[i]] * note.lean
+        note.shared = note.median + lean + wider
 
 
 class Spelling(NamedTuple):

@@ -31,7 +31,11 @@ class Circle:
     def __init__(
         self, run: TrackRun, name: str, rows: np.ndarray, notice: Notice, since: int, table: Table
     ) -> None:
-        queue, waiting, (notes, advice, *given) = run.queue, len(run.track.pending), table
+        queue, waiting, (notes, advice, weights, standings) = (
+            run.queue,
+            len(run.track.pending),
+            table,
+        )
         self._features = len(run.settings.features)
         old = commons.restored(run.track.commons.get(name), len(advice), self._features)
         cutoffs = notice.cutoffs[notice.cutoffs >= since]
@@ -45,7 +49,7 @@ class Circle:
         start, usable = max(old.dial.refit, since), is_usable(queue, rows)
         _deal(rows, usable, waiting, times, start, dial.reached, notes, new, due, counts)
         self._issue = members.Issue(
-            new[0, : counts[0]], new[1, : counts[0]], advice, notes[waiting:], *given
+            new[0, : counts[0]], new[1, : counts[0]], advice, notes[waiting:], weights, standings
         )
 
         (due, periods), cut = due[:, : counts[1]], due[0, : counts[1]].searchsorted(waiting)
@@ -67,8 +71,9 @@ class Circle:
         return self._sums(lessons.add_members, loss, None, 0)
 
     def agree(self, total: Sums) -> None:
-        self.commons, shares = fits.fit_members(self.commons, total, self._lengths, self._priors)
-        self._issue = self._issue._replace(shares=shares)
+        found = fits.fit_members(self.commons, total, self._lengths, self._priors)
+        self.commons, shares, widenings = found
+        self._issue = self._issue._replace(shares=shares, widenings=widenings)
         self._for_each_row(members.agree)
 
     def spell_out(self, answers: members.Spelling) -> None:
