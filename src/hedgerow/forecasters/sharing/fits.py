@@ -2,7 +2,7 @@
 
 The rows of one period tend to miss together, so a few periods are only a few observations, however
 many series they hold. Whatever corrects a forecast therefore starts cautiously: with `maturity`
-n / (n + 5) after n periods.
+n / (n + 6) after n periods.
 """
 
 from functools import reduce
@@ -13,7 +13,7 @@ import numpy as np
 from hedgerow.forecasters.sharing.commons import LASTING, Commons, totals_of
 from hedgerow.forecasters.sharing.lessons import SIGNALS, WIDENINGS, Sums
 
-_YOUTH, _AGE = 5.0, 100.0  # in periods, as are the memories below
+_YOUTH, _AGE = 6.0, 70.0  # in periods, as are the memories below
 _EXPERT_PRIOR = 0.25  # the sum of the variances of the experts' coefficients
 _PRIOR_ROWS = 10.0  # that say that a context is like the others
 _LATELY = 1.5  # the memory by which a member is found to be contradicted
@@ -35,7 +35,7 @@ POINTS = Priors(
     signals=np.array([0.006, 0.075, 0.015]),
     members=np.array([3.0, 2.0, 2.5, 2.5]),
     caution=np.array([0.25, 0.75, 0.0, 0.5]),
-    middles=(0.85, 0.2),
+    middles=(0.83, 0.2),
     slack=1.25,
     memory=2.25,
     loss=2.5,
