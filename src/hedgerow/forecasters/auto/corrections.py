@@ -8,6 +8,7 @@ from hedgerow._engine import PerHorizon, inline, scratch
 from hedgerow.forecasters.auto.note import SIGNALS
 from hedgerow.forecasters.auto.regression import Regression, regression
 from hedgerow.forecasters.tracking import clip
+from hedgerow.losses import Pinball
 from hedgerow.rules.base import Experts, Setting
 
 CORRECTIONS = ("covariance", "drift", "horizon", "series")
@@ -18,6 +19,7 @@ SEATS = 12
 
 _NARROW = len(SIGNALS)
 _WIDE = _NARROW + SEATS
+_QUANTILE_PACE = 3.0
 _SIGNAL_PRIOR = np.array([0.05, 0.1, 0.015, 0.2])
 
 
@@ -128,10 +130,12 @@ class Corrections(NamedTuple):
 
 def corrections(setting: Setting, used_features: np.ndarray) -> Corrections:
     size, prior = setting.experts, _SIGNAL_PRIOR * used_features
+    # A quantile learns only on which side each outcome fell, so its filters must take longer steps.
+    pace = _QUANTILE_PACE if isinstance(setting.loss, Pinball) else 1.0
     return Corrections(
         regression(2500.0, np.concatenate([prior, np.full(SEATS, 2.5)])),
-        regression(50.0, 2.5 * prior, size, 0.4),
-        PerHorizon(regression(50.0, prior)),
+        regression(50.0 / pace, 2.5 * pace * prior, size, 0.4 * pace),
+        PerHorizon(regression(50.0 / pace, pace * prior)),
         regression(400.0, 7.5 * prior),
         np.zeros(size),
         np.zeros(1),
