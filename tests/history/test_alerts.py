@@ -374,6 +374,15 @@ def test_a_model_that_foresees_a_rare_sale_is_not_wild():
         assert [alert.kind for alert in summary.alerts] == kinds
 
 
+@pytest.mark.parametrize(("every", "kinds"), [(99, ["wild"]), (5, [])])
+def test_a_model_of_rough_series_drops_to_nothing(every, kinds):
+    rough = col("d") * np.tile(np.random.default_rng(0).uniform(0.4, 2, 30), 8)
+    is_zero = (col("cutoff") - START).dt.total_days() % every == TODAY % every
+    table, combiner = TABLE.with_columns(d=rough * ~is_zero), hr.Combiner("mean")
+    combiner.run(table.filter(col("cutoff") < START + timedelta(TODAY)))
+    assert [alert.kind for alert in combiner.run(*day(TODAY, table)).summary.alerts] == kinds
+
+
 def test_a_second_run_that_brings_a_whole_horizon_is_no_leap():
     table, combiner = shops(days=800), hr.Combiner("mlpoly")
     first, second = (table.filter(col("ds").dt.year() == year) for year in (2024, 2025))

@@ -6,6 +6,7 @@ the outcomes, much further from the rest than at the last cutoffs. Each shard gi
 their sums decide.
 """
 
+import statistics
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -25,10 +26,10 @@ from hedgerow.panel.read.reading import Reading
 from hedgerow.panel.state import Track, padded
 from hedgerow.panel.summary import Alert, Sign, series_names
 
-_SHIFT, _YOUNG_SHIFT = 0.2, 0.6  # of the total: the least, with and without half a trail
+_SHIFT, _YOUNG_SHIFT = 0.15, 0.6  # of the total: the least, with and without half a trail
 _UNUSUAL, _SET_ASIDE = 5.0, 3.0  # times the usual shift: alone, and with the rule's word for it
 _AGAIN = 2.0  # times the largest earlier shift in the same direction
-_ALONE = 3.0  # times as far from the middle as three quarters of the models are
+_ALONE = 3.0  # times as far as three quarters of the models have shifted
 _REACH = 2.0  # of its own size: the most by which one series moves a total
 _BEYOND = 20.0  # times the largest outcome and the recent forecasts
 _MANY, _MOST, _ALL = 0.1, 0.5, 0.9
@@ -46,6 +47,8 @@ _TROUBLES = {
     "unmatched": ("Some actuals have unknown ids, while outcomes are missing", 0),
     "wild": ("Model {!r} has gone far from all the others", 0.25),
 }
+
+Memory = dict[str, np.ndarray]  # what becomes the next `Track.watched`
 
 
 class Gaps(NamedTuple):
@@ -68,7 +71,14 @@ def watched(
     volume, signs = np.ones(len(track.series)), list[Sign]()
     if reading.layout.has_sizes:
         track = replace(track, sizes=watch.sizes_after(track, batch.queue, batch.order, forecasts))
-        volume, signs = _of_values(track, batch, forecasts, unused, memory)
+        waiting = batch.track.pending
+        issued = np.append(waiting.forecast, forecasts) if len(waiting) else forecasts
+        now = watch.new_trails(track, batch.queue, issued, batch.recent)
+        if batch.track.bank or now.middle.shape[1] == 1:
+            volume, signs = _of_day(track, batch, now, unused, memory)
+        else:
+            volume, memory = np.nan_to_num(np.abs(now.middle[:, 0])), memory | now._asdict()
+            signs += _of_backtest(batch, issued, unused, volume, memory)
     for kind, hits in troubles.items():
         model = batch.edits.pinned if kind == "pin" else None
         signs.append(Sign.of(kind, model, hits, track.series, volume))
@@ -88,9 +98,9 @@ def ranked(found: Sequence[Alert], signs: Sequence[Sign]) -> tuple[Alert, ...]:
     for sign in signs:
         parts[sign.kind, sign.model or "", sign.direction].append(sign)
     whole = [Sign.total(parts[key]) for key in sorted(parts)]
-    gaps = np.abs([_relative(s)[0] for s in whole if s.model and s.direction > 0])
-    gaps = np.sort(gaps[~np.isnan(gaps)])
-    spread = gaps[3 * (len(gaps) - 1) // 4] if len(gaps) > 2 else 0.0
+    moves = np.abs([_against_usual(s)[0] for s in whole if s.model and s.direction > 0])
+    moves = np.sort(moves[~np.isnan(moves)])
+    spread = moves[3 * (len(moves) - 1) // 4] if len(moves) > 2 else 0.0
     # A wrong file is not also news of another kind.
     said = {a.kind for a in found} | {"odd" for a in found if a.kind == "jump"}
     alerts = {}
@@ -108,26 +118,30 @@ def _trouble(sign: Sign) -> str | None:
 
 
 @np.errstate(all="ignore")
-def _relative(sign: Sign) -> np.ndarray:
-    """By age, the total gap as a share of the total. A lull does not make a small gap large."""
+def _against_usual(sign: Sign) -> tuple[float, np.ndarray]:
+    """This run's total gap and the earlier ones, as shares of the total and less the usual one."""
     gaps, totals = sign.sums
+    # A lull must not make a small gap large.
     shares = sign.direction * gaps / np.maximum(totals, totals.max() / 4)
-    return np.where((gaps == 0) & (totals == 0), np.nan, shares)
+    shares[(gaps == 0) & (totals == 0)] = np.nan
+    now, past = shares[0], shares[1:][np.isfinite(shares[1:])]
+    usual = statistics.median(past.tolist() or [0.0])
+    # To come back to the rest is no news.
+    return min(now - usual, now, key=abs) if now * (now - usual) >= 0 else now * 0, past - usual
 
 
 def _shift(sign: Sign, spread: float) -> str | None:
-    """`spread` is how far most models are from the middle at most."""
-    gaps = _relative(sign)
-    now, past = gaps[0], gaps[1:][np.isfinite(gaps[1:])]
+    """`spread` is the most by which most models have shifted."""
+    now, past = _against_usual(sign)
     if len(past) < 2:  # Only the rule can tell yet.
-        is_news = now > _ALL and sign.set_aside > _ALL * sign.series and not (past > _ALL).any()
+        is_news = now > _ALL and sign.set_aside > _ALL * sign.series
     else:
-        usual, is_young = np.median(past), 2 * len(past) < watch.TRAIL
+        is_young = 2 * len(past) < watch.TRAIL
         # The largest of many earlier shifts may have been an accident too.
-        earlier = np.sort(np.abs(past - usual))[-1 if is_young else -2]
+        earlier = np.sort(np.abs(past))[-1 if is_young else -2]
         factor = _SET_ASIDE if sign.set_aside > _MANY * sign.series else _UNUSUAL
-        bars = factor * earlier, _AGAIN * (past - usual).max(), _YOUNG_SHIFT if is_young else _SHIFT
-        is_news = min(now, now - usual) > max(bars)
+        least = _YOUNG_SHIFT if is_young else _SHIFT
+        is_news = now > max(factor * earlier, _AGAIN * past.max(), least)
     side = "above" if sign.direction > 0 else "below"
     if sign.model is None:
         return f"The outcomes are far {side} their forecasts" if is_news else None
@@ -136,7 +150,7 @@ def _shift(sign: Sign, spread: float) -> str | None:
 
 
 def _begins(
-    memory: dict[str, np.ndarray], name: str, shows: np.ndarray, is_seen: np.ndarray | bool = True
+    memory: Memory, name: str, shows: np.ndarray, is_seen: np.ndarray | bool = True
 ) -> np.ndarray:
     """Of the series that show a trouble, those that did not in their last runs."""
     left = padded(memory.get(name, np.empty(0, np.int8)), len(shows), 0)
@@ -144,9 +158,7 @@ def _begins(
     return shows & (left == 0)
 
 
-def _missing(
-    reading: Reading, batch: Batch, memory: dict[str, np.ndarray]
-) -> dict[str, np.ndarray]:
+def _missing(reading: Reading, batch: Batch, memory: Memory) -> dict[str, np.ndarray]:
     """The series whose forecasts or outcomes have begun to be missing."""
     track, rows, queue, size = batch.track, batch.rows, batch.queue, len(batch.track.series)
     is_present, now = (
@@ -197,17 +209,26 @@ def _lasting(batch: Batch, rows: np.ndarray, steps: np.ndarray) -> np.ndarray:
     return found
 
 
-def _of_values(
-    track: Track, batch: Batch, forecasts: np.ndarray, unused: Aside, memory: dict[str, np.ndarray]
+def _of_backtest(
+    batch: Batch, issued: np.ndarray, unused: Aside, volume: np.ndarray, memory: Memory
+) -> Iterator[Sign]:
+    """What the rule has set aside for a while, at any time of a first run."""
+    queue, keys = batch.queue, batch.track.series
+    doubted = _lasting(batch, unused.rows[unused.experts == OUTCOME], queue.time)
+    yield Sign.of("odd", None, _begins(memory, "odd", doubted), keys, volume)
+    is_far = np.abs(unused.values / issued[unused.rows] - 1) > _ALL
+    for k, name in enumerate(batch.track.experts):
+        hits = _lasting(batch, unused.rows[is_far & (unused.experts == k)], queue.cutoff)
+        yield Sign.of("wild", name, hits, keys, volume)
+
+
+def _of_day(
+    track: Track, batch: Batch, now: watch.Trails, unused: Aside, memory: Memory
 ) -> tuple[np.ndarray, list[Sign]]:
-    """Each series' volume, and the signs of the models and the outcomes. Extends the trails."""
-    recent, queue, keys = batch.recent, batch.queue, track.series
-    issued = (
-        np.append(batch.track.pending.forecast, forecasts) if batch.track.pending else forecasts
-    )
-    now, past = watch.trails(track, queue, issued, recent)
+    """Each series' volume, and the signs of its last cutoff against the earlier runs'."""
+    queue, keys, past = batch.queue, track.series, watch.old_trails(track)
     middle = np.hstack([now.middle[:, :1], past.middle])
-    volume = np.nan_to_num(watch.medians(np.abs(np.hstack([now.middle, past.middle])))[1])
+    volume = np.nan_to_num(watch.medians(np.abs(middle))[1])
     largest = np.fmax(np.fmax.reduce(np.abs(middle), 1), watch.medians(np.abs(past.outcomes))[1])
     reach = _REACH * np.nan_to_num(largest).astype(float)
     is_set_aside = np.zeros((len(keys), len(track.experts) + 1), bool)
@@ -223,6 +244,12 @@ def _of_values(
     is_known = (before.cutoffs >= watch.TRAIL / 2) & (before.peak > 0)
     ceiling = np.where(is_known, _BEYOND * np.fmax(before.peak, largest), np.inf)[:, None]
     is_wild = (np.abs(models.now) > ceiling) & ~(np.abs(past.models[..., 0]) > ceiling)
+    # And a model may drop to nothing, where it has always been of the others' size.
+    is_gone = (_BEYOND * np.abs(models.now) < np.abs(middle[:, :1])) & is_known[:, None]
+    shares = past.models[is_gone] / past.middle[np.nonzero(is_gone)[0]]
+    is_wild[is_gone] = (np.count_nonzero(shares > 0.25, axis=1) >= watch.TRAIL / 2) & ~(
+        shares <= 0.25
+    ).any(axis=1)
     is_odd = _lasting(batch, unused.rows[unused.experts == OUTCOME], queue.time)
     is_odd = _begins(memory, "odd", is_odd | (np.abs(outcomes.now) > ceiling)[:, 0])
     jumps = _begins(memory, "jump", stops.forecast_jumps(batch) > stops.LEAP) & is_known
@@ -234,14 +261,10 @@ def _of_values(
     steps = np.diff(past.models[is_stuck, _STUCK - 2 :])
     is_stuck[is_stuck] = (steps != 0).all(axis=1) & ~np.isnan(steps[:, _STUCK - 1])
     is_stuck &= middle[:, :1] != middle[:, 1:2]
-    is_far = np.abs(unused.values / issued[unused.rows] - 1) > _ALL
     for k, name in enumerate(track.experts):
-        if not batch.track.bank:  # A first run is searched for what was left out at any time.
-            left_out = unused.rows[is_far & (unused.experts == k)]
-            is_wild[:, k] = _lasting(batch, left_out, queue.cutoff)
         signs.append(Sign.of("wild", name, is_wild[:, k], keys, volume))
         signs.append(Sign.of("stuck", name, is_stuck[:, k], keys, volume))
-    memory |= past.extended(now, recent.counts)._asdict()
+    memory |= past.extended(now, batch.recent.counts)._asdict()
     return volume, signs
 
 

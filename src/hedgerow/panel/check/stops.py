@@ -104,8 +104,8 @@ def forecast_jumps(batch: Batch) -> np.ndarray:
     """By series, how many times larger or smaller than usual most models' sizes are."""
     sizes = batch.recent.sizes
     lower, upper = medians(sizes)
-    # Votes are mostly 0. So a fall is one of all the models that give anything else.
-    upper = np.fmax(upper, medians(np.where(sizes > 0, sizes, np.nan))[1])
+    if (sizes == 0).any():  # Votes are mostly 0. So a fall is one of all that give anything else.
+        upper = np.fmax(upper, medians(np.where(sizes > 0, sizes, np.nan))[1])
     return _factors(batch.track, lower, upper, are_outcomes=False)
 
 

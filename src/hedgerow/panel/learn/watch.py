@@ -75,32 +75,38 @@ def recent_advice(track: Track, rows: Placed, order: Order, advice: np.ndarray) 
     return recent
 
 
-def trails(
-    track: Track, queue: Placed, issued: np.ndarray, recent: Recent
-) -> tuple[Trails, Trails]:
-    """This run's, and a copy of the earlier ones. `issued` are the forecasts of the `queue`."""
-    empty = Trails(np.empty((0, len(track.experts), TRAIL)), *np.empty((3, 0, TRAIL)))._asdict()
-    stored = (track.watched.get(name, none.astype(np.float32)) for name, none in empty.items())
-    past = Trails(*(padded(each, len(track.series), np.nan) for each in stored))
+def new_trails(track: Track, queue: Placed, issued: np.ndarray, recent: Recent) -> Trails:
+    """Those of this run, in which the `queue` has the forecasts that were `issued`."""
     sums = np.zeros((3, *recent.cutoffs.shape))
     facts = queue.series, queue.group, queue.known, queue.counted
     _add_up(*facts, issued, track.clock, recent.cutoffs, sums)
     outcomes, foreseen = (sums[1:] / sums[0]).astype(np.float32)
-    lower, upper = medians(recent.means)
-    middle, latest = (lower + upper) / 2, past.middle[:, :1]
-    if len(track.experts) == 2:  # Of two models, the one that has moved less is the rest.
+    middle, (lower, upper) = np.full_like(outcomes, np.nan), medians(recent.means[..., 0])
+    middle[:, 0] = (lower + upper) / 2
+    if len(track.experts) == 2 and "middle" in track.watched:
+        # Of two models, the one that has moved less is the rest.
+        latest = padded(track.watched["middle"][:, 0], len(middle), np.nan)
         nearer = np.where(np.abs(lower - latest) < np.abs(upper - latest), lower, upper)
-        middle = np.where(np.isnan(latest), middle, nearer)
-    return Trails(recent.means, middle, outcomes, foreseen), past
+        middle[:, 0] = np.where(np.isnan(latest), middle[:, 0], nearer)
+    return Trails(recent.means, middle, outcomes, foreseen)
+
+
+def old_trails(track: Track) -> Trails:
+    """A copy. The middle of a run's earlier cutoffs is found only now, to spare a backtest."""
+    empty = Trails(np.empty((0, len(track.experts), TRAIL)), *np.empty((3, 0, TRAIL)))._asdict()
+    stored = (track.watched.get(name, none.astype(np.float32)) for name, none in empty.items())
+    past = Trails(*(padded(each, len(track.series), np.nan) for each in stored))
+    for age in np.flatnonzero(np.isnan(past.middle).any(axis=0)):
+        some = np.flatnonzero(np.isnan(past.middle[:, age]))
+        past.middle[some, age] = np.mean(medians(past.models[some, :, age]), axis=0)
+    return past
 
 
 def medians(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The lower and the upper median along the second axis, apart from NaN."""
-    ordered = np.sort(values, axis=1)
-    counts = np.count_nonzero(ordered == ordered, axis=1, keepdims=True)
-    places = np.maximum(counts - 1, 0) // 2, counts // 2
-    lower, upper = (np.take_along_axis(ordered, each, axis=1)[:, 0] for each in places)
-    return lower, upper
+    """The lower and the upper median of each row, apart from NaN."""
+    ordered, counts = np.sort(values, axis=1), np.count_nonzero(~np.isnan(values), axis=1)
+    rows = np.arange(len(values))
+    return ordered[rows, np.maximum(counts - 1, 0) // 2], ordered[rows, counts // 2]
 
 
 def sizes_after(track: Track, queue: Placed, order: Order, forecasts: np.ndarray) -> np.ndarray:
