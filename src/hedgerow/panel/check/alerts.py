@@ -252,6 +252,8 @@ def _of_day(
     ).any(axis=1)
     is_odd = _lasting(batch, unused.rows[unused.experts == OUTCOME], queue.time)
     is_odd = _begins(memory, "odd", is_odd | (np.abs(outcomes.now) > ceiling)[:, 0])
+    misses = np.abs(past.outcomes - past.foreseen)  # The rule may doubt what was news yesterday.
+    is_odd &= ~(misses[:, 0] > _UNUSUAL * np.fmax.reduce(misses[:, 1:], axis=1))
     jumps = _begins(memory, "jump", stops.forecast_jumps(batch) > stops.LEAP) & is_known
     grown = np.where(jumps, np.fmax(volume, np.abs(middle[:, 0])), volume)
     signs += [Sign.of("odd", None, is_odd, keys, volume), Sign.of("jump", None, jumps, keys, grown)]
