@@ -1,11 +1,13 @@
 """Accuracy of the default rule on real forecasts: `python benchmarks/accuracy.py FOLDER`.
 
-A set's score is the geometric mean over its series of the loss relative to a baseline's. Its lead
-is that score over the best rival's. Tables for which FOLDER lacks the files are left out.
+A set's score is the loss relative to a baseline's: by series, as the geometric mean of each one's
+ratio, and pooled over all rows. Its lead is that score over the best rival's. Tables for which
+FOLDER lacks the files are left out.
 """
 
 import argparse
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -14,12 +16,18 @@ import hedgerow as hr
 from hedgerow.forecasters.auto import PARTS, Auto
 
 KEYS = ("unique_id", "ds", "cutoff", "quantile", "y", "as_of")
-RIVALS = ("median", "inverse", "greedy_series", "greedy_global", "mlpoly", "ridge")
+LISTINGS = {"the first 24 sets": "rivals.csv", "the short panels": "rivals_short.csv"}
 OPERA = ("opera_mlpol", "opera_boa", "opera_ridge")
 MOST_BIASED = "temp_innsbruck"
 HUBS = ("covid_quantile", "respicast_quantile", "metrocast_quantile", "flusight_quantile")
-CLOSE, HELD_WITHIN, NOTICEABLE = 1.01, (0.8, 1.25), 0.001
+LEADS_WITHIN, RATIOS_WITHIN, NOTICEABLE = (0.8, 1.25), (0.1, 10), 0.001
 VARIANTS = {"`auto`": {}, "`convex`": {"rule": "convex"}, "`pool=False`": {"pool": False}}
+
+
+class Score(NamedTuple):
+    by_series: float
+    pooled: float
+    covered: float = np.nan  # by the widest interval of quantiles, in percent
 
 
 def geometric_mean(values):
@@ -28,7 +36,7 @@ def geometric_mean(values):
 
 def overall(leads):
     """Each lead is first held within limits, so that no one set decides it."""
-    return geometric_mean(np.clip(list(leads), *HELD_WITHIN))
+    return geometric_mean(np.clip(list(leads), *LEADS_WITHIN))
 
 
 def read(folder, name):
@@ -61,8 +69,18 @@ def score(table, baseline=None, final=None, **options):
             return (error**2).sum()
         return (((error > 0).cast(float) - pl.col("quantile")) * error).sum()
 
-    ratios = forecasts.group_by("unique_id").agg(ratio=loss("Combined") / loss("baseline"))["ratio"]
-    return geometric_mean(ratios.filter(ratios.is_finite() & (ratios > 0)))
+    sums = forecasts.group_by("unique_id").agg(ours=loss("Combined"), theirs=loss("baseline"))
+    ratios = sums.filter(pl.col("theirs") > 0).select(pl.col("ours") / pl.col("theirs"))["ours"]
+    pooled = sums["ours"].sum() / sums["theirs"].sum()
+    if "quantile" not in table.columns:
+        return Score(geometric_mean(ratios.clip(*RATIOS_WITHIN)), pooled)
+    level, y, issued = pl.col("quantile"), pl.col("y"), pl.col("Combined")
+    below, above = (
+        (y < issued).filter(level == level.min()),
+        (y > issued).filter(level == level.max()),
+    )
+    covered = 100 * forecasts.select(1 - below.mean() - above.mean()).item()
+    return Score(geometric_mean(ratios.filter(ratios > 0)), pooled, covered)
 
 
 def scores(folder, names, **options):
@@ -74,18 +92,30 @@ def scores(folder, names, **options):
     return {name: score(read(folder, name), final=final(name), **options) for name in names}
 
 
-def rivals(folder, column="best"):
-    """One rival's score on each set, by name. "best" is the best of all seven, in hindsight."""
-    return dict(pl.read_csv(folder / "rivals.csv").select("dataset", column).rows())
+def by_series(found):
+    return {name: each.by_series for name, each in found.items()}
+
+
+def rivals(folder, listing="rivals.csv", columns=("best", "best_pooled")):
+    """A rival's score on each set, by name. "best" is the best of all seven, in hindsight."""
+    rows = pl.read_csv(folder / listing).select("dataset", *columns).rows()
+    return {name: Score(*pair) for name, *pair in rows}
 
 
 def over(ours, theirs):
-    return {name: ours[name] / theirs[name] for name in theirs}
+    return {
+        name: Score(ours[name].by_series / each.by_series, ours[name].pooled / each.pooled)
+        for name, each in theirs.items()
+    }
 
 
-def leads(folder, **options):
-    best = rivals(folder)
+def leads(folder, listing="rivals.csv", **options):
+    best = rivals(folder, listing)
     return over(scores(folder, best, **options), best)
+
+
+def overall_leads(found):
+    return Score(*(overall(each[i] for each in found.values()) for i in range(2)))
 
 
 def quantile_scores(folder, **options):
@@ -102,14 +132,14 @@ def published(folder):
 
 
 def point_scores(folder, rule):
-    return scores(folder, published(folder), rule=rule)
+    return by_series(scores(folder, published(folder), rule=rule))
 
 
 def flusight_score(folder, **options):
     """Pinball loss relative to the CDC's own ensemble."""
     table, official = read(folder, "flusight_quantile"), read(folder, "flusight_official")
     joined = table.join(official, ["unique_id", "ds", "quantile"], "left", maintain_order="left")
-    return score(table, joined["FluSight-ensemble"], **options)
+    return score(table, joined["FluSight-ensemble"], **options).by_series
 
 
 def show(header, rows):
@@ -121,26 +151,18 @@ def show(header, rows):
     print(flush=True)
 
 
-def show_sets(best, points):
-    auto, *others = points.values()
-    rows = [[n, best[n], auto[n], auto[n] / best[n], *(each[n] for each in others)] for n in best]
-    show(["set", "best rival", "`auto`", "lead", *list(points)[1:]], rows)
+def show_sets(best, auto):
+    rows = [[name, *auto[name][:2], *lead[:2]] for name, lead in over(auto, best).items()]
+    show(["set", "score by series", "pooled", "lead by series", "pooled"], rows)
 
 
-def standing(label, ours, best):
-    found = over(ours, best).values()
-    close = f"{sum(lead <= CLOSE for lead in found)} of {len(best)}"
-    return [label, float(np.median([ours[n] for n in best])), close, max(found), overall(found)]
-
-
-def show_standings(folder, best, points):
-    rows = [standing(label, ours, best) for label, ours in points.items()]
-    for start, half in enumerate(("odd", "even")):
-        some = dict(list(best.items())[start::2])
-        rows.append(standing(f"`auto`, {half} rows", points["`auto`"], some))
-    rows.append(standing("mean", dict.fromkeys(best, 1.0), best))
-    rows += [standing(rival, rivals(folder, rival), best) for rival in RIVALS]
-    show(["rule", "median score", f"lead at most {CLOSE}", "worst lead", "overall lead"], rows)
+def show_standings(title, best, points):
+    rows = []
+    for label, ours in points.items():
+        found = over(ours, best)
+        typical = float(np.median(list(by_series(ours).values())))
+        rows.append([label, typical, *overall_leads(found)[:2], max(by_series(found).values())])
+    show([title, "median score", "overall lead", "pooled", "worst lead"], rows)
 
 
 def show_against_opera(folder, points):
@@ -159,11 +181,12 @@ def show_against_opera(folder, points):
 
 
 def show_quantiles(folder, quantiles):
-    columns = quantiles.values()
-    rows = [[name, *(each[name] for each in columns)] for name in quantiles["`auto`"]]
-    if set(HUBS) <= set(quantiles["`auto`"]):
-        rows.append(["the four hubs", *(geometric_mean(map(each.get, HUBS)) for each in columns)])
-    show(["quantiles", *quantiles], rows)
+    auto, columns = quantiles["`auto`"], [by_series(each) for each in quantiles.values()]
+    rows = [[n, *(each[n] for each in columns), f"{auto[n].covered:.1f}"] for n in auto]
+    if set(HUBS) <= set(auto):
+        means = (geometric_mean(map(each.get, HUBS)) for each in columns)
+        rows.append(["the four hubs", *means, ""])
+    show(["quantiles", *quantiles, "`auto` covers"], rows)
     if (folder / "flusight_official.parquet").exists():
         variants = VARIANTS | {"`pool=True`": {"pool": True}}
         row = [flusight_score(folder, **options) for options in variants.values()]
@@ -179,7 +202,7 @@ def show_features(folder, auto):
         noise = pl.DataFrame(np.random.default_rng(0).normal(size=(len(table), 3)))
         with_real = score(table.join(known, keys, "left", maintain_order="left"), features=real)
         with_noise = score(table.hstack(noise), features=noise.columns)
-        rows.append([name, ", ".join(real), auto[name], with_real, with_noise])
+        rows.append([name, ", ".join(real), auto[name], with_real[0], with_noise[0]])
     show(["set", "features", "without", "with them", "with three of noise"], rows)
 
 
@@ -188,12 +211,13 @@ def show_ablation(folder, best, auto, quantiles):
     for part in PARTS:
         rule = Auto(without=(part,))
         ours = scores(folder, best, rule=rule)
-        changes = np.array(list(over(ours, auto).values())) - 1
+        changes = np.array(list(by_series(over(ours, auto)).values())) - 1
         worse, better = (changes > NOTICEABLE).sum(), (changes < -NOTICEABLE).sum()
         most = f"{list(auto)[changes.argmax()]} {changes.max():+.1%}"
-        ratios = over(quantile_scores(folder, rule=rule), quantiles).values()
+        ratios = by_series(over(quantile_scores(folder, rule=rule), quantiles)).values()
         change = f"{geometric_mean(ratios) - 1:+.1%}" if quantiles else "-"
-        rows.append([f"`{part}`", overall(over(ours, best).values()), worse, better, most, change])
+        lead = overall_leads(over(ours, best)).by_series
+        rows.append([f"`{part}`", lead, worse, better, most, change])
     show(["without", "overall lead", "sets worse", "sets better", "most hurt", "quantiles"], rows)
 
 
@@ -201,15 +225,19 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="the Parquet files and rivals.csv")
     folder = parser.parse_args().folder
-    best = rivals(folder)
-    points = {label: scores(folder, best, **options) for label, options in VARIANTS.items()}
-    show_sets(best, points)
-    show_standings(folder, best, points)
+    for title, listing in reversed(LISTINGS.items()):
+        if (folder / listing).exists():
+            best = rivals(folder, listing)
+            points = {label: scores(folder, best, **each) for label, each in VARIANTS.items()}
+            median = rivals(folder, listing, ("median", "median_pooled"))
+            plain = {"median": median, "mean": dict.fromkeys(best, Score(1.0, 1.0))}
+            show_sets(best, points["`auto`"])
+            show_standings(title, best, points | plain)
     if (folder / "scores.csv").exists():
-        show_against_opera(folder, points)
+        show_against_opera(folder, {label: by_series(each) for label, each in points.items()})
     quantiles = {label: quantile_scores(folder, **options) for label, options in VARIANTS.items()}
     show_quantiles(folder, quantiles)
-    show_features(folder, points["`auto`"])
+    show_features(folder, by_series(points["`auto`"]))
     show_ablation(folder, best, points["`auto`"], quantiles["`auto`"])
 
 

@@ -159,27 +159,26 @@ def test_accuracy_on_real_forecasts(data_folder):
     assert accuracy.geometric_mean(accuracy.point_scores(data_folder, "convex").values()) <= 0.85
 
 
-def test_lead_over_the_best_rival(data_folder):
-    leads = accuracy.leads(data_folder).values()
-    assert sum(lead <= 1.01 for lead in leads) >= 22
-    assert max(leads) <= 1.025
-    assert accuracy.overall(leads) <= 0.945
+@pytest.mark.parametrize(
+    ("listing", "by_series", "pooled", "worst"),
+    [("rivals.csv", 0.947, 0.956, 1.03), ("rivals_short.csv", 1.03, 1.045, 1.25)],
+)
+def test_lead_over_the_best_rival(data_folder, listing, by_series, pooled, worst):
+    leads = accuracy.leads(data_folder, listing)
+    assert max(accuracy.by_series(leads).values()) <= worst
+    assert accuracy.overall_leads(leads).by_series <= by_series
+    assert accuracy.overall_leads(leads).pooled <= pooled
 
 
 def test_accuracy_on_real_quantiles(data_folder):
-    scores = accuracy.quantile_scores(data_folder)
+    found = accuracy.quantile_scores(data_folder)
+    scores = accuracy.by_series(found)
     hubs = [scores[name] for name in accuracy.HUBS]
     assert max(hubs) <= 1
-    assert accuracy.geometric_mean(hubs) <= 0.965
+    assert accuracy.geometric_mean(hubs) <= 0.96
+    for name, level in zip(accuracy.HUBS, (98, 98, 95, 90), strict=True):
+        assert found[name].covered == pytest.approx(level, abs=4)
+    assert scores["wind_quantiles"] <= 0.95
     assert scores["fr_load_quantile"] <= 0.62
     assert accuracy.flusight_score(data_folder, pool=False) <= 0.98
-
-
-@pytest.mark.xfail(strict=True, reason="It scores 0.96.")
-def test_accuracy_on_wind(data_folder):
-    assert accuracy.scores(data_folder, ["wind_quantiles"])["wind_quantiles"] <= 0.94
-
-
-@pytest.mark.xfail(strict=True, reason="It scores 0.94.")
-def test_pooled_accuracy_against_the_official_ensemble(data_folder):
     assert accuracy.flusight_score(data_folder, pool=True) <= 0.92

@@ -4,10 +4,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hedgerow._engine import fmax
+from hedgerow._engine import Cells, fmax
 
 _OVERLAP = 6.0  # what each outcome that a forecast waits through adds to the crowd
-_HAS_ISSUED, _COUNT, _LAST_COUNT, _LEARNED, _WAIT = range(5)
+
+
+class Counts(Cells):
+    has_issued: float  # since the last outcome
+    this_step: float
+    last_step: float
+    learned: float
+    waited: float  # the outcomes of earlier steps that the latest forecast waited through
 
 
 class Clock(NamedTuple):
@@ -17,26 +24,27 @@ class Clock(NamedTuple):
 
     def issue(self) -> float:
         """The time to hand to `tick`, when this forecast gets its outcome."""
-        self.cells[_HAS_ISSUED] = 1.0
-        return self.cells[_LEARNED]
+        counts = Counts(self.cells)
+        counts.has_issued = 1.0
+        return counts.learned
 
     def tick(self, issued: float) -> None:
-        cells = self.cells
-        if cells[_HAS_ISSUED]:
-            cells[_LAST_COUNT] = cells[_COUNT]
-            cells[_HAS_ISSUED] = cells[_COUNT] = 0.0
-        cells[_WAIT] = cells[_LEARNED] - cells[_COUNT] - issued  # before this step
-        cells[_COUNT] += 1
-        cells[_LEARNED] += 1
+        counts = Counts(self.cells)
+        if counts.has_issued:
+            counts.last_step = counts.this_step
+            counts.has_issued = counts.this_step = 0.0
+        counts.waited = counts.learned - counts.this_step - issued
+        counts.this_step += 1
+        counts.learned += 1
 
     def batch(self) -> float:
         """How many outcomes a step has."""
-        return fmax(self.cells[_COUNT], self.cells[_LAST_COUNT])
+        return fmax(Counts(self.cells).this_step, Counts(self.cells).last_step)
 
     def crowd(self) -> float:
         """How many like the latest make one piece of evidence: errors that overlap are alike."""
-        return fmax(self.batch(), 1 + _OVERLAP * self.cells[_WAIT])
+        return fmax(self.batch(), 1 + _OVERLAP * Counts(self.cells).waited)
 
 
 def clock() -> Clock:
-    return Clock(np.zeros(5))
+    return Clock(np.zeros(Counts.size))

@@ -1,6 +1,6 @@
 """A model that departs from the others is followed as far as its earlier departures came true.
 
-    share = departures that came true / (departures + chance)
+    share = departures that came true / (departures + chance ** 2)
 
 `chance` stands for lucky hits. It grows with the number of models, and is small beside a hit
 that was far out and close. A record fades only as new departures enter it, so it outlasts the year
@@ -60,9 +60,8 @@ def standings(setting: Setting) -> Standings:
 
 @inline
 def departs(note: Note, advice: float) -> bool:
-    return (
-        (advice < note.lowest) | (advice > note.highest) | (abs(advice - note.median) > note.band)
-    )
+    is_left_out = (advice < note.lowest) | (advice > note.highest)
+    return is_left_out | (abs(advice - note.median) > note.band)
 
 
 @inline
@@ -73,7 +72,7 @@ def _size(note: Note, advice: float) -> float:
 
 
 @inline
-def kind_of(note: Note, advice: float) -> int:
+def _kind_of(note: Note, advice: float) -> int:
     return 2 * (advice > note.median) + (_size(note, advice) > _LARGE)
 
 
@@ -92,7 +91,7 @@ def lead_of(note: Note, records: np.ndarray, standings: Standings, advice: np.nd
     for k in range(len(advice)):
         if standings.trust[k] < 0 or not departs(note, advice[k]):
             continue
-        kind, size = kind_of(note, advice[k]), _size(note, advice[k])
+        kind, size = _kind_of(note, advice[k]), _size(note, advice[k])
         record, beside = Record(records[k, kind]), Record(records[k, kind ^ 1])
         if record.count == 0 and 0.5 < _over_usual(beside, size) < 2:
             record = beside
@@ -109,8 +108,17 @@ def lead_of(note: Note, records: np.ndarray, standings: Standings, advice: np.nd
 
 
 @inline
-def enter(record: Record, note: Note, advice: float, outcome: float, keep: float) -> None:
-    """Add one departure, after fading the record by `keep`."""
+def enter_all(
+    records: np.ndarray, note: Note, advice: np.ndarray, outcome: float, keep: float
+) -> None:
+    """Add a round's departures, each after fading its record by `keep`."""
+    for k in range(len(advice) if note.unproven else 0):
+        if departs(note, advice[k]):
+            _enter(Record(records[k, _kind_of(note, advice[k])]), note, advice[k], outcome, keep)
+
+
+@inline
+def _enter(record: Record, note: Note, advice: float, outcome: float, keep: float) -> None:
     way, miss, size = abs(advice - note.median), abs(outcome - advice), _size(note, advice)
     # In full if the model came within a fifth of the way, and not at all beyond three fifths.
     came_true = clip(1.5 - 2.5 * miss / fmax(way, abs(outcome - note.median)), 0.0, 1.0)

@@ -1,8 +1,8 @@
 """The judgement of a round's forecasts: which models depart, and which are the rest.
 
 A model *departs* when it is further from the median than an ordinary miss, and than the models'
-scatter explains. At twice that distance it is *left out*: the members see only the rest, and it
-counts as far as its record says (see `departures`).
+scatter explains. It is then followed as far as its record says (see `departures`). At about twice
+that distance it is also *left out*, and the members see only the *rest*.
 """
 
 import math
@@ -91,11 +91,8 @@ class Judge(NamedTuple):
         least = usual.trough / 2 if is_known and usual.zeros < OFTEN else 0.0
         most = 2 * usual.peak if is_known else math.inf
         lowest, highest, near = experts.lowest(), experts.highest(), _DEPARTS * note.ordinary
-        if (
-            upper - near <= lowest
-            and highest <= fmin(lower + near, most)
-            and not 0 < least > lowest
-        ):
+        are_near = upper - near <= lowest and highest <= lower + near
+        if are_near and highest <= most and (least == 0 or least <= lowest):
             return lowest, highest
 
         self.hear(experts, advice)
@@ -104,11 +101,9 @@ class Judge(NamedTuple):
         low, high = centre - reach, centre + reach
         # However the others scatter, one is left out far beyond them and beyond the series' past.
         least = least if is_known else (centre - distance / self.history.leeway()) / 2
-        if least > 0 < centre:
-            low, high = (
-                fmax(low, fmin(least, centre / _FOLD)),
-                fmin(high, fmax(most, centre * _FOLD)),
-            )
+        if least > 0 and centre > 0:
+            low = fmax(low, fmin(least, centre / _FOLD))
+            high = fmin(high, fmax(most, centre * _FOLD))
         # But none for going where the series has just been.
         return fmin(low, centre - 1.5 * usual.dip), fmax(high, centre + 1.5 * usual.spike)
 
@@ -121,28 +116,21 @@ class Judge(NamedTuple):
         with the series' past, which lay between `least` and `most`.
         """
         usual, median = Usual(self.history.cells), (lower + upper) / 2
-        past, distance = (
-            nearest(self.heard, usual.level),
-            scatter(self.heard, median, self.distances),
-        )
-        is_majority_wild = abs(median) > fmax(most, _FOLD * fmax(abs(past), usual.height))
-        is_majority_wild |= least > 0 and usual.zeros < SELDOM and UNIT * median < fmin(least, past)
-        if is_majority_wild and least <= abs(past) <= most:
+        past = nearest(self.heard, usual.level)
+        has_leapt = abs(median) > fmax(most, _FOLD * fmax(abs(past), usual.height))
+        has_died = least > 0 and usual.zeros < SELDOM and UNIT * median < fmin(least, past)
+        if (has_leapt or has_died) and least <= abs(past) <= most:
             return past, note.ordinary
-        if upper - lower > 2 * note.ordinary > 0 or (
-            upper > lower and distance == note.ordinary == 0
-        ):
+
+        distance, leeway = scatter(self.heard, median, self.distances), self.history.leeway()
+        if upper - lower > 2 * note.ordinary and (note.ordinary > 0 or distance == 0):
             centre = lower if usual.level - lower < upper - usual.level else upper
             return centre, note.ordinary or UNIT * abs(centre) or math.inf
-        if (
-            note.ordinary == 0
-        ):  # With no past, a model must also be off by a good part of the level.
-            distance = (
-                fmax(distance, abs(median) / 4 / self.history.leeway())
-                if distance
-                else UNIT * abs(median)
-            )
-        return median, fmax(note.ordinary, distance * self.history.leeway())
+        if note.ordinary > 0:
+            return median, fmax(note.ordinary, distance * leeway)
+        # With no past, a model must also be off by a good part of the level.
+        distance = fmax(distance, abs(median) / 4 / leeway) if distance else UNIT * abs(median)
+        return median, distance * leeway
 
     def hear(self, experts: Experts, advice: np.ndarray) -> None:
         for k in range(len(advice)):

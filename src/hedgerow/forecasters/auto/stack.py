@@ -11,11 +11,9 @@ from hedgerow.forecasters.auto.contexts import Contexts
 from hedgerow.forecasters.auto.corrections import CORRECTIONS, Corrections, Lesson
 from hedgerow.forecasters.auto.departures import (
     MEMORY,
-    Record,
     Standings,
     departs,
-    enter,
-    kind_of,
+    enter_all,
     lead_of,
     lean_on,
 )
@@ -24,7 +22,7 @@ from hedgerow.forecasters.auto.history import Usual
 from hedgerow.forecasters.auto.judge import Judge
 from hedgerow.forecasters.auto.jury import Jury
 from hedgerow.forecasters.auto.note import SIGNALS, SIZE, Note
-from hedgerow.forecasters.auto.outcomes import BELIEVED, REACH, judge_outcome
+from hedgerow.forecasters.auto.outcomes import BELIEVED, REACH, Verdict, judge_outcome
 from hedgerow.forecasters.auto.simplex import make_convex
 from hedgerow.forecasters.tempered import Tempered, relative, usual_slope
 from hedgerow.forecasters.tracking import clip, spread_around
@@ -98,11 +96,10 @@ class Stack(NamedTuple):
             if self.convex:
                 make_convex(rest.awake, advice, forecast, weights)
         if departs(note, experts.lowest()) or departs(note, experts.highest()):
-            self.judge.hear(experts, advice)
             heard = self.judge.heard
-            note.target, note.followed, note.unproven = lead_of(
-                note, self.records, self.standings, heard
-            )
+            self.judge.hear(experts, advice)
+            lead = lead_of(note, self.records, self.standings, heard)
+            note.target, note.followed, note.unproven = lead
             lean_on(note, heard, weights, note.followed)
         return forecast + note.followed * (note.target - forecast)
 
@@ -133,54 +130,61 @@ class Stack(NamedTuple):
         outcome: float,
     ) -> None:
         """`forecast` is not read: in a table, the shared layer may have changed it."""
-        note, values, history = Note(memo), _parts(memo)[1], self.judge.history
+        note, judge = Note(memo), self.judge
         self.clock.tick(note.issued)
-        self.judge.hear(experts, advice)
-        heard, batch, consensus = self.judge.heard, self.clock.batch(), values[CONSENSUS]
-        verdict, rest = (
-            judge_outcome(note, heard, outcome),
-            self.judge.rest(experts, advice, note, outcome),
-        )
+        judge.hear(experts, advice)
+        verdict = judge_outcome(note, judge.heard, outcome)
+        rest, consensus = judge.rest(experts, advice, note, outcome), _parts(memo)[1][CONSENSUS]
         # The series may have met other surprises since this forecast was issued.
-        teaches = verdict.teaches() and not (verdict.surprise and Usual(history.cells).run > 0)
-        history.add(note, rest, consensus, outcome, verdict, batch)
+        is_repeat = verdict.surprise != 0 and Usual(judge.history.cells).run > 0
+        judge.history.add(note, rest, consensus, outcome, verdict, self.clock.batch())
         note.doubt = verdict.doubt
         if verdict.doubt != BELIEVED:
             return
-        for k in range(len(advice) if note.unproven else 0):
-            if departs(note, heard[k]):
-                record = Record(self.records[k, kind_of(note, heard[k])])
-                enter(record, note, heard[k], outcome, 1 - 1 / (MEMORY * batch))
+        keep = 1 - 1 / (MEMORY * self.clock.batch())
+        enter_all(self.records, note, judge.heard, outcome, keep)
+        self.teach(loss, experts, rest, advice, memo, outcome, verdict, is_repeat)
 
+    def teach(
+        self,
+        loss: Any,
+        experts: Experts,
+        rest: Experts,
+        advice: np.ndarray,
+        memo: np.ndarray,
+        outcome: float,
+        verdict: Verdict,
+        is_repeat: bool,
+    ) -> None:
+        """Each layer learns as much as the outcome says of it."""
+        note, values, history = Note(memo), _parts(memo)[1], self.judge.history
         plain, weight = Tempered(loss, 1.0, self.rent), self.weight.part
-        if teaches:
+        consensus, batch = values[CONSENSUS], self.clock.batch()
+        teaches_all = verdict.teaches() and not is_repeat
+        if teaches_all:
             self.guard.learn(plain, values, note.forecast, outcome, self.clock.crowd(), weight)
             outcome = verdict.bounded
         error = history.expected_error(note)
         slope = usual_slope(loss, consensus, error)
         is_news = slope > 0 and error > 1e-100 and not rest.lowest() == outcome == rest.highest()
-        if not (is_news and (teaches or verdict.is_approached)):
+        if not (is_news and (teaches_all or verdict.is_approached)):
             return
-        scaled = relative(plain, error * slope, consensus, outcome, weight)
-        self.averages.learn(plain, scaled, rest, advice, values, outcome, batch)
+
+        scaled, averages = relative(plain, error * slope, consensus, outcome, weight), self.averages
+        averages.learn(plain, scaled, rest, advice, values, outcome, batch)
         if not verdict.is_foreseen:
-            self.averages.jury.learn(
-                scaled, self.averages.members, values, consensus, outcome, batch
-            )
-        if not teaches:
+            averages.jury.learn(scaled, averages.members, values, consensus, outcome, batch)
+        if not teaches_all:
             return
         candidates = values[CONSENSUS:_VERDICT]
         self.jury.learn(scaled, self.candidates, candidates, values[_VERDICT], outcome, batch)
-        # The one expert that is left says nothing of what all have in common.
-        if note.spread > 0 or experts.lowest() == experts.highest():
-            floor, ceiling = history.limits(rest)
-            largest = (
-                fmax(_LARGEST_STEP * error, note.ordinary * REACH) if self.judge.is_on else 1.0
-            )
-            newton = Tempered(loss, 1 / slope, self.rent)
-            self.correct(
-                Lesson(newton, outcome, error, floor, ceiling, largest, weight), rest, advice, memo
-            )
+
+        if note.spread == 0 and experts.lowest() < experts.highest():
+            return  # The one expert that is left says nothing of what all have in common.
+        (floor, ceiling), newton = history.limits(rest), Tempered(loss, 1 / slope, self.rent)
+        largest = fmax(_LARGEST_STEP * error, REACH * note.ordinary) if self.judge.is_on else 1.0
+        lesson = Lesson(newton, outcome, error, floor, ceiling, largest, weight)
+        self.correct(lesson, rest, advice, memo)
 
     def correct(self, lesson: Lesson, rest: Experts, advice: np.ndarray, memo: np.ndarray) -> None:
         """Teach the regressions what they would still get wrong."""

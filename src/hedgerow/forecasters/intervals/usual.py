@@ -63,7 +63,7 @@ class Errors(NamedTuple):
     def say_of(self, note: Note, error: float, batch: float) -> float:
         """Note an error, and return how much it counts: little, in a run of surprises."""
         sizes = Sizes(self.cells)
-        if error <= note.ordinary:
+        if error <= note.ordinary:  # A surge outlasts two ordinary errors.
             sizes.run = fmin(sizes.run, SURGE + 2.0) - 1 if sizes.run > SURGE else 0.0
             return 1.0
         sizes.run += 1
@@ -88,11 +88,8 @@ class Errors(NamedTuple):
             sizes.lasting += (error / factor - sizes.lasting) * weight / fmin(sizes.seen, _LONG)
         step, reach = say / clip(sizes.seen, 1.0, _MEDIUM), REACH * note.ordinary
         if sizes.seen >= _SHORT:
-            forecast = clip(
-                forecast,
-                sizes.level - 4 * sizes.swing - reach,
-                sizes.level + 4 * sizes.swing + reach,
-            )
+            furthest = 4 * sizes.swing + reach
+            forecast = clip(forecast, sizes.level - furthest, sizes.level + furthest)
         sizes.level += step * (forecast - sizes.level)
         sizes.swing += step * (abs(forecast - sizes.level) - sizes.swing)
         sizes.spread += step * (fmin(note.spread, reach) - sizes.spread)

@@ -11,7 +11,7 @@ import numpy as np
 
 from hedgerow._engine import fmax, fmin, inline, kernel
 from hedgerow._engine.state import at
-from hedgerow.forecasters.auto.departures import KINDS, Record, departs, enter, kind_of
+from hedgerow.forecasters.auto.departures import KINDS, Record, enter_all
 from hedgerow.forecasters.auto.jury import regrettable
 from hedgerow.forecasters.auto.note import SIZE, Note
 from hedgerow.forecasters.auto.outcomes import BELIEVED, judge_outcome
@@ -121,10 +121,8 @@ def add_experts(losses: Any, lessons: Lessons, sums: Sums, work: np.ndarray) -> 
         cells, outcome = lessons.notes[row], lessons.outcomes[row]
         note, advice = Note(cells), lessons.advice[:, lessons.places[i]]
         verdict = judge_outcome(note, advice, outcome)
-        for k in range(len(advice) if note.unproven and verdict.doubt == BELIEVED else 0):
-            if departs(note, advice[k]):
-                record = Record(sums.departures[period, k, kind_of(note, advice[k])])
-                enter(record, note, advice[k], outcome, 1.0)
+        if verdict.doubt == BELIEVED:
+            enter_all(sums.departures[period], note, advice, outcome, 1.0)
         loss, error, balance = _scaled(at(losses, lessons.lanes[row], 0, 0, 0), note, outcome)
         if not (balance > 0 and verdict.teaches()):
             continue
