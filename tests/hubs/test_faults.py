@@ -42,6 +42,8 @@ def there(name, value, level=None):
         (there("value", -1.0, 0.05), "outside the hub's range"),
         (there("value", 1.0, 0.75), "quantiles fall"),
         (there("output_type_id", 0.55, 0.5), "output_type_id is not"),
+        (there("target", pl.col("target").str.to_titlecase()), "target is not"),
+        (there("output_type", pl.lit("quantiles")), "output_type is not"),
         (there("location", pl.lit("Alaska")), "location is not"),
         (there("reference_date", LAST - WEEK), "reference_date is not that of its file"),
         (there("target_end_date", pl.col("target_end_date") + WEEK), "does not fit its horizon"),

@@ -3,7 +3,7 @@
 import json
 import math
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import date, timedelta
@@ -79,6 +79,7 @@ class Question:
     Attributes:
         keys: The values of task columns that make a row the target's.
         targets: All the targets that the hub has.
+        choices: All the values that the hub has for the `keys` and for the output type.
         rounds: Those that ask the question, earliest first.
         all_rounds: The names of the hub's rounds, for any target.
         unit: What a horizon counts: "day", "week" or "month".
@@ -91,6 +92,7 @@ class Question:
     target: str | None = None
     keys: Mapping[str, str] = field(default_factory=dict)
     targets: tuple[str, ...] = ()
+    choices: Mapping[str, Sequence[str]] = field(default_factory=dict)
     rounds: Mapping[str, Round] = field(default_factory=dict)
     all_rounds: frozenset[str] = frozenset()
     unit: str | None = None
@@ -191,6 +193,7 @@ def _question(folder: Path, config: Any, target: str, output_type: str | None) -
         target,
         keys=keys,
         targets=targets,
+        choices=_choices(every, keys),
         rounds={each.id: each for each in sorted(rounds, key=lambda each: each.cutoff)},
         all_rounds=frozenset(n for e in config["rounds"] for n in _names(e, e["model_tasks"])),
         unit=about.get("time_unit"),
@@ -198,6 +201,14 @@ def _question(folder: Path, config: Any, target: str, output_type: str | None) -
         date_col=settings_of(folder, "target-data.json").get("date_col"),
         kinds=_kinds(every, config.get("output_type_id_datatype")),
     )
+
+
+def _choices(tasks: list[Any], keys: Mapping[str, str]) -> dict[str, list[str]]:
+    found = {TYPE: [name for task in tasks for name in task[TYPE]]}
+    for column in keys:
+        lists = (each for task in tasks for each in task["task_ids"].get(column, {}).values())
+        found[column] = [NA, *(value for each in lists for value in _texts(each))]
+    return found
 
 
 def _output_type(tasks: list[Any], target: str | None, wanted: str | None) -> str:

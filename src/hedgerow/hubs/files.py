@@ -24,8 +24,26 @@ _BATCH = 48  # files whose text is in memory at once
 _PATH = "(path)"
 _OWNERS: Any = {MODEL: pl.Categorical, ROUND: pl.Categorical}
 
-Chosen = Mapping[str, Sequence[str]]
 Progress = Callable[[int, int], None]
+
+
+class Chosen(NamedTuple):
+    """The `values` that a row must have. One that is none of the hub's `choices` is misspelt."""
+
+    values: Mapping[str, Sequence[str]]
+    choices: Mapping[str, Sequence[str]] | None = None
+
+    def holds(self) -> pl.Expr:
+        return pl.all_horizontal(_is_in(name, each) for name, each in self.values.items())
+
+    def may_hold(self) -> pl.Expr:
+        """Whether it holds, or might but for a misspelling."""
+        if self.choices is None:
+            return self.holds()
+        return pl.all_horizontal(
+            _is_in(name, each) | ~_is_in(name, self.choices[name])
+            for name, each in self.values.items()
+        )
 
 
 class File(NamedTuple):
@@ -112,7 +130,7 @@ def read_rows(
 
 def rows_of(table: pl.DataFrame, chosen: Chosen) -> Submitted | None:
     """The same for one table that has all models, and no file name to give the round."""
-    table = table.filter(_is_chosen(chosen))
+    table = table.filter(chosen.holds())
     owners = table.select(MODEL, pl.lit(NA).alias(ROUND)).cast(_OWNERS)
     return (
         _condensed(table.cast(pl.String), owners, np.ones(len(table), int)) if len(table) else None
@@ -145,15 +163,15 @@ def _plain_header(path: Path) -> tuple[str, ...]:
 
 
 def _needed(file: File, chosen: Chosen) -> list[str]:
-    return list(dict.fromkeys((*(file.columns or ()), *chosen, ID, VALUE)))
+    return list(dict.fromkeys((*(file.columns or ()), *chosen.values, ID, VALUE)))
 
 
-def _is_chosen(chosen: Chosen) -> pl.Expr:
-    return pl.all_horizontal(pl.col(n).cast(pl.String).is_in(each) for n, each in chosen.items())
+def _is_in(column: str, values: Sequence[str]) -> pl.Expr:
+    return pl.col(column).cast(pl.String).is_in(values)
 
 
 def _chosen(table: pl.LazyFrame, file: File, chosen: Chosen) -> pl.DataFrame:
-    table = table.filter(_is_chosen(chosen))
+    table = table.filter(chosen.may_hold())
     if file.columns is not None:
         table = table.select(*_needed(file, chosen), _PATH)
     return table.with_columns(pl.exclude(VALUE).cast(pl.String)).collect()
@@ -174,11 +192,23 @@ def _read_batch(
         faults = [Fault(f.model, f.round, each) for f, each in found if isinstance(each, str)]
         tables = [each for _, each in found if not isinstance(each, str)]
         table = pl.concat(tables or [pl.DataFrame()], how="diagonal")
+    if len(table) and len(misspelt := table.filter(~chosen.holds())):
+        faults += _misspellings(misspelt, by_path, chosen)
+        table = table.filter(chosen.holds())
     if table.is_empty():
         return None, faults
     paths, counts = table.drop_in_place(_PATH).rle().struct.unnest()["value", "len"]
     owners = [(by_path[path].model, by_path[path].round) for path in paths]
     return _condensed(table, pl.DataFrame(owners, _OWNERS, orient="row"), counts.to_numpy()), faults
+
+
+def _misspellings(rows: pl.DataFrame, files: Mapping[str, File], chosen: Chosen) -> list[Fault]:
+    forecasts, faults = rows.drop(ID, VALUE).unique(), []
+    for column, values in chosen.values.items():
+        counts = forecasts.filter(~_is_in(column, values)).group_by(_PATH).len()
+        reason = f"its {column} is not one that tasks.json lists"
+        faults += [Fault(files[p].model, files[p].round, reason, n) for p, n in counts.rows()]
+    return faults
 
 
 def _read(file: File, chosen: Chosen) -> pl.DataFrame | str:

@@ -10,7 +10,7 @@ import numpy as np
 from hedgerow.errors import InputError
 from hedgerow.hubs.arranging import arrange
 from hedgerow.hubs.config import TYPE, NothingToCombineError, Question, Round, listed, output_folder
-from hedgerow.hubs.files import ROUND, Fault, Progress, model_files, read_rows
+from hedgerow.hubs.files import ROUND, Chosen, Fault, Progress, model_files, read_rows
 from hedgerow.hubs.forecasts import Forecasts
 from hedgerow.hubs.notices import on_faults
 from hedgerow.panel.summary import few
@@ -59,9 +59,8 @@ def read_hub(
         for file in files
         if file.round not in question.all_rounds
     ]
-    chosen = {
-        name: [value] for name, value in {**question.keys, TYPE: question.output_type}.items()
-    }
+    keys = {**question.keys, TYPE: question.output_type}
+    chosen = Chosen({name: [value] for name, value in keys.items()}, question.choices)
     rows, faults = read_rows(listed_files, chosen, progress)
     if rows is None:
         raise _nothing(question, wanted, faults + strays)

@@ -30,6 +30,7 @@ from hedgerow.hubs.config import (
 from hedgerow.hubs.files import (
     ROUND,
     STANDARD_COLUMNS,
+    Chosen,
     Fault,
     model_files,
     read_file,
@@ -151,12 +152,12 @@ def _forecasts(
         files = model_files(output_folder(path) if output_folder(path).is_dir() else path)
         if not files:
             raise InputError(f"{source} has no model folders with .csv, .parquet or .arrow files.")
-        rows, faults = read_rows(files, chosen)
+        rows, faults = read_rows(files, Chosen(chosen))
     else:
         table = read_file(path) if path else to_polars(source)
         for name in (MODEL, ID, VALUE, *chosen):
             _find(table, [name])
-        rows = rows_of(table, chosen)
+        rows = rows_of(table, Chosen(chosen))
     if rows is None:
         reasons = "".join(f" {fault.model}: {fault.reason}." for fault in faults[:3])
         raise InputError(f"No forecast matches {chosen}.{reasons}")
