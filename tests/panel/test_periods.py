@@ -181,6 +181,9 @@ RIGHT = {
     "fiscal periods with some between them": before(in_weeks([4, 4, 5] * 10)[GAPPY], "1d"),
     "roughly weekly": before(every("1d", count=999)[np.cumsum([6, 8, 7, 7, 6, 7, 8] * 5)], "3d"),
     "dates now and then": before(every("1d", count=999)[RANDOM], "3d"),
+    "dates that begin about two weeks apart": before(
+        every("1d", count=999)[np.cumsum([9, 17, 14, 30, 4, 22] * 4)], "3d"
+    ),
     "events": before(every("7s", count=9999)[RANDOM * 9 + np.arange(40) % 5], "100s"),
 }
 

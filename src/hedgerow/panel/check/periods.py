@@ -77,8 +77,8 @@ def _in_time(
         return None
     if in_months:
         step = int(np.gcd.reduce(np.rint(gaps / _MONTH).astype(int)) * _MONTH)
-    elif len(gaps) < _FEWEST_GAPS and not _is_round(int(gaps.min())):
-        step = 0  # A few times are evenly spaced by chance, so it takes weeks or parts of a day.
+    elif len(gaps) < _FEWEST_GAPS and not _are_of_a_calendar(gaps):
+        step = 0
     else:
         step = _step(gaps, is_time=True)
     if not (step := step or DAY * is_midnight):  # Any date may name the total of its day.
@@ -101,6 +101,12 @@ def _step(gaps: np.ndarray, is_time: bool = False) -> int:
     alike = _are_alike(gaps, middle) if is_time else gaps == middle
     is_stray = ~alike & (gaps < _SKIPS * middle)
     return middle if alike.mean() >= 0.5 and is_stray.mean() <= _STRAYS else 0
+
+
+def _are_of_a_calendar(gaps: np.ndarray) -> bool:
+    """A few times are evenly spaced by chance, so it takes parts of a day, or whole weeks."""
+    least = int(gaps.min())
+    return _is_round(least) if least <= DAY else all(map(_is_round, gaps.tolist()))
 
 
 def _is_round(step: int) -> bool:
