@@ -1,7 +1,7 @@
 """Several files of forecasts, each in its own tool's layout, as one table."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -40,10 +40,31 @@ def by_name(sources: Sequence[str], earlier: Sequence[str] = ()) -> dict[str, st
     return found
 
 
+def by_model(sources: Sequence[str], models: Collection[str]) -> dict[str, str]:
+    """A day's files under their names. `ets_monday.csv` continues a state's model `ets_cv`.
+
+    That takes a word which no other model and no other file has, since a file may be a new model.
+    """
+    paths, named = by_name(sources), {_split(source)[0] for source in sources}
+
+    def own_words(name: str, among: Collection[str]) -> set[str]:
+        return _words(name).difference(*(_words(other) for other in among if other != name))
+
+    absent = {model: own_words(model, models) for model in models if model not in paths}
+    new = {name: own_words(name, paths) for name in paths if name not in {*models, *named}}
+    pairs = [(name, model) for name in new for model in absent if new[name] & absent[model]]
+    names, continued = [name for name, _ in pairs], [model for _, model in pairs]
+    clear = {n: m for n, m in pairs if names.count(n) == continued.count(m) == 1}
+    return {clear.get(name, name): path for name, path in paths.items()}
+
+
+def _words(name: str) -> set[str]:
+    return set(re.findall(r"[^\W_]+", name.casefold()))
+
+
 def _most_like(name: str, earlier: Sequence[str]) -> str:
     """The one that has the most words in common with `name`."""
-    words = {each: set(re.findall(r"[^\W_]+", each.casefold())) for each in (name, *earlier)}
-    shared = [len(words[name] & words[each]) for each in earlier]
+    shared = [len(_words(name) & _words(each)) for each in earlier]
     if name not in earlier and shared.count(max(shared)) > 1:
         raise InputError(
             f"It is not clear whether {name} continues {' or '.join(earlier)}. "

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from hedgerow.cli.console import say, say_json, working
-from hedgerow.cli.gathering import are_gathered, by_name, gather_files, paths_of
+from hedgerow.cli.gathering import are_gathered, by_model, gather_files, paths_of
 from hedgerow.cli.options import (
     Accept,
     FailOn,
@@ -126,7 +126,8 @@ def _read(
     experts = sorted({*settings.experts, *in_use, *experts} - ignored) if is_listed else []
     if are_gathered(sources):
         carried = {*settings.ignore, *ignore}
-        table = gather_files(by_name(sources), None, replace(settings, ignore=carried), files)
+        paths = by_model(sources, state.experts)
+        table = gather_files(paths, None, replace(settings, ignore=carried), files)
     else:
         table = files.read_forecasts(sources[0], replace(settings, experts=experts, ignore=ignored))
     if table.is_empty():
