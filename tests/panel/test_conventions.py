@@ -119,6 +119,9 @@ def test_parameters_samples_and_steps_are_no_models():
         ("p1", "p2", "p10"),
         ("ar_p5", "ar_p10", "arima_p1_q1"),
         ("low", "mid", "high"),
+        ("trimmed", "trimmed_10%", "trimmed_20%"),
+        ("sales", "sales_lb", "ridge_l2"),
+        ("llama", "llama_l70", "u2"),
         ("mean", "median", "var"),
         ("naive", "naive_s7", "naive_s12"),
         ("lower_saxony", "hi_res", "trend"),
@@ -163,6 +166,9 @@ def test_a_model_keeps_its_other_columns_on_a_day_without_its_point_forecast():
         ("target_0.1", "target", "target_0.9"),  # etna
         ("80%_lower", ".mean", "80%_upper"),  # fable
         ("y_0.8_lower", "y", "y_0.8_upper"),  # sktime
+        ("yhat1 10.0%", "yhat1", "yhat1 90.0%"),  # NeuralProphet
+        ("10%", "mean", "90%"),  # Stan
+        ("L80", "forecast", "U80"),  # SAS
         ("Lo 80", "Point Forecast", "Hi 80"),
         ("yhat_lower_80", "yhat", "yhat_upper_80"),
     ],
@@ -190,6 +196,9 @@ def test_other_tools_quantiles_are_combined(names, pattern):
         "forecast_value standard_error confidence_level prediction_interval_lower_bound "
         "prediction_interval_upper_bound confidence_interval_lower_bound",
         "median low high",
+        ".value .conf_lo .conf_hi",
+        "arima lb ub",
+        "arima arima_LCL arima_UCL",
         "lgbm lgbm_upper",
         "sales sales_s0 sales_s1",
     ],

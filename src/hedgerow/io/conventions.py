@@ -39,13 +39,16 @@ _POINT = re.compile(
 )
 _SIDE = (
     r"(?:(?:prediction|confidence)_interval_|(?:ci|pi|conf)[_.]?)?"
-    r"(?P<side>(?P<plain>lower|upper|lwr|upr)|low|high|lo|hi)(?:[_ ]?(?:bound|limit|ci|pi))?"
+    r"(?P<side>(?P<plain>lower|upper|lwr|upr)|low|high|lo|hi|[lu](?:b|c[lib]|(?=[5-9]\d)))"
+    r"(?:[_ ]?(?:bound|limit|ci|pi))?"
 )
+_SCENARIO = re.compile(r"[\W\d_]*(?:low|high|lo|hi)[\W\d_]*", re.I)
 # The first that a name holds is its tag.
 _TAGS = {
     "interval": rf"{_START}X?(?P<number>{_NUMBER}){_GAP}+{_SIDE}{_END}",
     "bound": rf"{_START}{_SIDE}(?:{_SEPARATOR}?(?P<number>{_NUMBER})%?)?{_END}",
     "marked": rf"{_START}(?:q|p|quantiles?|percentile){_SEPARATOR}?(?P<number>{_NUMBER}){_END}",
+    "percent": rf"{_START}(?P<number>{_NUMBER})%",
     "sample": rf"{_START}(?:s|sample_?|pred_boot_)(?P<number>\d+){_END}",
     "median": rf"{_START}median{_END}",
     "parameter": rf"{_START}(?:loc|scale|sigma|std|sd|se|standard_error|confidence_level){_END}",
@@ -197,7 +200,8 @@ class _Tag(NamedTuple):
     def level(self) -> float:
         """The number as a fraction, whether it was one or in percent."""
         number = float(self.number or "nan")
-        level = _PER_MILLE.get(self.number, number if number < 1 else number / 100)
+        is_fraction = number < 1 and self.kind != "percent"
+        level = _PER_MILLE.get(self.number, number if is_fraction else number / 100)
         return round(level, LEVEL_DECIMALS)
 
     @property
@@ -244,7 +248,9 @@ def _by_tags(names: list[str], siblings: set[str]) -> Iterator[tuple[str, Role |
     for stem, tags in families.items():
         point = COMBINED if stem == COMBINED else points.get(stem)
         is_tool_point = point is not None and (point == COMBINED or bool(_POINT.search(point)))
-        found = dict(_bounds(tags, point)) | dict(_marked(tags, point))
+        found = (
+            dict(_bounds(tags, point)) | dict(_marked(tags, point)) | dict(_percents(tags, point))
+        )
         fractions = [tag for tag in tags if tag.kind == "fraction"]
         if is_tool_point or stem in worded or {0.025, 0.975} <= {tag.level for tag in fractions}:
             found |= {tag.name: (tag.suffix, tag.level) for tag in fractions}
@@ -262,16 +268,20 @@ def _by_tags(names: list[str], siblings: set[str]) -> Iterator[tuple[str, Role |
 
 
 def _bounds(tags: list[_Tag], point: str | None) -> Iterator[tuple[str, tuple[str, float | None]]]:
-    """`lower` needs its point forecast or its `upper`. `low` may be a scenario, and needs both."""
+    """`lower` needs its point forecast or its `upper`, and `lb` needs its `ub`.
+
+    A bare `low` may be a scenario, and needs both.
+    """
     ends = {(tag.side, tag.number) for tag in tags if tag.side}
     sides = {side for side, _ in ends}
     for tag in (tag for tag in tags if tag.side):
         is_pair = len(sides) == 2
+        is_scenario = not point and _SCENARIO.fullmatch(tag.match[0])
         has_level = 0 < tag.level < 1 and {("lo", tag.number), ("hi", tag.number)} <= ends
         if has_level and (tag.match["plain"] or point or tag.level >= 0.5):
             role = _by_ending(COMBINED + bound_suffix(tag.side, 100 * tag.level))
             yield tag.name, (role.suffix, role.quantile)
-        elif (is_pair or point) if tag.match["plain"] else (is_pair and point):
+        elif (is_pair or point) if tag.match["plain"] else (is_pair and not is_scenario):
             yield tag.name, (LOWER if tag.side == "lo" else UPPER, None)
 
 
@@ -288,6 +298,17 @@ def _marked(tags: list[_Tag], point: str | None) -> Iterator[tuple[str, tuple[st
         is_fraction = tag.match[0][0] in "qQ" and tag.number.startswith("0.")
         if are_usual or is_fraction or point == COMBINED:
             yield tag.name, (tag.suffix, tag.level)
+
+
+def _percents(
+    tags: list[_Tag], point: str | None
+) -> Iterator[tuple[str, tuple[str, float | None]]]:
+    """`5%` is a quantile beside `95%`. Alone it may be a parameter, as in `trimmed_5%`."""
+    found = [tag for tag in tags if tag.kind == "percent" and 0 < tag.level < 1]
+    levels = {tag.level for tag in found}
+    has_pair = any(level < 0.5 and round(1 - level, LEVEL_DECIMALS) in levels for level in levels)
+    if has_pair or point == COMBINED:
+        yield from ((tag.name, (tag.suffix, tag.level)) for tag in found)
 
 
 def _components(names: list[str]) -> set[str]:
