@@ -293,3 +293,16 @@ def test_the_order_of_rows_and_columns_does_not_change_the_message():
             hr.backtest(each.with_columns(col("unique_id").cast(str)))
         messages.append(str(caught.value))
     assert messages[0] == messages[1]
+
+
+@pytest.mark.parametrize("name", ["revenue", "Net Sales", "sales_usd"])
+def test_the_outcome_times_a_price_that_varies(name):
+    rng = np.random.default_rng(0)
+    y = 100 + rng.normal(0, 5, 40).cumsum()
+    models = {model: y + rng.normal(0, 4, 40) for model in "abc"}
+    table = pl.DataFrame({"ds": np.arange(40), "cutoff": np.arange(40) - 1, "y": y, **models})
+    takings = pl.Series(name, y * rng.choice([2.99, 2.49], 40))
+    with pytest.raises(hr.InputError, match=f"'{name}' is far from it"):
+        hr.backtest(table.with_columns(takings), rule="mlpoly")
+    # Some tools name their forecast after the outcome.
+    assert name in hr.backtest(table.rename({"c": name}), rule="mlpoly").experts

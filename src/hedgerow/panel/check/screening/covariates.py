@@ -20,6 +20,14 @@ _COVARIATE = re.compile(
     r"|eur|usd|gbp|ca|tx|wi|[cfxy]|right)){0,2}",
     re.I,
 )
+# The outcome times a price that varies is no exact copy, and would pass for a poor model.
+_MEASURE = re.compile(
+    r"((net|gross|total|sales?|sold)[-_ ]?){0,2}"
+    r"(rev(enue)?|turnover|sale|gmv|profit|margin|income|spend|amount|dollar|unit|qty|quantity"
+    r"|volume|order|transaction|customer|visit)"
+    r"s?([-_ ]?(sold|value|amount|total|net|gross|eur|usd|gbp|[xy]|right)){0,2}",
+    re.I,
+)
 
 
 def find_covariates(sample: Sample, suspects: set[str], labels: bool) -> dict[str, str]:
@@ -47,9 +55,13 @@ def find_covariates(sample: Sample, suspects: set[str], labels: bool) -> dict[st
     # Even a good model misses a spike of demand tenfold, but then so does the nearest.
     nearest = np.fmin.reduce(np.where(np.abs(table - target) <= error, table, np.nan))
     misses = _ratio(table, target)
-    in_other_unit = share((misses > 7) & (_ratio(table, nearest) > 7), np.abs(table * target) > 0)
+    apart, is_nonzero = np.minimum(misses, _ratio(table, nearest)), np.abs(table * target) > 0
+    in_other_unit = share(apart > 7, is_nonzero)
+    is_measure = np.array([bool(_MEASURE.fullmatch(name)) for name in names])
+    is_measure &= (share(apart > 1.5, is_nonzero) >= 0.7) & (evidence >= HANDFUL)
     outside = np.maximum(*(share((gaps > 1.2) & side) for side in (table < target, table > target)))
-    doubted = is_suspect & awake.any(axis=1) & (is_named | (in_other_unit >= 0.7) | (outside > 0.2))
+    is_odd = is_named | is_measure | (in_other_unit >= 0.7) | (outside > 0.2)
+    doubted = is_suspect & awake.any(axis=1) & is_odd
     if not doubted.any():
         return {}
     trends = _correlations(table, target)
@@ -74,7 +86,7 @@ def find_covariates(sample: Sample, suspects: set[str], labels: bool) -> dict[st
     what, reasons = "it" if has_outcomes else "the models' forecasts", {}
     for k in np.flatnonzero(doubted & is_named & ~is_cleared):
         reasons[names[k]] = f"is named like a covariate and does not follow {what}"
-    for k in np.flatnonzero(doubted & is_far):
+    for k in np.flatnonzero(doubted & (is_far | is_measure)):
         own, due = median(np.column_stack([table[k], target])[awake[k]])
         far = f"is far from {what} (about {own:.5g} against {due:.5g})"
         reasons[names[k]] = "holds other labels" if labels else far
