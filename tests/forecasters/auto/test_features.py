@@ -7,6 +7,7 @@ import pytest
 import hedgerow as hr
 from hedgerow.cli import main
 from hedgerow.forecasters.auto.contexts import CELLS
+from hedgerow.forecasters.sharing import bins
 from tests.reference.demand import combined, demand, squared_error, with_features
 
 col = pl.col
@@ -60,20 +61,45 @@ def test_one_code_does_not_spoil_a_feature():
     assert gain(table) < 0.5
 
 
-OWN_BINS = pytest.mark.xfail(strict=True, reason="Each series bins a number by its own few values.")
-
-
 @pytest.mark.parametrize(
     ("spelling", "cutoffs"),
     [
         ("boolean", 5),
         ("text", 20),
         ("0 or 1", 5),
-        pytest.param("huge", 20, marks=OWN_BINS),
+        ("huge", 20),
     ],
 )
 def test_short_series_learn_a_feature_together(spelling, cutoffs):
     assert gain(decided(300, cutoffs).with_columns(x=SPELLINGS[spelling])) < 0.5
+
+
+NUMBER = col("unique_id").str.slice(1).cast(int)
+
+
+@pytest.mark.parametrize(
+    ("spelling", "most"),
+    [
+        (col("x") + 5 * NUMBER, 1),
+        (col("x") * 2.0 ** (NUMBER % 6), 1),
+        (col("x") + col("cutoff") / 10, 1),
+        (pl.when(NUMBER == 7, col("cutoff") == 1).then(-99999).otherwise("x"), 0.7),
+    ],
+    ids=["levels", "scales", "drift", "a stray code"],
+)
+def test_common_bins_are_no_worse_than_a_series_own(spelling, most, monkeypatch):
+    table = decided(200, 12).with_columns(x=spelling)
+    common = squared_error(combined(table, features="x"), table)
+    monkeypatch.setattr(bins, "_FEWEST_PAIRS", np.inf)
+    assert common <= most * squared_error(combined(table, features="x"), table)
+
+
+def test_common_bins_depend_on_no_order_unit_or_later_value():
+    table, early = decided(100, 8), col("cutoff") < 4
+    expected = hr.backtest(table, features="x").forecasts.filter(early)["Combined"]
+    changed = table.with_columns(x=pl.when(early).then(col("x") * 1.8 + 32).otherwise("x"))
+    found = hr.backtest(changed.reverse(), features="x").forecasts.filter(early)["Combined"]
+    np.testing.assert_allclose(found.reverse(), expected)
 
 
 @pytest.mark.parametrize(("series", "cutoffs"), [(1, 3000), (30, 100)])

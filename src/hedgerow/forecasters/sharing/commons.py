@@ -7,6 +7,7 @@ import numpy as np
 
 from hedgerow._engine import fma, kernel
 from hedgerow.forecasters.auto.departures import Record
+from hedgerow.forecasters.sharing.bins import NO_SAMPLE
 from hedgerow.forecasters.sharing.lessons import SIGNALS, Sums, no_sums
 
 Arrays = Mapping[str, np.ndarray]
@@ -15,6 +16,7 @@ LASTING = 500.0  # a memory, in periods
 _EVERY_CUTOFF = 128  # A period is as long as this goes into the cutoffs so far, or 1.
 _SHOCK = 1.5  # in usual losses
 _RECORD_MEMORY = 10.0  # in departures
+_SUMS = ("experts", "members", "lately")
 _LONG_AGO = np.iinfo(np.int64).min
 
 
@@ -49,11 +51,12 @@ class Commons(NamedTuple):
     experts: Sums
     members: Sums
     lately: Sums  # the members' again, with a short memory
+    sample: np.ndarray = NO_SAMPLE  # of the features (see `bins`)
 
     def arrays(self) -> dict[str, np.ndarray]:
-        parts = zip(self._fields[1:], self[1:], strict=True)
+        parts = ((part, getattr(self, part)) for part in _SUMS)
         sums = {f"{p}.{n}": array for p, each in parts for n, array in each._asdict().items()}
-        return sums | {"dial": np.array(self.dial, np.int64)}
+        return sums | {"dial": np.array(self.dial, np.int64), "sample": self.sample}
 
     def with_experts(self, places: np.ndarray, count: int) -> "Commons":
         """With `count` experts, of whom the old ones stand at `places`."""
@@ -71,8 +74,8 @@ def restored(
 ) -> Commons:
     if arrays is None:
         return Commons(Dial(), no_sums(2, experts, features), no_sums(2, None), no_sums(2, None))
-    parts = (Sums(*(arrays[f"{p}.{n}"] for n in Sums._fields)) for p in Commons._fields[1:])
-    return Commons(Dial(*arrays["dial"].tolist()), *parts)
+    sums = {p: Sums(*(arrays[f"{p}.{n}"] for n in Sums._fields)) for p in _SUMS}
+    return Commons(Dial(*arrays["dial"].tolist()), **sums, sample=arrays.get("sample", NO_SAMPLE))
 
 
 def totals_of(

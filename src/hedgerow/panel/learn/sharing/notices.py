@@ -4,11 +4,13 @@ A *circle* is the rows that learn together: all, unless `pool=` or `by=` parts t
 """
 
 import json
+import zlib
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
+from hedgerow.forecasters.sharing.bins import NO_SAMPLE, YOUTH, sample_of
 from hedgerow.io.times import BEFORE, NEVER
 from hedgerow.options import QUANTILE, QUANTILES, Settings
 from hedgerow.panel.keys import encode_pairs
@@ -38,9 +40,11 @@ class Notice(NamedTuple):
 
     cutoffs: np.ndarray
     reached: int
+    sample: np.ndarray = NO_SAMPLE  # of the features, while the circle still needs one
 
     def plus(self, other: "Notice") -> "Notice":
-        return Notice(np.union1d(self.cutoffs, other.cutoffs), max(self.reached, other.reached))
+        cutoffs, reached = np.union1d(self.cutoffs, other.cutoffs), max(self.reached, other.reached)
+        return Notice(cutoffs, reached, sample_of(self.sample, other.sample))
 
 
 class Notices(NamedTuple):
@@ -65,9 +69,26 @@ def announce(run: TrackRun) -> Notices:
     starts = [BEFORE] * old + np.sort(queue.cutoff[firsts])[: 2 - old].tolist()
     notices = ByName()
     for name, rows in circles(run).items() if len(track.experts) <= MOST_EXPERTS else ():
-        cutoffs = pl.Series(queue.cutoff[rows[rows.searchsorted(waiting) :]]).unique().sort()
-        notices[name] = Notice(cutoffs.to_numpy(), int(run.clocks.after[queue.group[rows]].max()))
+        new = rows[rows.searchsorted(waiting) :]
+        cutoffs = pl.Series(queue.cutoff[new]).unique().sort().to_numpy()
+        reached = int(run.clocks.after[queue.group[rows]].max())
+        notices[name] = Notice(cutoffs, reached, _sample(run, name, new, cutoffs))
     return Notices(notices, starts)
+
+
+def _sample(run: TrackRun, name: str, rows: np.ndarray, cutoffs: np.ndarray) -> np.ndarray:
+    """Of the circle's new `rows`, while it is young. One that began without a sample gets none."""
+    queue, commons = run.queue, run.track.commons.get(name, {})
+    sampled = np.unique(commons.get("sample", NO_SAMPLE)[:, :1])
+    wanted = cutoffs[cutoffs > sampled.max(initial=BEFORE)][: YOUTH - len(sampled)]
+    if queue.features is None or not len(wanted) or (commons and not len(sampled)):
+        return NO_SAMPLE
+    rows = rows[np.isin(queue.cutoff[rows], wanted)]
+    series, of_row = np.unique(queue.series[rows], return_inverse=True)
+    names = (json.dumps(key, default=str) for key in run.track.series[series].rows())
+    hashes = np.array([zlib.crc32(each.encode()) for each in names])
+    keys = queue.cutoff[rows], hashes[of_row], queue.time[rows]
+    return sample_of(np.column_stack([*keys, queue.features[rows].view(np.int64)]))
 
 
 def circles(run: TrackRun) -> dict[str, np.ndarray]:

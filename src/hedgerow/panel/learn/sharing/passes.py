@@ -10,6 +10,8 @@ from hedgerow._engine.driver import Schedule
 from hedgerow.forecasters.auto.levels import leans
 from hedgerow.forecasters.auto.note import SIZE, Note
 from hedgerow.forecasters.bank import Bank
+from hedgerow.forecasters.sharing.bins import common_bins, sample_of
+from hedgerow.forecasters.sharing.commons import restored
 from hedgerow.forecasters.sharing.guarded import Memo
 from hedgerow.forecasters.sharing.lessons import share_contexts
 from hedgerow.forecasters.sharing.members import Spelling
@@ -22,6 +24,7 @@ from hedgerow.panel.learn.blocks import Carried, Stage
 from hedgerow.panel.learn.sharing.circle import Circle, Table
 from hedgerow.panel.learn.sharing.exchange import EXPERT_SUMS, MEMBER_SUMS, NOTICES, ByName, current
 from hedgerow.panel.learn.sharing.notices import Notices, TrackRun, circles
+from hedgerow.panel.state import Track
 
 
 def play(
@@ -37,7 +40,8 @@ def play(
     track, queue, waiting = run.track, run.queue, len(run.track.pending)
     exchange = current()
     notices, quantiles = exchange.total(NOTICES, told), lane_quantiles(track)
-    own, last = bank.stages()
+    track = _with_samples(run, notices)
+    run, (own, last) = run._replace(track=track), bank.stages()
     memo = track.pending.memo[:] if waiting else np.empty((0, bank.memo_size))
     of_last, of_own = (replace(track.pending, memo=m) for m in np.split(memo, [last.memo_size], 1))
     if notices.since == NEVER and not bank.recipe.levels:
@@ -51,10 +55,10 @@ def play(
     first = answers._replace(intervals=answers.intervals[:0])
     stage = Stage(size, advice, notes[waiting:])
     carried, kept = blocks.play(own, events, queue, of_own, first, quantiles, advance, found, stage)
-    _annotate(run, notes)
+    rows, loss = circles(run), bank.loss_by_lane(quantiles)
+    _annotate(run, rows, notes)
 
     table = Table(notes, advice, answers.weights, bank.rule_state.standings)
-    rows, loss = circles(run), bank.loss_by_lane(quantiles)
     by_name = {
         name: Circle(run, name, rows.get(name, carried[:0]), notice, notices.since, table)
         for name, notice in notices.circles.items()
@@ -86,10 +90,24 @@ def play(
     return carried, issued._replace(memo=np.hstack([issued.memo, kept.memo])), commons
 
 
-def _annotate(run: TrackRun, notes: np.ndarray) -> None:
+def _with_samples(run: TrackRun, notices: Notices) -> Track:
+    """Even a lone series is sampled, as it would be in one run with those that join it later."""
+    track, commons = run.track, dict(run.track.commons)
+    for name, notice in notices.circles.items():
+        if len(notice.sample):
+            old = restored(commons.get(name), len(track.experts), len(run.settings.features))
+            commons[name] = old._replace(sample=sample_of(old.sample, notice.sample)).arrays()
+    return replace(track, commons=commons)
+
+
+def _annotate(run: TrackRun, by_circle: dict[str, np.ndarray], notes: np.ndarray) -> None:
     """Add to the queue's notes what no single learner can see."""
     queue, new = run.queue, slice(len(run.track.pending), None)
     if queue.features is not None:
+        for name in by_circle.keys() & run.track.commons.keys():
+            rows, sample = by_circle[name], restored(run.track.commons[name]).sample
+            bins = common_bins(sample, queue.cutoff[rows], queue.features[rows])
+            notes[rows, SIZE::2] = np.where(bins >= 0, bins, notes[rows, SIZE::2])
         share_contexts(queue.features, notes[:, SIZE::2])
     if queue.quantile is not None and len(notes[new]):
         edges = run.order.edges_by(queue.cutoff[new], queue.time[new])
