@@ -6,7 +6,8 @@ import pytest
 
 import hedgerow as hr
 from benchmarks.intervals import assess, data_sets
-from tests.reference.intervals import bounds_of
+from tests.reference import intervals as twin
+from tests.reference.demand import spoiled, with_promotions, with_surprises
 
 col = pl.col
 BOUNDS = ["Combined-lo-95", "Combined-lo-80", "Combined", "Combined-hi-80", "Combined-hi-95"]
@@ -124,7 +125,9 @@ def test_the_first_interval_keeps_to_the_range_of_the_advice(advice, floor, ceil
 
 
 @pytest.mark.parametrize("block", [1, 6])
-@pytest.mark.parametrize("kind", ["weekly", "accidents", "counts"])
+@pytest.mark.parametrize(
+    "kind", ["weekly", "accidents", "counts", "surprises", "a fall", "promotions"]
+)
 def test_bounds_equal_those_of_the_plain_twin(kind, block):
     times = np.arange(600)
     table = panel(np.where(times % 7 == 3, 4.0, 1.0), 1, 100 + 9 * np.sin(times), block=block)
@@ -136,9 +139,16 @@ def test_bounds_equal_those_of_the_plain_twin(kind, block):
     if kind == "counts":
         sales = np.random.default_rng(0).poisson(0.3, 600) - 3.0 * (times == 20)
         table = table.with_columns(col("a", "b", "c", "d") / 300, y=sales)
-    rows = issued(table, rule="median")
-    twin = bounds_of(*(rows[c].to_numpy() for c in ("Combined", [*"abcd"], "y")), 80, block)
-    np.testing.assert_allclose(rows.select("^Combined-.*$").to_numpy(), twin, rtol=1e-4, atol=1e-5)
+    if kind == "surprises":
+        table = with_surprises(table.with_columns(col(*"abcdy") + 1000))
+    if kind == "a fall":
+        table = spoiled(table, "abcdy", 300, 450, lambda x: x / 9)
+    if kind == "promotions":
+        table = with_promotions(table.head(150))
+    rule = "auto" if kind == "promotions" else "median"
+    found = issued(table, rule=rule).select("^Combined-.*$").to_numpy()
+    expected = [row.bounds for row in twin.play(table, "abcd", 80, rule)]
+    np.testing.assert_allclose(found, expected, rtol=1e-4, atol=1e-5)
 
 
 # The number of steps, and which of them have errors three times as large.

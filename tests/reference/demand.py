@@ -47,6 +47,26 @@ def with_gaps(table, share=0.1, seed=0):
     )
 
 
+def with_promotions(table, delay=0):
+    """Model a foresees lifts of several sizes and a closing day. Some lifts do not come."""
+    ds = pl.col("ds") - delay
+    lift = pl.when(ds % 9 == 8).then(2.2 + ds % 4 * 0.6).when(ds % 23 == 15).then(0.0).otherwise(1)
+    came = pl.when(ds % 45 == 35).then(1).when(ds % 27 == 26).then(0.75 * lift).otherwise(lift)
+    return table.with_columns(pl.col("a") * lift, pl.col("y") * came)
+
+
+def with_surprises(table):
+    """Spikes of one step and of three, which d echoes a step later, and a jump that lasts."""
+    ds = pl.col("ds")
+
+    def spikes(ds):
+        return 300 * ((ds == 14) | ds.is_between(25, 27))
+
+    return table.with_columns(
+        pl.col("y") + spikes(ds) + 400 * (ds >= 45), pl.col("d") + spikes(ds - 1)
+    )
+
+
 def with_levels(table, levels=(0.1, 0.5, 0.9), width=13.0):
     table = table.join(pl.DataFrame({"quantile": levels}), how="cross", maintain_order="left_right")
     return table.with_columns(pl.col(MODELS) + width * (pl.col("quantile") - 0.5))

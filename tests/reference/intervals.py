@@ -1,9 +1,12 @@
-"""The intervals around given forecasts, in plain NumPy: one series, one level, dictionaries."""
+"""The intervals around a learner's forecasts, in plain NumPy: one series and one level."""
 
 from collections import defaultdict
 from statistics import NormalDist
 
 import numpy as np
+
+from tests.reference import auto, auto_parts
+from tests.reference import auto_judgements as judgements
 
 CYCLES = [
     (7, 7),
@@ -49,68 +52,88 @@ class Context:
         )
 
 
+class Median:
+    """A rule that judges nothing itself, with `auto`'s judgements made beside it."""
+
+    def __init__(self):
+        self.clock, self.past = auto_parts.Clock(), judgements.Past()
+
+    def issue(self, row):
+        judgements.choose_rest(row, self.past)
+        judgements.expect(row, self.past, row.median)
+        row.forecast, row.issued = np.nanmedian(row.advice), self.clock.issue()
+        row.target = row.followed = 0.0
+
+    def learn(self, row):
+        row.judged, (batch, _) = judgements.verdict_on(row), self.clock.tick(row.issued)
+        self.past.add(row, row.judged, judgements.learners_of(row), row.median, batch)
+
+
 class Intervals:
-    def __init__(self, level):
-        self.allowed = 1 - level / 100
+    def __init__(self, level, learner):
+        self.allowed, self.learner = 1 - level / 100, learner
         self.normal = NormalDist().inv_cdf(1 - self.allowed / 2) * np.sqrt(np.pi / 2)
         self.contexts = [Context() for _ in range(11)] + [Context(confirmed=3.0)]
-        self.width = self.skew = self.lag = self.learned = self.negative = self.large = 0.0
-        self.restart()
+        self.range, self.sizes = judgements.NaturalRange(), np.zeros(3)
+        self.width = self.skew = self.lag = self.learned = self.quiet = self.quiet_usual = 0.0
+        self.seen = self.level = self.swing = self.spread = self.run = self.surge = 0.0
 
-    def restart(self):
-        self.sizes, self.wild, self.faint = np.zeros(3), [], 0
-        self.seen = self.level = self.swing = self.spread = self.surge = 0.0
+    def shrinkage(self, row):
+        return np.clip(self.quiet / (self.quiet_usual + 1e-300), row.fall, 1)
 
-    def issue(self, forecast, advice, time, horizon):
-        usual, distances = self.sizes.mean(), abs(advice - forecast)
-        reach = 3 * (usual + self.spread) or 10.001 * np.quantile(distances, 0.5, method="lower")
-        near = distances <= reach
-        spread = distances[near].mean() if near.mean() >= 0.5 else reach
-        least, gap = usual / 1000, forecast - self.level
-        discord = min((spread + least) / (self.spread + least), 5) if usual else 1
-        shares = [(1 + gap / (abs(gap) + self.swing + least)) / 2, discord / (1 + discord)]
-        cells = [int((time + 0.001) % p / p * n) for p, n in CYCLES]
-        cells += [int(share * 6.999) for share in shares] + [horizon]
-        pairs, presumed = list(zip(self.contexts, cells, strict=True)), (3 + discord) / 4
+    def issue(self, row):
+        self.learner.issue(row)
+        usual, gap = self.sizes.mean(), row.forecast - self.level
+        least = usual / 1000
+        discord = min((row.spread + least) / (self.spread + least), 5) if usual else 1
+        height = (1 + gap / (abs(gap) + self.swing + least)) / 2 if gap else 0.5
+        cells = [int((row.ds + 0.001) % p / p * n) for p, n in CYCLES]
+        cells += [int(share * 6.999) for share in (height, discord / (1 + discord))] + [row.horizon]
+        row.pairs, row.presumed = list(zip(self.contexts, cells, strict=True)), (3 + discord) / 4
+        row.claims = [context.claim(cell) for context, cell in row.pairs]
+        row.settled, row.learned = self.sizes[-1] * row.presumed, self.learned
+        is_lifted = row.target > row.median > row.ordinary
+        row.lift = auto.follow(row, row.median) / row.median if is_lifted else 1
 
-        error = usual * presumed * np.prod([context.factor(cell) for context, cell in pairs])
-        error = max(error, self.surge * (len(self.wild) > 2)) * (1 + 1 / (self.seen + 1))
-        half = (error if self.seen else 3 * spread) * self.normal * np.exp(self.width)
-        bounds = forecast + half * np.array([-np.exp(-self.skew), np.exp(self.skew)])
-        if not (self.negative or advice.min() < 0):
-            bounds = bounds.clip(0, np.inf if self.large or advice.max() > 1 else 1)
-        claims = [context.claim(cell) for context, cell in pairs]
-        settled, then = self.sizes[-1] * presumed, self.learned
-        return bounds, (forecast, advice, pairs, claims, presumed, settled, spread, then)
+        error = usual * row.presumed * np.prod([context.factor(c) for context, c in row.pairs])
+        error = max(error * self.shrinkage(row), self.surge * (self.run >= 3))
+        error *= (1 + 1 / (self.seen + 1)) * row.lift
+        error += 2 * row.followed * (1 - row.followed) * abs(row.target - row.median)
+        half = (error if self.seen else 3 * row.spread or np.nan) * self.normal * np.exp(self.width)
+        bounds = row.forecast + half * np.array([-np.exp(-self.skew), np.exp(self.skew)])
+        row.bounds = bounds.clip(*self.range.around(row.advice))
 
-    def learn(self, bounds, note, outcome):
-        forecast, advice, pairs, claims, presumed, settled, spread, then = note
-        self.lag, self.learned = max(self.learned - then, self.lag - 0.1), self.learned + 1
-        factors = np.array([context.factor(cell) for context, cell in pairs])
-        error, factor = abs(outcome - forecast), factors.prod()
-        if self.is_accident(error, factor):
+    def learn(self, row):
+        self.learner.learn(row)
+        self.lag, self.learned = max(self.learned - row.learned, self.lag - 0.1), self.learned + 1
+        if row.judged.doubt or (row.judged.is_repeat and row.y == 0 and not row.peak):
             return
-        if settled:
-            for (context, cell), claim, rest in zip(pairs, claims, factor / factors, strict=True):
-                weight = min(4 * rest, 1) / np.sqrt(1 + self.lag)
-                context.learn(cell, claim, error / settled / rest, weight)
-            self.calibrate(int(outcome < bounds[0]), int(outcome > bounds[1]), min(4 * factor, 1))
-        self.follow(error / presumed / factor, min(4 * factor, 1), forecast, spread)
-        self.negative = max(self.negative - 1, 0) + 200 * (min(outcome, *advice) < 0)
-        self.large = max(self.large - 1, 0) + 200 * (max(outcome, *advice) > 1)
+        self.range.add(row.advice, row.y)
+        error, batch = abs(row.y - row.forecast) / row.lift, np.sqrt(1 + self.lag)
+        say = self.say_of(error, row.ordinary, batch)
+        if self.run < 3:
+            error = min(error, judgements.REACH * row.ordinary)
+        factors = np.array([context.factor(cell) for context, cell in row.pairs])
+        factor = factors.prod()
+        if row.settled:
+            ratio = error / row.settled / max(self.shrinkage(row), 1e-9)
+            for (context, cell), claim, own in zip(row.pairs, row.claims, factors, strict=True):
+                others = factor / own
+                context.learn(cell, claim, ratio / others, say * min(4 * others, 1) / batch)
+            weight = min(4 * factor, 1) * (1 if self.run < 3 else say)
+            self.calibrate(int(row.y < row.bounds[0]), int(row.y > row.bounds[1]), weight)
+        self.follow(row, error, row.presumed * factor, say)
 
-    def is_accident(self, error, factor):
-        usual = self.sizes.mean()
-        self.wild.append(error > 10 * usual * max(factor, 1) > 0)
-        if not any(self.wild[-3:] if len(self.wild) > 3 else self.wild[-1:]):
-            self.wild = []
-        is_faint = 1e-9 * usual < error < self.sizes[-1] / 10 and not self.wild
-        self.faint = self.faint + 1 if is_faint else 0
-        if self.wild:
-            self.surge += (error - self.surge) / min(len(self.wild), 10)
-        if max(len(self.wild), self.faint) > np.clip(self.learned / 2, 2, 1000):
-            self.restart()
-        return len(self.wild) > 1 and self.seen >= 20
+    def say_of(self, error, ordinary, batch):
+        if error <= ordinary:
+            self.run = min(self.run - 1, 4) if self.run > 3 else 0
+            return 1.0
+        self.run += 1
+        self.surge = auto_parts.moved(self.surge, error, self.run, 10)
+        say = judgements.say_in_run((self.run - 1) / batch)
+        if self.run > 3 and self.seen > 1:
+            self.seen = max(self.seen * (1 - say), 1)
+        return say
 
     def calibrate(self, below, above, weight):
         pace = max(0.25 / np.sqrt(self.learned + 10), 0.003)
@@ -120,25 +143,30 @@ class Intervals:
         )
         self.skew = np.clip(self.skew + weight * (above - below) / 4 / slowness, -1.5, 1.5)
 
-    def follow(self, error, weight, forecast, spread):
-        if self.seen >= 10 and (usual := self.sizes.mean()):
-            error, reach = min(error, 10 * usual), 10 * (self.swing + usual)
-            forecast = np.clip(forecast, self.level - reach, self.level + reach)
-        self.seen += weight
-        self.sizes += (error - self.sizes) * weight / np.minimum(self.seen, MEMORIES)
-        count = np.clip(self.seen, 1, 100)
-        self.level += (forecast - self.level) / count
-        self.swing += (abs(forecast - self.level) - self.swing) / count
-        self.spread += (spread - self.spread) / count
+    def follow(self, row, error, factor, say):
+        if error or row.forecast:
+            share = say * (1 - row.fall) / 10
+            self.quiet_usual += share * (self.sizes.mean() * factor - self.quiet_usual)
+            self.quiet += share * (error - self.quiet)
+        factor *= self.shrinkage(row)
+        if weight := say * min(4 * factor, 1):
+            self.seen += weight
+            self.sizes += (error / factor - self.sizes) * weight / np.minimum(self.seen, MEMORIES)
+        share, reach = say / np.clip(self.seen, 1, 100), judgements.REACH * row.ordinary
+        furthest = 4 * self.swing + reach if self.seen >= 10 else np.inf
+        forecast = np.clip(row.forecast, self.level - furthest, self.level + furthest)
+        self.level += share * (forecast - self.level)
+        self.swing += share * (abs(forecast - self.level) - self.swing)
+        self.spread += share * (min(row.spread, reach) - self.spread)
 
 
-def bounds_of(forecasts, advice, outcomes, level, block=1):
-    """Row t is for time t. Each `block` of rows is issued at once, and then learned."""
-    state, bounds = Intervals(level), []
-    for start in range(0, len(outcomes), block):
-        times = range(start, min(start + block, len(outcomes)))
-        issued = [state.issue(forecasts[t], advice[t], t, t - start) for t in times]
-        for t, (pair, note) in zip(times, issued, strict=True):
-            bounds.append(pair)
-            state.learn(pair, note, outcomes[t])
-    return np.array(bounds)
+def play(table, experts, level, rule):
+    """The rows of a table, each with its `bounds`. The rule is "median" or "auto"."""
+    rows = auto.read(table, experts)
+
+    def start(row):
+        learner = Median() if rule == "median" else auto.Series(len(experts), row.loss)
+        return Intervals(level, learner)
+
+    auto.play(rows, start)
+    return rows

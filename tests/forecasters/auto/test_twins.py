@@ -3,11 +3,9 @@
 import numpy as np
 import polars as pl
 import pytest
-from hedgerow.panel.read.features import read_features
 
 import hedgerow as hr
 from hedgerow._engine.experts import nobody_yet
-from hedgerow.forecasters.auto import cells
 from hedgerow.forecasters.auto.corrections import Lesson
 from hedgerow.forecasters.auto.guard import guard
 from hedgerow.forecasters.auto.jury import jury
@@ -15,6 +13,7 @@ from hedgerow.forecasters.auto.regression import regression
 from hedgerow.forecasters.recipe import Recipe
 from hedgerow.forecasters.tempered import Tempered
 from hedgerow.losses import Pinball, Square, for_kernels
+from hedgerow.panel.read.numbers import read_features
 from tests.reference import auto as twin
 from tests.reference import auto_parts as parts
 from tests.reference.demand import (
@@ -24,6 +23,8 @@ from tests.reference.demand import (
     with_features,
     with_gaps,
     with_levels,
+    with_promotions,
+    with_surprises,
 )
 
 
@@ -115,33 +116,13 @@ def test_contexts():
     assert plain.gates().any()
 
 
-@pytest.mark.parametrize("batch", [1.0, 3.0])
-def test_screen_and_belief(batch):
-    table = with_gaps(with_accidents(demand(cutoffs=200)), 0.1, 1).drop_nulls("y")
-    ours, believed, screen = stack(), parts.Belief(), parts.Screen(4)
-    memo, error, jumps = np.zeros(cells.SIZE), 4.0, 0
-    for row in twin.read(table.filter(pl.any_horizontal(pl.col(MODELS).is_not_null())), MODELS):
-        advice, experts, y = row.advice, woken(row.advice), row.y
-        voters = ours.screen.trust(ours.belief, experts, advice, error, memo, np.empty(4))
-        trusted = screen.trust(believed, advice, error)
-        np.testing.assert_array_equal(voters.awake, ~np.isnan(trusted))
-        memo[cells.SPREAD] = spread = np.nanstd(trusted)
-        ours.belief.expect(memo, error, True)
-        expected = believed.expected(trusted, spread, error, True)
-        np.testing.assert_allclose(memo[[cells.LEAST, cells.MOST]], expected)
-        is_believed = believed.judge(advice, trusted, expected, y, error, batch)
-        assert ours.belief.judge(experts, advice, memo, y, error, batch) == is_believed
-        if is_believed:
-            ours.belief.add(experts.lowest(), memo[cells.MEDIAN], y, batch)
-            jumps += (is_jump := screen.promote(advice, trusted, y, error))
-            assert ours.screen.promote(experts, advice, memo, y, error) == is_jump
-    np.testing.assert_array_equal(ours.screen.wild, screen.wild)
-    assert jumps and screen.wild.any() and ours.belief.doubted[0] > 10
-
-
 def as_counts(table):
     sales = np.random.default_rng(0).poisson(0.5, 999)[table["ds"]]
     return table.with_columns((pl.col(MODELS) - 60) / 60, y=sales.astype(float))
+
+
+def with_a_fall(table):
+    return spoiled(spoiled(table, "y", 40, 999, lambda y: y / 9), MODELS, 43, 999, lambda x: x / 9)
 
 
 CLEAN, SEVERAL = demand(noise=(2, 4, 6, 9), bias=3), demand(1, 70, (1, 2, 4), (2, 4, 6, 9), 3)
@@ -157,24 +138,69 @@ TABLES = {
     "both signs": SEVERAL.with_columns(pl.col(*MODELS, "y") - 100),
     "fractions": SEVERAL.with_columns((pl.col(*MODELS, "y") / 30 - 3).clip(0, 1)),
     "counts": as_counts(CLEAN),
+    "promotions": with_promotions(CLEAN),
+    "promotions at several horizons": with_gaps(with_promotions(SEVERAL)),
+    "surprises": with_surprises(CLEAN),
+    "surprises at several horizons": with_gaps(with_surprises(SEVERAL)),
+    "a fall": with_a_fall(CLEAN),
+    "a fall at several horizons": with_gaps(with_a_fall(SEVERAL)),
+    "a late launch": spoiled(CLEAN, "y", 0, 15, 0.0),
     "features": with_features(with_gaps(demand(1, 150, (1, 2)))),
     "a quantile": with_levels(with_gaps(SEVERAL), [0.9]),
 }
 
 
+# What some row of each of these tables must show, lest the comparison miss the point of it.
+EVENTS = {
+    "accidents": [
+        lambda row: row.judged.doubt == "too large",
+        lambda row: row.judged.doubt == "too small",
+        lambda row: row.judged.doubt == "old unit",
+    ],
+    "counts": [lambda row: row.ordinary == 1.5 * row.peak > 0],
+    "promotions": [
+        lambda row: 0 < row.followed < 0.99,
+        lambda row: row.followed > 0.99 and row.judged.is_foreseen,
+        lambda row: row.followed and row.target < row.median,
+    ],
+    "surprises": [
+        lambda row: row.echo and row.advice[3] > row.median + row.band and row.judged.is_approached,
+        lambda row: row.judged.is_repeat and not row.judged.doubt,
+        lambda row: row.judged.teaches and row.judged.bounded < row.y,
+    ],
+    "a fall": [lambda row: row.fall < 0.2 and row.judged.teaches],
+    "a late launch": [lambda row: row.judged.is_repeat and not row.peak],
+}
+
+
 @pytest.mark.parametrize(
-    ("name", "rule"),
-    [*((name, "auto") for name in TABLES), ("horizons", "convex"), ("accidents", "convex")],
+    ("name", "rule", "trust"),
+    [
+        *((name, "auto", "") for name in TABLES),
+        ("horizons", "convex", ""),
+        ("accidents", "convex", ""),
+        ("promotions", "auto", "a"),
+        ("accidents", "auto", "ac"),
+    ],
 )
-def test_the_whole_learner(name, rule):
+def test_the_whole_learner(name, rule, trust):
     table = TABLES[name]
     experts = [column for column in table.columns if len(column) == 1 and column != "y"]
     features, known = {"heat", "store"} & {*table.columns}, "known" if "known" in table else None
-    options = {"experts": experts, "features": features, "known_col": known}
+    options = {"experts": experts, "features": features, "known_col": known, "trust": [*trust]}
     result = hr.backtest(table, rule=rule, pool=False, **options)
-    rows = twin.read(table, experts, features, known or "ds")
-    (learner,) = twin.play_alone(rows, rule == "convex").values()
+    rows = twin.read(table, experts, features, known or "ds", trust)
+    twin.play_alone(rows, rule == "convex")
     expected = [row.forecast for row in rows]
     np.testing.assert_allclose(result.forecasts["Combined"], expected, rtol=1e-7, atol=1e-9)
-    assert result.summary.doubted == len(learner.belief.doubted) - 1
-    assert [result.summary.left_out.get(name, 0) for name in experts] == list(learner.screen.wild)
+
+    learned = [row for row in rows if hasattr(row, "judged")]
+    assert all(any(map(event, learned)) for event in EVENTS.get(name, []))
+    assert result.summary.doubted == sum(bool(row.judged.doubt) for row in learned)
+    left_out = sum(unused(row) for row in rows if not np.isnan(row.forecast))
+    assert [result.summary.left_out.get(name, 0) for name in experts] == list(left_out)
+
+
+def unused(row):
+    is_followed = (row.advice == row.target) & (row.followed > 0)
+    return np.isnan(row.rest) & ~np.isnan(row.advice) & ~is_followed

@@ -15,6 +15,8 @@ from tests.reference.demand import (
     with_features,
     with_gaps,
     with_levels,
+    with_promotions,
+    with_surprises,
 )
 
 NUMBER = pl.col("unique_id").str.slice(1).cast(int)
@@ -26,11 +28,27 @@ TABLES = {
     "staggered": with_gaps(spoiled(STAGGERED, "d", 0, 14, None)),
     "accidents": with_gaps(spoiled(spoiled(PANEL, "y", 8, 9, -999.0), "a", 14, 15, 1e9, ["s1"])),
     "a shock": with_gaps(spoiled(PANEL, "y", 12, 12, lambda y: y + 30)),
+    "promotions": with_gaps(with_promotions(demand(4, 40, (1, 2)), delay=2 * NUMBER)),
+    "surprises": with_gaps(with_surprises(demand(3, 60))),
+    "a fall": with_gaps(spoiled(PANEL, [*MODELS, "y"], 12, 99, lambda x: x / 9)),
+    "rare sales": with_gaps(
+        PANEL.with_columns((pl.col(MODELS) / 60 - 1.3).clip(0), y=(pl.col("y") - 112).clip(0) // 4)
+    ),
     "features": with_features(with_gaps(demand(6, 30))),
     "weights": with_features(with_gaps(demand(4, 24, (1, 2)))).with_columns(
         weight=(pl.col("ds") * 7 + pl.col("cutoff") + NUMBER) % 5 * 10.0**NUMBER
     ),
     "levels": with_levels(with_gaps(demand(2, 20, (1, 2), bias=3)), width=40.0),
+    "a wild level": with_levels(with_gaps(demand(2, 20)), (0.05, 0.3, 0.7, 0.95)).with_columns(
+        pl.col("a") + 900 * ((pl.col("quantile") > 0.9) & (pl.col("ds") % 6 == 0))
+    ),
+}
+# What some row of each of these tables must show, lest the comparison miss the point of it.
+EVENTS = {
+    "promotions": lambda row: row.followed > row.followed_alone + 0.1,
+    "rare sales": lambda row: row.lowest == 0 < row.peak < row.ordinary,
+    "levels": lambda row: row.shared > row.proposals.max(),
+    "a wild level": lambda row: row.advice[0] > 900 and np.isnan(row.rest[0]),
 }
 
 
@@ -52,9 +70,12 @@ def test_forecasts(name, rule, every, monkeypatch):
     found = combined(table, rule=rule, features=features, known_col="known", weight_col=weights)
     expected = np.array([row.forecast for row in rows])
     if "quantile" in table:
-        expected = np.sort(expected.reshape(-1, 3)).ravel()
-    np.testing.assert_allclose(found, expected, rtol=2e-5)
+        expected = np.sort(expected.reshape(-1, table["quantile"].n_unique())).ravel()
+    # Next to 0, the rounding of the sums is large beside the forecast itself.
+    np.testing.assert_allclose(found, expected, rtol=2e-5, atol=5e-6 * (name == "rare sales"))
     assert max(abs(row.forecast / row.own - 1) for row in rows if row.forecast > 0) > 1e-2
+    if name in EVENTS:
+        assert any(EVENTS[name](row) for row in rows if hasattr(row, "shared"))
 
 
 def test_what_the_features_add_to_the_offset():
