@@ -287,9 +287,10 @@ def test_one_accident_leaves_the_checks_on(combiner):
 
 
 @pytest.mark.parametrize("name", ["m3_monthly", "flusight_median", "pbs", "rain_northwest"])
-def test_real_forecasts_never_stop(data_folder, name):
+def test_real_forecasts_never_stop_and_seldom_have_an_alert(data_folder, name):
     counts = real.replay(pl.read_parquet(data_folder / f"{name}.parquet"), trials=3)
     assert counts["stopped"] == 0 < counts["tried"] == counts["no forecasts"]
+    assert counts["any alert"] <= counts["runs"] / 5
 
 
 def test_every_real_table_is_taken_as_it_is(data_folder):

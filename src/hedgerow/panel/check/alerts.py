@@ -30,6 +30,7 @@ _SHIFT, _YOUNG_SHIFT = 0.15, 0.6  # of the total: the least, with and without ha
 _UNUSUAL, _SET_ASIDE = 5.0, 3.0  # times the usual shift: alone, and with the rule's word for it
 _AGAIN = 2.0  # times the largest earlier shift in the same direction
 _ALONE = 3.0  # times as far as three quarters of the models have shifted
+_CROWD = 8  # models
 _REACH = 2.0  # of its own size: the most by which one series moves a total
 _BEYOND = 20.0  # times the largest outcome and the recent forecasts
 _MANY, _MOST, _ALL = 0.1, 0.5, 0.9
@@ -101,11 +102,13 @@ def ranked(found: Sequence[Alert], signs: Sequence[Sign]) -> tuple[Alert, ...]:
     moves = np.abs([_against_usual(s)[0] for s in whole if s.model and s.direction > 0])
     moves = np.sort(moves[~np.isnan(moves)])
     spread = moves[3 * (len(moves) - 1) // 4] if len(moves) > 2 else 0.0
+    # Of a crowd of models one is always off, and it counts for little.
+    least = max(_ALONE * spread, min(_SHIFT * len(moves) / _CROWD, _YOUNG_SHIFT))
     # A wrong file is not also news of another kind.
     said = {a.kind for a in found} | {"odd" for a in found if a.kind == "jump"}
     alerts = {}
     for sign in (each for each in whole if each.hits and each.kind not in said):
-        if text := _shift(sign, spread) if sign.direction else _trouble(sign):
+        if text := _shift(sign, least) if sign.direction else _trouble(sign):
             alerts[sign.kind, sign.model] = sign.alert(text)
     return tuple(sorted([*found, *alerts.values()], key=lambda a: (not a.stops, -a.share)))
 
@@ -130,8 +133,8 @@ def _against_usual(sign: Sign) -> tuple[float, np.ndarray]:
     return min(now - usual, now, key=abs) if now * (now - usual) >= 0 else now * 0, past - usual
 
 
-def _shift(sign: Sign, spread: float) -> str | None:
-    """`spread` is the most by which most models have shifted."""
+def _shift(sign: Sign, of_model: float) -> str | None:
+    """`of_model` is the least shift by which a model stands out among the others."""
     now, past = _against_usual(sign)
     if len(past) < 2:  # Only the rule can tell yet.
         is_news = now > _ALL and sign.set_aside > _ALL * sign.series
@@ -145,7 +148,7 @@ def _shift(sign: Sign, spread: float) -> str | None:
     side = "above" if sign.direction > 0 else "below"
     if sign.model is None:
         return f"The outcomes are far {side} their forecasts" if is_news else None
-    is_news &= now > _ALONE * spread
+    is_news &= now > of_model
     return f"Model {sign.model!r} is far {side} the others" if is_news else None
 
 
@@ -246,12 +249,11 @@ def _of_day(
     is_wild = (np.abs(models.now) > ceiling) & ~(np.abs(past.models[..., 0]) > ceiling)
     # And a model may drop to nothing, where it has always been of the others' size.
     is_gone = (_BEYOND * np.abs(models.now) < np.abs(middle[:, :1])) & is_known[:, None]
-    shares = past.models[is_gone] / past.middle[np.nonzero(is_gone)[0]]
-    is_wild[is_gone] = (np.count_nonzero(shares > 0.25, axis=1) >= watch.TRAIL / 2) & ~(
-        shares <= 0.25
-    ).any(axis=1)
+    own, theirs = np.abs(past.models[is_gone]), np.abs(past.middle[np.nonzero(is_gone)[0]])
+    is_gone[is_gone] = ~(4 * own <= theirs).any(axis=1) & ~np.isnan(own[:, watch.TRAIL // 2])
+    is_wild |= is_gone
     is_odd = _lasting(batch, unused.rows[unused.experts == OUTCOME], queue.time)
-    is_odd = _begins(memory, "odd", is_odd | (np.abs(outcomes.now) > ceiling)[:, 0])
+    is_odd = _begins(memory, "odd", is_odd | (np.abs(outcomes.now[:, 0]) > ceiling[:, 0]))
     misses = np.abs(past.outcomes - past.foreseen)  # The rule may doubt what was news yesterday.
     is_odd &= ~(misses[:, 0] > _UNUSUAL * np.fmax.reduce(misses[:, 1:], axis=1))
     jumps = _begins(memory, "jump", stops.forecast_jumps(batch) > stops.LEAP) & is_known
