@@ -150,3 +150,9 @@ def test_what_the_rule_sets_aside_is_counted_in_forecasts_and_outcomes(hub):
     forecasts, outcomes = (note for note in hub.save().run(rule="auto").notes if "rule" in note)
     assert "aside 2 forecasts" in forecasts and forecasts.endswith("of b-fair.")
     assert "1 outcome as far beyond" in outcomes and "in 02/admissions." in outcomes
+
+
+def test_rows_of_another_output_type_are_no_fault(hub):
+    medians = {"output_type": pl.lit("median"), "output_type_id": None}
+    hub.change(lambda t: pl.concat([t, t[:1].with_columns(**medians)]), "b-fair", LAST)
+    assert hub.save().run().asleep.is_empty()

@@ -79,7 +79,7 @@ class Question:
     Attributes:
         keys: The values of task columns that make a row the target's.
         targets: All the targets that the hub has.
-        choices: All the values that the hub has for the `keys` and for the output type.
+        choices: All the hub's values for the `keys`, and the hubverse's output types.
         rounds: Those that ask the question, earliest first.
         all_rounds: The names of the hub's rounds, for any target.
         unit: What a horizon counts: "day", "week" or "month".
@@ -204,7 +204,7 @@ def _question(folder: Path, config: Any, target: str, output_type: str | None) -
 
 
 def _choices(tasks: list[Any], keys: Mapping[str, str]) -> dict[str, list[str]]:
-    found = {TYPE: [name for task in tasks for name in task[TYPE]]}
+    found = {TYPE: [*OUTPUT_TYPES, "cdf", "sample"]}
     for column in keys:
         lists = (each for task in tasks for each in task["task_ids"].get(column, {}).values())
         found[column] = [NA, *(value for each in lists for value in _texts(each))]
