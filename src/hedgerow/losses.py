@@ -115,7 +115,7 @@ class Log(NamedTuple):
 
     def accept_advice(self, lowest: float, highest: float) -> None:
         if lowest < 0 or highest > 1:
-            raise InputError("log and Brier loss need each expert's probability, from 0 to 1")
+            raise InputError("log and Brier loss need each model's probability, from 0 to 1")
 
 
 class Brier(NamedTuple):

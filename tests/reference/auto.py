@@ -144,13 +144,15 @@ class Series:
             step = 0 if np.isclose(allowed, y, 5e-14, 0) else -loss.slope(allowed, y) / slope
             return allowed + np.clip(error * step, -largest, largest) - forecast
 
-        signals, noise = row.signals.copy(), np.pi / 2 * error**2 * crowd / row.weight
+        sureness = min(_LARGEST_STEP * error / row.ordinary, 1) if row.ordinary < np.inf else 1
+        weight = row.weight * sureness**2
+        signals, noise = row.signals.copy(), np.pi / 2 * error**2 * crowd / weight
         signals[1] = self.past.usual(row.horizon, row.fall)
         for model, base, x in self.regressions(row, advice, signals):
             steps = batch if model is self.horizons[row.horizon] else 1  # It has one row of each.
             model.learn(x, residual(base + model.mean @ x), noise / steps, batch / steps)
         self.contexts.learn(
-            row.cells, row.shifts, advice, row.verdict, error, residual, batch, row.weight
+            row.cells, row.shifts, advice, row.verdict, error, residual, batch, weight
         )
 
 

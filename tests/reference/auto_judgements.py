@@ -175,7 +175,7 @@ def _range_of_rest(row, past, values):
     low, high = centre - reach, centre + reach
     if not is_known:
         least = (centre - distance / past.leeway()) / 2
-    if least > 0 and centre > 0:
+    if least > 0 and centre > 0 and middles[0] >= 0:
         low = max(low, min(least, centre / judge._FOLD))
         high = min(high, max(most, centre * judge._FOLD))
     return min(low, centre - 1.5 * past.dip), max(high, centre + 1.5 * past.spike)

@@ -99,7 +99,8 @@ class Intervals:
         error = max(error * self.shrinkage(row), self.surge * (self.run >= 3))
         error *= (1 + 1 / (self.seen + 1)) * row.lift
         error += 2 * row.followed * (1 - row.followed) * abs(row.target - row.median)
-        half = (error if self.seen else 3 * row.spread or np.nan) * self.normal * np.exp(self.width)
+        guess = min(3 * row.spread, row.band / 2) or np.nan
+        half = (error if self.seen else guess) * self.normal * np.exp(self.width)
         bounds = row.forecast + half * np.array([-np.exp(-self.skew), np.exp(self.skew)])
         row.bounds = bounds.clip(*self.range.around(row.advice))
 

@@ -199,3 +199,16 @@ def test_parts_are_checked_and_stored():
     assert Recipe.from_json(recipe.to_json()) == recipe
     with pytest.raises(InputError, match="may name"):
         Auto(without=("nonsense",))
+
+
+def test_two_models_that_split_around_zero_still_give_a_forecast():
+    forecasts = hr.combine([[13, -3], [-3, 13]] * 10 + [[17, -15]], [5] * 21, "auto").predictions
+    assert -15 <= forecasts[-1] <= 17
+
+
+def test_advice_next_to_zero_does_not_blow_up_the_corrections():
+    rng = np.random.default_rng(0)
+    for _ in range(2000):
+        advice = 0.1 * rng.poisson(0.5, (60, rng.integers(2, 5)))
+        outcomes = rng.poisson(0.3, 60)
+        assert hr.combine(advice, outcomes, "auto").predictions.max() < 3 * outcomes.max()

@@ -1,6 +1,6 @@
 """The default rule: a small family of forecasters under a rule that keeps the worst case safe.
 
-`stack` is one series' learner. In a table, `panel.sharing` adds what the series learn together.
+`stack` is one series' learner. In a table, `forecasters.sharing` adds what all learn together.
 """
 
 from dataclasses import dataclass

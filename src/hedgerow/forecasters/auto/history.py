@@ -22,7 +22,7 @@ from hedgerow.rules.base import Experts
 _LEVEL_MEMORY, _SHORT_MEMORY, _SCALE_MEMORY, _RANGE_MEMORY = 3.0, 10.0, 40.0, 1000.0  # in steps
 _HORIZON_MEMORY, _HORIZON_PRIOR = 100.0, 20.0  # the prior says that a horizon is like the others
 _ORDINARY = 6.0  # in usual errors
-SELDOM, OFTEN = 0.01, 0.25  # shares of zeros
+SELDOM, OFTEN = 0.0101, 0.251  # shares of zeros; round ones would tie, and rounding would decide
 _LARGEST_SIGNAL = 4.0  # in usual errors
 _DISAGREEMENT = 0.3  # how far the expected error follows the experts' spread
 _MARGIN = 0.1  # of the way from 0 or 1 to the nearest advice, where losses may be infinite
@@ -146,6 +146,7 @@ class History(NamedTuple):
         if verdict.doubt != BELIEVED or (usual.peak == 0 == outcome and verdict.is_repeat):
             return
         is_unexplained = verdict.surprise and not verdict.is_approached
+        # An extreme surprise counts as little as a second one does.
         say = say_in_run(usual.run + verdict.is_extreme) if is_unexplained else 1.0
         usual.run = usual.run + 1 / batch if verdict.surprise else 0.0
         widen(self.ends, rest, outcome)

@@ -1,8 +1,8 @@
 """The judgement of a round's forecasts: which models depart, and which are the rest.
 
-A model *departs* when it is further from the median than an ordinary miss, and than the models'
-scatter explains. It is then followed as far as its record says (see `departures`). At about twice
-that distance it is also *left out*, and the members see only the *rest*.
+A model *departs* when it is further from the median than most of an ordinary miss, and than the
+models' scatter explains. It is then followed as far as its record says (see `departures`). At over
+twice that distance it is also *left out*, and the members see only the *rest*.
 """
 
 import math
@@ -101,7 +101,7 @@ class Judge(NamedTuple):
         low, high = centre - reach, centre + reach
         # However the others scatter, one is left out far beyond them and beyond the series' past.
         least = least if is_known else (centre - distance / self.history.leeway()) / 2
-        if least > 0 and centre > 0:
+        if least > 0 and centre > 0 and lower >= 0:
             low = fmax(low, fmin(least, centre / _FOLD))
             high = fmin(high, fmax(most, centre * _FOLD))
         # But none for going where the series has just been.

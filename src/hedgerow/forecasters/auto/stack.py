@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hedgerow._engine import PerRow, fmax, inline
+from hedgerow._engine import PerRow, fmax, fmin, inline
 from hedgerow.forecasters.auto.averages import AVERAGES, CONSENSUS, MEAN, MEDIAN, Averages
 from hedgerow.forecasters.auto.clock import Clock
 from hedgerow.forecasters.auto.contexts import Contexts
@@ -183,6 +183,8 @@ class Stack(NamedTuple):
             return  # The one expert that is left says nothing of what all have in common.
         (floor, ceiling), newton = history.limits(rest), Tempered(loss, 1 / slope, self.rent)
         largest = fmax(_LARGEST_STEP * error, REACH * note.ordinary) if self.judge.is_on else 1.0
+        if note.ordinary < np.inf:  # A row that allows so long a step cannot be so sure.
+            weight *= fmin(_LARGEST_STEP * error / note.ordinary, 1.0) ** 2
         lesson = Lesson(newton, outcome, error, floor, ceiling, largest, weight)
         self.correct(lesson, rest, advice, memo)
 

@@ -141,7 +141,8 @@ class Conformal(NamedTuple):
         for c in range(len(self.contexts.factors)):
             own[_CLAIMS + c] = self.contexts.claim(c)
         if Sizes(errors.cells).seen == 0:  # Before any error, the experts' spread must do.
-            return 3 * note.spread if note.highest > note.lowest else math.nan
+            # One that is far off would make most of that spread, but leaves the band alone.
+            return fmin(3 * note.spread, note.band / 2) if note.highest > note.lowest else math.nan
         # A departure that is half followed may come true, or not.
         either = 2 * note.followed * (1 - note.followed) * abs(note.target - note.median)
         return errors.expected(note, presumed * factor) * _lift(note) + either

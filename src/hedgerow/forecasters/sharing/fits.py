@@ -13,7 +13,7 @@ import numpy as np
 from hedgerow.forecasters.sharing.commons import LASTING, Commons, totals_of
 from hedgerow.forecasters.sharing.lessons import SIGNALS, WIDENINGS, Sums
 
-_YOUTH, _AGE = 6.0, 70.0  # in periods, as are the memories below
+_YOUTH, _AGE = 6.0, 60.0  # in periods, as are the memories below
 _EXPERT_PRIOR = 0.25  # the sum of the variances of the experts' coefficients
 _PRIOR_ROWS = 10.0  # that say that a context is like the others
 _LATELY = 1.5  # the memory by which a member is found to be contradicted
