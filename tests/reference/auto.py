@@ -97,6 +97,7 @@ class Series:
             row.limits = row.lowest, row.highest
 
         corrected = [b + m.mean @ x for m, b, x in self.regressions(row, advice, row.signals)]
+        corrected = np.clip(corrected, row.lowest - row.ordinary, row.highest + row.ordinary)
         row.candidates = np.append(row.consensus, np.clip(corrected, *row.limits))
         row.verdict = average(row.candidates, self.of_candidates.weights(CANDIDATE_PRIOR))
         row.cells = self.contexts.place(row.features)

@@ -83,8 +83,9 @@ class Stack(NamedTuple):
         floor, ceiling = note.floor, note.ceiling
         corrected = values[_CORRECTED:_VERDICT]
         self.corrections.predict(rest, advice, signals, values[MEAN], values[CONSENSUS], corrected)
-        for m in range(len(corrected)):
-            corrected[m] = clip(corrected[m], floor, ceiling)
+        low, high = note.lowest - note.ordinary, note.highest + note.ordinary
+        for m in range(len(corrected)):  # No correction is larger than an ordinary miss.
+            corrected[m] = clip(clip(corrected[m], low, high), floor, ceiling)
         verdict = self.jury.verdict(self.candidates, values[CONSENSUS:_VERDICT], self.shares)
         values[_VERDICT] = verdict
         verdict = self.contexts.predict(rest, advice, verdict, note.scale, of_contexts)
