@@ -219,3 +219,8 @@ def test_a_level_survives_its_standard_spelling(name, level):
     role = conventions.roles(["a", name])[name]
     standard = "a" + conventions.standard_suffix(role)
     assert role.quantile == conventions.roles([standard])[standard].quantile == level
+
+
+def test_initials_in_capitals_are_models():
+    table = POINTS.with_columns(LB=pl.col("a") - 0.1, UB=pl.col("a") + 0.1)
+    assert {"LB", "UB"} <= set(hr.backtest(table, rule="mlpoly").experts)

@@ -319,9 +319,8 @@ class Records:
                 share = is_alike * true / (count + (chance / proof) ** 2)
             share = np.interp(share, [departures._LUCK, departures._SURE], [0, 1])
             offers += [(min(share, departures._MOST_FOLLOWED), value)] if share else []
-            unproven = max(
-                unproven, departures._OWN_PROOF / (departures._OWN_PROOF + count * proof)
-            )
+            own = count * proof / departures._OWN_PROOF + (count - true) ** 2
+            unproven = max(unproven, 1 / (1 + own))
         followed, target = max(offers, default=(0.0, row.median))
         return target, followed, unproven
 

@@ -96,7 +96,7 @@ class Intervals:
         row.lift = auto.follow(row, row.median) / row.median if is_lifted else 1
 
         error = usual * row.presumed * np.prod([context.factor(c) for context, c in row.pairs])
-        error = max(error * self.shrinkage(row), self.surge * (self.run >= 3))
+        error = max(error * self.shrinkage(row), 1.25 * self.surge * (self.run >= 3))
         error *= (1 + 1 / (self.seen + 1)) * row.lift
         error += 2 * row.followed * (1 - row.followed) * abs(row.target - row.median)
         guess = min(3 * row.spread, row.band / 2) or np.nan
@@ -112,7 +112,7 @@ class Intervals:
         self.range.add(row.advice, row.y)
         error, batch = abs(row.y - row.forecast) / row.lift, np.sqrt(1 + self.lag)
         say = self.say_of(error, row.ordinary, batch)
-        if self.run < 3:
+        if self.run < 3 or say <= 0.25:
             error = min(error, judgements.REACH * row.ordinary)
         factors = np.array([context.factor(cell) for context, cell in row.pairs])
         factor = factors.prod()

@@ -8,6 +8,7 @@ import zlib
 import numpy as np
 
 from hedgerow.forecasters.sharing import commons, fits, guarded, lessons, members
+from hedgerow.losses import Pinball
 from tests.reference import auto, auto_judgements, auto_parts
 from tests.reference.auto_parts import average
 
@@ -50,7 +51,7 @@ def study(row):
     """Note what a row teaches, in units of its usual loss and error. False if it is nothing."""
     heavy = lessons._HEAVY if row.peak else lessons._HEAVY_AT_FIRST
     error = max(row.scale, abs(row.y - row.median) / heavy)
-    if row.peak < row.ordinary < np.inf:
+    if 0 <= 4 * row.lowest < row.peak < row.ordinary < np.inf:
         error = max(error, row.peak / heavy)
     if not (error and auto_judgements.verdict_on(row).teaches):
         return False
@@ -198,7 +199,18 @@ class LastWord:
         self.guard = auto_parts.Guard(guarded._RATE, GUARD_PRIOR)
 
     def choices(self, shared, own):
-        both, weights = np.array([shared, own]), self.jury.weights(1) ** 2 * [1, guarded._OWN_PRIOR]
+        both, weights = (
+            np.array([shared, own]),
+            self.jury.weights(1) ** 2
+            * [
+                1,
+                (
+                    guarded._OWN_PRIOR_OF_QUANTILES
+                    if isinstance(row.loss, Pinball)
+                    else guarded._OWN_PRIOR
+                ),
+            ],
+        )
         return np.append(both, average(both, weights))
 
     def issue(self, row):

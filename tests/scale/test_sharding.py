@@ -72,7 +72,7 @@ def test_all_scores_are_those_of_one_process(lazy, by):
     final = past.filter(unique_id=past["unique_id"][0]).with_columns(pl.col("y") + 1)
     metrics = ["mae", "rmse", "wape", "bias", "mase", "rmsse", "wis", "coverage"]
     asked = {"metrics": metrics, "reference": "naive", "train": past, "season": 2}
-    expected = hr.backtest(table, rule="mlpoly").scores(by, actuals=final, **asked)
+    expected = hr.backtest(table, rule="mlpoly").scores(by, True, actuals=final, **asked)
     result = hr.backtest(lazy(table), shards=4, rule="mlpoly")
     found = result.scores(by, True, actuals=lazy(final), **asked)
     assert_frame_equal(pl.DataFrame(found), expected, rel_tol=1e-9)

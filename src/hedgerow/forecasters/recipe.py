@@ -98,7 +98,7 @@ class Recipe:
         if self.pooled:
             forecaster = with_pooling(forecaster, self.rule, setting)
         if self.shared:
-            forecaster = guarded(forecaster)
+            forecaster = guarded(forecaster, setting)
         if self.levels:
             takes_notes = hasattr(forecaster, "note")
             forecaster = forecaster if takes_notes else judged(forecaster, setting)

@@ -39,7 +39,7 @@ _POINT = re.compile(
 )
 _SIDE = (
     r"(?:(?:prediction|confidence)_interval_|(?:ci|pi|conf)[_.]?)?"
-    r"(?P<side>(?P<plain>lower|upper|lwr|upr)|low|high|lo|hi|[lu](?:b|c[lib]|(?=[5-9]\d)))"
+    r"(?P<side>(?P<plain>lower|upper|lwr|upr)|low|high|lo|hi|(?-i:[lu]b)|[lu](?:c[lib]|(?=[5-9]\d)))"
     r"(?:[_ ]?(?:bound|limit|ci|pi))?"
 )
 _SCENARIO = re.compile(r"[\W\d_]*(?:low|high|lo|hi)[\W\d_]*", re.I)

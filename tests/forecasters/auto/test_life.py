@@ -206,7 +206,7 @@ def test_the_offset_and_the_intervals_fall_with_the_level_at_once(rule, series, 
 @pytest.mark.parametrize("weeks", [2, 8])
 def test_a_new_product_that_sells_nothing_at_first(rule, series, kind, weeks):
     rows = play(scaled(events(series, {}), "y", 0, 0, 7 * weeks - 1), kind, rule=rule)
-    assert over_mean(rows, 7 * weeks, 7 * weeks + 13) < 1.25
+    assert over_mean(rows, 7 * weeks, 7 * weeks + 27) < 1.25
 
 
 @rules

@@ -103,7 +103,8 @@ def lead_of(note: Note, records: np.ndarray, standings: Standings, advice: np.nd
         share = clip((share - _LUCK) / (_SURE - _LUCK), 0.0, _MOST_FOLLOWED)
         if share > followed or (share == followed > 0 and advice[k] > target):
             target, followed = advice[k], share
-        unproven = fmax(unproven, 1 / (1 + record.count * proof / _OWN_PROOF))
+        failed = record.count - record.came_true
+        unproven = fmax(unproven, 1 / (1 + record.count * proof / _OWN_PROOF + failed * failed))
     return Lead(target, followed, unproven)
 
 

@@ -123,7 +123,8 @@ class Conformal(NamedTuple):
         # Outcomes that arrive together are alike: n of them count as the root of n.
         batch, miss = math.sqrt(1 + count.lag), abs(outcome - forecast) / _lift(note)
         say, is_calm = errors.say_of(note, miss, batch), Sizes(errors.cells).run < SURGE
-        error = fmin(miss, REACH * note.ordinary) if is_calm else miss
+        has_lasted = not is_calm and say > 0.25
+        error = miss if has_lasted else fmin(miss, REACH * note.ordinary)
         presumed, factor = self.factors(then)
         if then.lasting_error > 0:
             ratio = error / (then.lasting_error * presumed * fmax(errors.shrinkage(note), 1e-9))

@@ -46,7 +46,7 @@ class Errors(NamedTuple):
         """The absolute error to expect. Few errors say little about the next one."""
         sizes = Sizes(self.cells)
         error = self.usual() * factor * self.shrinkage(note)
-        error = fmax(error, sizes.surge) if sizes.run >= SURGE else error
+        error = fmax(error, 1.25 * sizes.surge) if sizes.run >= SURGE else error
         return error * (1 + 1 / (sizes.seen + 1))
 
     def discord(self, spread: float) -> float:

@@ -14,9 +14,11 @@ from hedgerow.forecasters.auto.note import SIZE, Note
 from hedgerow.forecasters.auto.outcomes import judge_outcome
 from hedgerow.forecasters.tempered import Tempered, relative, usual_slope
 from hedgerow.forecasters.tracking import clip
+from hedgerow.losses import Pinball
 from hedgerow.rules.base import Experts, Forecaster, Rule, Setting
 
-_RATE, _OWN_PRIOR = 2.0, 0.01
+_RATE = 2.0
+_OWN_PRIOR, _OWN_PRIOR_OF_QUANTILES = 0.04, 0.01  # One series says less of a quantile.
 
 
 class Memo(Cells):
@@ -47,6 +49,7 @@ class Guarded(NamedTuple):
     weight: PerRow
     series: PerSeries
     both: Experts
+    own_prior: float
 
     @property
     def memo_size(self) -> int:
@@ -68,7 +71,7 @@ class Guarded(NamedTuple):
         cells.shared, cells.own, cells.issued = note.shared, note.forecast, clock.issue()
         # The jury's weights are squared: few series differ from the others, but those by much.
         odds = jury.weight(_OWN, 1.0, jury.own[0]) / jury.weight(_SHARED, 1.0, jury.own[0])
-        shared_part = 1 / (1 + _OWN_PRIOR * odds * odds)
+        shared_part = 1 / (1 + self.own_prior * odds * odds)
         cells.verdict = cells.own + shared_part * (cells.shared - cells.own)
         cells.mixed = clip(guard.mix(memo), note.floor, note.ceiling)
         cells.trust = guard.shares[_SHARED] + guard.shares[_VERDICT] * shared_part
@@ -98,10 +101,12 @@ class Guarded(NamedTuple):
             jury.learn(scaled, self.both, memo, memo[_VERDICT], outcome, clock.batch())
 
 
-def guarded(forecaster: Any) -> Guarded:
+def guarded(forecaster: Any, setting: Setting) -> Guarded:
     judges = _Judges(clock(), jury(2), guard(_RATE, np.array([0.01, 0.01, 1.0])))
     notes = per_row(np.zeros(SIZE))
-    return Guarded(forecaster, notes, per_row(1.0), PerSeries(judges), everyone(np.ones(2)))
+    own_prior = _OWN_PRIOR_OF_QUANTILES if isinstance(setting.loss, Pinball) else _OWN_PRIOR
+    both = everyone(np.ones(2))
+    return Guarded(forecaster, notes, per_row(1.0), PerSeries(judges), both, own_prior)
 
 
 @dataclass(frozen=True)
