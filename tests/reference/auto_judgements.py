@@ -202,7 +202,7 @@ def expect(row, past, centre):
     """Write which outcomes would be ordinary, and which can be true."""
     row.spread = np.nanmean(np.abs(row.rest - centre))
     row.scale = past.expected(row)
-    has_one_value = past.trough >= past.peak and past.seen > history._SHORT_MEMORY
+    has_one_value = past.zeros > 0 and past.trough >= past.peak
     if past.zeros > history.OFTEN or has_one_value:
         row.ordinary = max(row.ordinary, 1.5 * past.peak)
     row.ordinary = row.ordinary or judge._FIRST_MISS * row.spread or abs(row.median) or np.inf

@@ -198,26 +198,17 @@ class LastWord:
         self.clock, self.jury = auto_parts.Clock(), auto_parts.Jury(2)
         self.guard = auto_parts.Guard(guarded._RATE, GUARD_PRIOR)
 
-    def choices(self, shared, own):
-        both, weights = (
-            np.array([shared, own]),
-            self.jury.weights(1) ** 2
-            * [
-                1,
-                (
-                    guarded._OWN_PRIOR_OF_QUANTILES
-                    if isinstance(row.loss, Pinball)
-                    else guarded._OWN_PRIOR
-                ),
-            ],
-        )
+    def choices(self, row, shared, own):
+        is_quantile = isinstance(row.loss, Pinball)
+        prior = guarded._OWN_PRIOR_OF_QUANTILES if is_quantile else guarded._OWN_PRIOR
+        both, weights = np.array([shared, own]), self.jury.weights(1) ** 2 * [1, prior]
         return np.append(both, average(both, weights))
 
     def issue(self, row):
-        row.choices, row.issued = self.choices(row.shared, row.own), self.clock.issue()
+        row.choices, row.issued = self.choices(row, row.shared, row.own), self.clock.issue()
         row.mixed = np.clip(average(row.choices, self.guard.weights()), *row.limits)
         row.forecast = auto.follow(row, row.mixed)
-        offsets = self.choices(row.of_shared_features, row.of_features)
+        offsets = self.choices(row, row.of_shared_features, row.of_features)
         row.of_features = (1 - row.followed) * average(offsets, self.guard.weights())
 
     def learn(self, row):

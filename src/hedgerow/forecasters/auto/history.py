@@ -85,7 +85,7 @@ class History(NamedTuple):
     def rare_sale(self) -> float:
         """Where outcomes are often 0, or one value or 0, the size of any that is no surprise."""
         usual = Usual(self.cells)
-        is_yes_or_no = usual.trough >= usual.peak and usual.seen > _SHORT_MEMORY
+        is_yes_or_no = usual.zeros > 0 and usual.trough >= usual.peak
         return 1.5 * usual.peak if usual.zeros > OFTEN or is_yes_or_no else 0.0
 
     def least_outcome(self, note: Note) -> float:

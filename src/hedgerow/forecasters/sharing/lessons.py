@@ -89,9 +89,8 @@ def _heavy(note: Note) -> float:
 def _scaled(loss: Any, note: Note, outcome: float) -> tuple[Tempered, float, float]:
     """The loss in units of a usual one; the error of that size; and how even its slopes are."""
     error = fmax(note.scale, abs(outcome - note.median) / _heavy(note))
-    if (
-        0 <= 4 * note.lowest < note.peak < note.ordinary < math.inf
-    ):  # Rare sales must count in full.
+    # Rare sales must count in full.
+    if 0 <= 4 * note.lowest < note.peak < note.ordinary < math.inf:
         error = fmax(error, note.peak / _HEAVY)
     above, below = slopes_around(loss, note.median, error)
     usual = error * (above + below) / 2
