@@ -58,7 +58,9 @@ def test_replay_equals_streaming_and_a_look_changes_nothing(kind):
     for t, arm in enumerate(pulls.arms):
         weights(bandit, given[t])
         assert bandit.choose(*given[t]) == arm
-        assert bandit.probability == pytest.approx(pulls.probabilities[t], rel=1e-12)
+        # Tsallis-INF solves for its weights to 1e-10, and each kernel rounds in its own way.
+        within = 1e-9 if kind is TsallisINF else 1e-12
+        assert bandit.probability == pytest.approx(pulls.probabilities[t], rel=within)
         bandit.update(rewards[t, arm])
     rivals = [g[0] @ row if g else row for g, row in zip(given, rewards, strict=True)]
     assert pulls.regret[-1] == pytest.approx(np.sum(rivals, axis=0).max() - pulls.rewards.sum())
