@@ -18,7 +18,7 @@ BUSINESS = "--hierarchy parts.csv --bounds 0,50000 --weight-col w --accept"
 
 
 def commands():
-    table = hr.demo_table().head(960).with_columns(unique_id=pl.int_range(960) % 2)
+    table = hr.demo_table().head(960).with_columns(unique_id=pl.int_range(960) // 480)
     models = pl.col(hr.backtest(table).experts)
     levels = pl.DataFrame({"quantile": [0.1, 0.5, 0.9]})
     tables = {
